@@ -1,6 +1,4 @@
 // The runner behind every C++ test tier. Usage: TIER-tests [--soak] [--list] [PART_OF_A_NAME]
-#include <check.h>
-
 #include <algorithm>
 #include <chrono>
 #include <cstdio>
@@ -9,7 +7,8 @@
 #include <string>
 #include <vector>
 
-// Check has a macro of this name.
+// Check has a macro named `fail`, which would break every header that came after it.
+#include <check.h>
 #undef fail
 
 #include "tests/support/test.h"
