@@ -1,0 +1,15 @@
+# The VM tier: the system tests under pure cgroup v2, and the tests that need a kernel of their own.
+
+# The lab's tests start sandboxes from inside one, where the checkout is out of reach.
+STAGED += $(patsubst tests/lab/%,$(STAGE)/tests/lab/%,$(wildcard tests/lab/*))
+
+$(STAGE)/tests/lab/%: tests/lab/%
+	$(AS_OWNER) install -D $< $@
+
+.PHONY: test-vm vm-shell
+
+test-vm: stage
+	tests/vm/run --timeout 1800 $(STAGE) /var/opt/bobbin/tests/system-tests $(if $(T),'$(T)')
+
+vm-shell: stage
+	tests/vm/run --terminal $(STAGE) bash
