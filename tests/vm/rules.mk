@@ -1,7 +1,7 @@
 # The VM tier: the system tests under pure cgroup v2, and the tests that need a kernel of their own.
 
 # The lab's tests start sandboxes from inside one, where the checkout is out of reach.
-STAGED += $(patsubst tests/lab/%,$(STAGE)/tests/lab/%,$(wildcard tests/lab/*))
+STAGED += $(addprefix $(STAGE)/tests/lab/,sandbox two-nodes on-node)
 
 $(STAGE)/tests/lab/%: tests/lab/%
 	$(AS_OWNER) install -D $< $@

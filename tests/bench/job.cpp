@@ -1,0 +1,41 @@
+// A static program for the benchmarks.
+//   bench-job init PROGRAM   runs PROGRAM and exits with its status: the least that an init can do
+//   bench-job sleep N        becomes N sleeping processes
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <cstdlib>
+#include <string_view>
+
+namespace {
+
+int be_init(char** command) {
+  // NOLINTNEXTLINE(clang-analyzer-security.insecureAPI.vfork): a floor takes the cheapest way.
+  const pid_t job = vfork();
+  if (job == 0) {
+    execv(command[0], command);
+    _exit(127);
+  }
+  int status = 0;
+  if (job < 0 || waitpid(job, &status, 0) < 0 || !WIFEXITED(status)) return 125;
+  return WEXITSTATUS(status);
+}
+
+int be_sleepers(long count) {
+  for (long made = 1; made < count; ++made) {
+    const pid_t child = fork();
+    if (child < 0) return 125;
+    if (child == 0) break;
+  }
+  for (;;) pause();
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  if (argc != 3) return 125;
+  const std::string_view mode = argv[1];
+  if (mode == "init") return be_init(argv + 2);
+  if (mode == "sleep") return be_sleepers(std::strtol(argv[2], nullptr, 10));
+  return 125;
+}
