@@ -1,0 +1,28 @@
+# The system tier: black-box tests of an installed node. The VM tier runs the same program.
+
+SYSTEM_TEST_SOURCES := tests/support/main.cpp \
+  $(wildcard tests/system/harness/*.cpp tests/system/*_test.cpp tests/vm/*_test.cpp)
+SYSTEM_TEST_OBJECTS := $(SYSTEM_TEST_SOURCES:%.cpp=$(BUILD)/obj/%.o)
+SYSTEM_TESTS := /var/opt/bobbin/tests/system-tests
+
+STAGED += $(STAGE)/tests/system-tests $(STAGE)/tests/probe $(STAGE)/tests/JvmJob.class
+
+$(STAGE)/tests/system-tests: $(SYSTEM_TEST_OBJECTS) $(COMMON_LIB)
+	@$(AS_OWNER) mkdir -p $(@D)
+	$(AS_OWNER) $(CXX) -o $@ $^ $(shell pkg-config --libs check fmt)
+
+# Static, so that it runs in any mount table.
+$(STAGE)/tests/probe: $(BUILD)/obj/tests/system/jobs/probe.o
+	@$(AS_OWNER) mkdir -p $(@D)
+	$(AS_OWNER) $(CXX) -static -o $@ $^
+
+$(STAGE)/tests/JvmJob.class: tests/system/jobs/JvmJob.java
+	@$(AS_OWNER) mkdir -p $(@D)
+	$(AS_OWNER) javac --release 11 -Xlint:all -Werror -d $(@D) $<
+
+.PHONY: test-system
+test-system: stage
+	tests/lab/sandbox $(STAGE) $(SYSTEM_TESTS) '$(T)'
+
+soak:: stage
+	tests/lab/sandbox $(STAGE) $(SYSTEM_TESTS) --soak '$(T)'
