@@ -1,0 +1,26 @@
+# The NodeManager plug-in. Without Maven, the rest of Bobbin builds and installs without it.
+
+MVN := mvn --batch-mode --quiet -Dstyle.color=never
+PLUGIN_JAR := $(BUILD)/plugin/bobbin-yarn.jar
+PLUGIN_SOURCES := $(wildcard plugin/src/main/java/io/bobbin/yarn/*.java)
+
+.PHONY: plugin lint-java
+
+plugin: $(PLUGIN_JAR)
+
+$(PLUGIN_JAR): plugin/pom.xml $(PLUGIN_SOURCES)
+	$(AS_OWNER) $(MVN) -f $< -Doutput.directory=$(abspath $(@D)) compiler:compile jar:jar
+	@$(AS_OWNER) touch $@
+
+$(STAGE)/share/bobbin/bobbin-yarn.jar: $(PLUGIN_JAR)
+	$(AS_OWNER) install -D -m 644 $< $@
+
+lint-java:
+	checkstyle -c plugin/checkstyle.xml plugin/src tests/yarn/src
+
+ifneq ($(shell command -v mvn),)
+STAGED += $(STAGE)/share/bobbin/bobbin-yarn.jar
+
+install:: $(PLUGIN_JAR)
+	install -D -m 644 $(PLUGIN_JAR) $(DESTDIR)$(PREFIX)/share/bobbin/bobbin-yarn.jar
+endif

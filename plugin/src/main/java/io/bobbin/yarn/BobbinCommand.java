@@ -1,0 +1,51 @@
+package io.bobbin.yarn;
+
+import java.io.File;
+import java.io.IOException;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.List;
+import org.apache.hadoop.conf.Configuration;
+import org.apache.hadoop.util.Shell.ShellCommandExecutor;
+import org.apache.hadoop.yarn.api.records.ContainerId;
+
+/** Runs {@code bobbin} on the NodeManager's behalf. */
+final class BobbinCommand {
+  private static final String PATH = "yarn.nodemanager.bobbin.path";
+  private static final String TIMEOUT_MS = "yarn.nodemanager.bobbin.timeout-ms";
+  private static final long DEFAULT_TIMEOUT_MS = 30_000;
+
+  private final File program;
+  private final long timeoutMs;
+
+  private BobbinCommand(File program, long timeoutMs) {
+    this.program = program;
+    this.timeoutMs = timeoutMs;
+  }
+
+  static BobbinCommand locate(Configuration conf, String containerExecutor) throws IOException {
+    File sibling = new File(new File(containerExecutor).getParentFile(), "bobbin");
+    File program = new File(conf.getTrimmed(PATH, sibling.getPath()));
+    if (!program.isFile() || !program.canExecute()) {
+      throw new IOException("Cannot run " + program + ": point yarn.nodemanager."
+          + "linux-container-executor.path at Bobbin's container-executor, or set " + PATH);
+    }
+    return new BobbinCommand(program, conf.getLong(TIMEOUT_MS, DEFAULT_TIMEOUT_MS));
+  }
+
+  /** Callers are on the thread that handles every container's events, hence the time limit. */
+  void run(String verb, ContainerId id, String... operands) throws IOException {
+    List<String> words = new ArrayList<>();
+    words.addAll(Arrays.asList(program.getPath(), verb, "--nodemanager", id.toString()));
+    words.addAll(Arrays.asList(operands));
+    ShellCommandExecutor shell = new ShellCommandExecutor(
+        words.toArray(new String[0]), null, null, timeoutMs, /* inheritParentEnv= */ false);
+    try {
+      shell.execute();
+    } catch (IOException e) {
+      String cause = shell.isTimedOut()
+          ? "no answer in " + timeoutMs + " ms (" + TIMEOUT_MS + ")" : e.getMessage();
+      throw new IOException(String.join(" ", words) + ": " + cause, e);
+    }
+  }
+}

@@ -1,0 +1,167 @@
+package io.bobbin.yarn;
+
+import java.io.IOException;
+import java.io.UncheckedIOException;
+import java.util.Collections;
+import java.util.EnumSet;
+import java.util.Set;
+import java.util.WeakHashMap;
+import org.apache.hadoop.conf.Configuration;
+import org.apache.hadoop.yarn.api.records.ExecutionType;
+import org.apache.hadoop.yarn.event.Dispatcher;
+import org.apache.hadoop.yarn.server.nodemanager.ContainerExecutor;
+import org.apache.hadoop.yarn.server.nodemanager.Context;
+import org.apache.hadoop.yarn.server.nodemanager.LocalDirsHandlerService;
+import org.apache.hadoop.yarn.server.nodemanager.containermanager.ContainerManagerImpl;
+import org.apache.hadoop.yarn.server.nodemanager.containermanager.application.Application;
+import org.apache.hadoop.yarn.server.nodemanager.containermanager.container.Container;
+import org.apache.hadoop.yarn.server.nodemanager.containermanager.container.ContainerState;
+import org.apache.hadoop.yarn.server.nodemanager.containermanager.launcher.ContainerLaunch;
+import org.apache.hadoop.yarn.server.nodemanager.containermanager.launcher.ContainersLauncher;
+import org.apache.hadoop.yarn.server.nodemanager.containermanager.launcher.ContainersLauncherEvent;
+import org.apache.hadoop.yarn.server.nodemanager.containermanager.launcher.RecoverPausedContainerLaunch;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/**
+ * Lets a container be paused more than once, and resumed or killed after a NodeManager restart.
+ * Named in {@code yarn.nodemanager.containers-launcher.class}.
+ */
+public class BobbinContainersLauncher extends ContainersLauncher {
+  private static final Logger LOG = LoggerFactory.getLogger(BobbinContainersLauncher.class);
+  private static final Set<ContainerState> UNSCHEDULED =
+      EnumSet.of(ContainerState.NEW, ContainerState.LOCALIZING);
+  private static final Set<ContainerState> RECOVERING =
+      EnumSet.of(ContainerState.NEW, ContainerState.LOCALIZING, ContainerState.SCHEDULED);
+  private static final long RECOVERY_POLL_MS = 50;
+
+  private final Set<Container> recoveredPaused = Collections.newSetFromMap(new WeakHashMap<>());
+  private Context node;
+  private Dispatcher events;
+  private ContainerExecutor executor;
+  private LocalDirsHandlerService dirs;
+  private ContainerManagerImpl manager;
+
+  @Override
+  public void init(Context context, Dispatcher dispatcher, ContainerExecutor containerExecutor,
+      LocalDirsHandlerService dirsHandler, ContainerManagerImpl containerManager) {
+    super.init(context, dispatcher, containerExecutor, dirsHandler, containerManager);
+    node = context;
+    events = dispatcher;
+    executor = containerExecutor;
+    dirs = dirsHandler;
+    manager = containerManager;
+  }
+
+  @Override
+  protected void serviceInit(Configuration conf) throws Exception {
+    RecoveryBypass.install(events, manager.getContainerScheduler());
+    super.serviceInit(conf);
+  }
+
+  @Override
+  public void handle(ContainersLauncherEvent event) {
+    Container container = event.getContainer();
+    switch (event.getType()) {
+      case PAUSE_CONTAINER:
+        setPaused(container, true);
+        break;
+      case RESUME_CONTAINER:
+        setPaused(container, false);
+        break;
+      case RECOVER_PAUSED_CONTAINER:
+        recoverPaused(container);
+        break;
+      case RECOVER_CONTAINER:
+        undoUnrecordedPause(container);
+        super.handle(event);
+        break;
+      default:
+        super.handle(event);
+    }
+  }
+
+  private void setPaused(Container container, boolean paused) {
+    if (!running.containsKey(container.getContainerId())) {
+      return;
+    }
+    try {
+      new PauseSwitch(container).set(paused);
+    } catch (IOException e) {
+      LOG.warn("Cannot {} {}", paused ? "pause" : "resume", container.getContainerId(), e);
+    }
+  }
+
+  /**
+   * The container asks for this once it is scheduled. If the scheduler finds room for it while it is
+   * not in PAUSED, the scheduler asks too, in place of a resume that it never sends.
+   */
+  private void recoverPaused(Container container) {
+    if (UNSCHEDULED.contains(container.getContainerState()) || !recoveredPaused.add(container)) {
+      containerLauncher.execute(() -> resumeOnceRecovered(container));
+      return;
+    }
+    ContainerLaunch launch = new RecoveredPausedLaunch(container);
+    running.put(container.getContainerId(), launch);
+    containerLauncher.submit(launch);
+  }
+
+  /** A launcher gets no event when a container changes state. */
+  private static void resumeOnceRecovered(Container container) {
+    try {
+      while (RECOVERING.contains(container.getContainerState())) {
+        Thread.sleep(RECOVERY_POLL_MS);
+      }
+    } catch (InterruptedException e) {
+      Thread.currentThread().interrupt();
+      return;
+    }
+    if (container.getContainerState() == ContainerState.PAUSED) {
+      container.sendLaunchEvent();
+    }
+  }
+
+  /** The NodeManager records a pause after it has happened, and may have died in between. */
+  private void undoUnrecordedPause(Container container) {
+    if (container.getContainerTokenIdentifier().getExecutionType() != ExecutionType.OPPORTUNISTIC) {
+      return;
+    }
+    try {
+      executor.resumeContainer(container);
+    } catch (UncheckedIOException | UnsupportedOperationException e) {
+      LOG.info("Recovering {} as it is: {}", container.getContainerId(), e.getMessage());
+    }
+  }
+
+  private Application applicationOf(Container container) {
+    return node.getApplications()
+        .get(container.getContainerId().getApplicationAttemptId().getApplicationId());
+  }
+
+  /**
+   * Hadoop's launch object never clears its pause flag, and then ignores a second pause. Its pause
+   * and resume use no other state, so each gets an object of its own, which is never launched.
+   */
+  private final class PauseSwitch extends ContainerLaunch {
+    PauseSwitch(Container subject) {
+      super(node, getConfig(), events, executor, applicationOf(subject), subject, dirs, manager);
+    }
+
+    void set(boolean paused) throws IOException {
+      shouldPauseContainer.set(!paused);
+      if (paused) {
+        pauseContainer();
+      } else {
+        resumeContainer();
+      }
+    }
+  }
+
+  /** Hadoop's class is not marked as launched, so its container would be sent no signal. */
+  private final class RecoveredPausedLaunch extends RecoverPausedContainerLaunch {
+    RecoveredPausedLaunch(Container subject) {
+      super(node, getConfig(), events, executor, applicationOf(subject), subject, dirs, manager);
+      containerAlreadyLaunched.set(true);
+    }
+  }
+}
