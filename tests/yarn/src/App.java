@@ -1,0 +1,120 @@
+package io.bobbin.yarn.tests;
+
+import java.security.PrivilegedExceptionAction;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import org.apache.hadoop.conf.Configuration;
+import org.apache.hadoop.security.UserGroupInformation;
+import org.apache.hadoop.security.token.Token;
+import org.apache.hadoop.service.Service;
+import org.apache.hadoop.yarn.api.protocolrecords.AllocateResponse;
+import org.apache.hadoop.yarn.api.records.ApplicationId;
+import org.apache.hadoop.yarn.api.records.ApplicationSubmissionContext;
+import org.apache.hadoop.yarn.api.records.Container;
+import org.apache.hadoop.yarn.api.records.ContainerId;
+import org.apache.hadoop.yarn.api.records.ContainerLaunchContext;
+import org.apache.hadoop.yarn.api.records.ContainerStatus;
+import org.apache.hadoop.yarn.client.ClientRMProxy;
+import org.apache.hadoop.yarn.client.api.AMRMClient;
+import org.apache.hadoop.yarn.client.api.AMRMClient.ContainerRequest;
+import org.apache.hadoop.yarn.client.api.NMClient;
+import org.apache.hadoop.yarn.client.api.NMTokenCache;
+import org.apache.hadoop.yarn.client.api.YarnClient;
+import org.apache.hadoop.yarn.security.AMRMTokenIdentifier;
+import org.apache.hadoop.yarn.server.resourcemanager.ResourceManager;
+import org.apache.hadoop.yarn.server.resourcemanager.rmapp.RMApp;
+import org.apache.hadoop.yarn.server.resourcemanager.rmapp.attempt.RMAppAttemptState;
+import org.apache.hadoop.yarn.util.Records;
+
+/** An application whose ApplicationMaster is the test itself, which YARN calls unmanaged. */
+final class App {
+  private final YarnClient client = YarnClient.createYarnClient();
+  private final AMRMClient<ContainerRequest> scheduler = AMRMClient.createAMRMClient();
+  private final NMClient node = NMClient.createNMClient();
+  private final List<Container> allocated = new ArrayList<>();
+  private final Map<ContainerId, ContainerStatus> ended = new HashMap<>();
+  private final List<Job> jobs = new ArrayList<>();
+  private final ApplicationId id;
+
+  App(ResourceManager manager, UserGroupInformation user) throws Exception {
+    Configuration conf = manager.getConfig();
+    id = user.doAs((PrivilegedExceptionAction<ApplicationId>) () -> submit(conf));
+    UserGroupInformation master = UserGroupInformation.createRemoteUser(user.getShortUserName());
+    master.addToken(masterToken(manager));
+    master.doAs((PrivilegedExceptionAction<?>) () -> register(conf));
+  }
+
+  NMClient node() {
+    return node;
+  }
+
+  /** Returns when the NodeManager has accepted the container, which may be before it runs. */
+  Job start(JobSpec spec) throws Exception {
+    ContainerRequest request = spec.request(jobs.size() + 1);
+    scheduler.addContainerRequest(request);
+    Expect.eventually("a container is allocated", () -> {
+      heartbeat();
+      return !allocated.isEmpty();
+    });
+    scheduler.removeContainerRequest(request);
+    Job job = new Job(this, allocated.remove(0), spec);
+    jobs.add(job);
+    return job;
+  }
+
+  /** The status that the ResourceManager has passed on, if the container has ended. */
+  Optional<ContainerStatus> endOf(ContainerId container) throws Exception {
+    heartbeat();
+    return Optional.ofNullable(ended.get(container));
+  }
+
+  /** Returns when no process of the application is left. */
+  void kill() throws Exception {
+    client.killApplication(id);
+    for (Job job : jobs) {
+      job.expectNoProcess();
+    }
+  }
+
+  private void heartbeat() throws Exception {
+    AllocateResponse response = scheduler.allocate(0);
+    allocated.addAll(response.getAllocatedContainers());
+    response.getCompletedContainersStatuses()
+        .forEach(status -> ended.putIfAbsent(status.getContainerId(), status));
+  }
+
+  private ApplicationId submit(Configuration conf) throws Exception {
+    client.init(conf);
+    client.start();
+    ApplicationSubmissionContext submission =
+        client.createApplication().getApplicationSubmissionContext();
+    submission.setUnmanagedAM(true);
+    submission.setAMContainerSpec(Records.newRecord(ContainerLaunchContext.class));
+    return client.submitApplication(submission);
+  }
+
+  /** The RPC for this withholds the token from a caller whose name has a Kerberos realm. */
+  private Token<AMRMTokenIdentifier> masterToken(ResourceManager manager) throws Exception {
+    RMApp app = manager.getRMContext().getRMApps().get(id);
+    Expect.eventually("the application may register", () -> app.getCurrentAppAttempt() != null
+        && app.getCurrentAppAttempt().getAppAttemptState() == RMAppAttemptState.LAUNCHED);
+    Token<AMRMTokenIdentifier> token = new Token<>(app.getCurrentAppAttempt().getAMRMToken());
+    token.setService(ClientRMProxy.getAMRMTokenService(manager.getConfig()));
+    return token;
+  }
+
+  private Object register(Configuration conf) throws Exception {
+    NMTokenCache tokens = new NMTokenCache();
+    scheduler.setNMTokenCache(tokens);
+    node.setNMTokenCache(tokens);
+    for (Service service : Arrays.asList(scheduler, node)) {
+      service.init(conf);
+      service.start();
+    }
+    return scheduler.registerApplicationMaster("localhost", 0, "");
+  }
+}

@@ -1,0 +1,134 @@
+package io.bobbin.yarn.tests;
+
+import com.fasterxml.jackson.databind.ObjectMapper;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.nio.file.Paths;
+import java.nio.file.attribute.PosixFilePermissions;
+import java.util.List;
+import java.util.Optional;
+import java.util.concurrent.Callable;
+import org.apache.hadoop.yarn.api.records.Container;
+import org.apache.hadoop.yarn.api.records.ContainerId;
+import org.apache.hadoop.yarn.api.records.ContainerStatus;
+import org.apache.hadoop.yarn.api.records.ContainerSubState;
+
+/** A container, seen by its ApplicationMaster and, for a second opinion, in the kernel. */
+final class Job {
+  private final App app;
+  private final Container container;
+  private final Path box;
+
+  Job(App app, Container container, JobSpec spec) throws Exception {
+    this.app = app;
+    this.container = container;
+    box = Files.createDirectory(Lab.TMP.resolve(id().toString()));
+    Files.setPosixFilePermissions(box, PosixFilePermissions.fromString("rwxrwxrwx"));
+    app.node().startContainer(container, spec.launchContext(box));
+  }
+
+  ContainerId id() {
+    return container.getId();
+  }
+
+  void send(String name, Object value) throws IOException {
+    Files.move(Lab.write(box.resolve(".sending"), value.toString()), box.resolve(name));
+  }
+
+  boolean hasReported(String name) {
+    return Files.exists(box.resolve(name));
+  }
+
+  String receive(String name) throws Exception {
+    whileAlive("reports " + name, () -> hasReported(name));
+    return Lab.read(box.resolve(name));
+  }
+
+  Job awaitStart() throws Exception {
+    receive("starts");
+    return this;
+  }
+
+  int starts() {
+    return Lab.lines(box.resolve("starts")).size();
+  }
+
+  void stop() throws Exception {
+    app.node().stopContainer(id(), container.getNodeId());
+  }
+
+  ContainerStatus awaitEnd() throws Exception {
+    Expect.eventually(id() + " ends", () -> app.endOf(id()).isPresent());
+    return app.endOf(id()).get();
+  }
+
+  /** Returns the diagnostics. */
+  String expectExit(int expected) throws Exception {
+    ContainerStatus end = awaitEnd();
+    Expect.equal("status of " + id() + " (" + end.getDiagnostics() + ")", expected,
+        end.getExitStatus());
+    return end.getDiagnostics();
+  }
+
+  void expectPaused() throws Exception {
+    whileAlive("is shown as paused", () -> subState() == ContainerSubState.PAUSED);
+    Expect.that(id() + " is frozen", isFrozen());
+  }
+
+  void expectRunning() throws Exception {
+    whileAlive("is shown as running", () -> subState() == ContainerSubState.RUNNING);
+    Expect.that(id() + " is not frozen", !isFrozen());
+  }
+
+  void expectNoProcess() throws Exception {
+    Expect.eventually("no process of " + id() + " is left", () -> processes().isEmpty());
+  }
+
+  /** /proc directories, found by the environment: not through Bobbin, nor by cgroup. */
+  List<Path> processes() throws IOException {
+    return Lab.processesWith("environ", "CONTAINER_ID=" + id());
+  }
+
+  /** The /proc directory of the process that the NodeManager knows the job by. */
+  Path leader() {
+    String name = String.format("nmPrivate/%s/%s/%2$s.pid",
+        id().getApplicationAttemptId().getApplicationId(), id());
+    return Settings.LOCAL_DIRS.stream().map(dir -> dir.resolve(name)).filter(Files::exists)
+        .map(file -> Paths.get("/proc", Lab.read(file))).findFirst().get();
+  }
+
+  /** One of the fields of {@code bobbin status --json}. */
+  String inBobbin(String pointer) throws Exception {
+    String json = Lab.run("bobbin", "status", id().toString(), "--json");
+    return new ObjectMapper().readTree(json).at(pointer).asText();
+  }
+
+  /** Ends the container-executor that waits for this job, as stopping a whole service would. */
+  void killFrontEnd() throws Exception {
+    List<Path> frontEnds =
+        Lab.processesWith("cmdline", Lab.PREFIX.resolve("bin/container-executor").toString());
+    frontEnds.retainAll(Lab.processesWith("cmdline", id().toString()));
+    Expect.equal("front ends of " + id(), 1, frontEnds.size());
+    Lab.run("sh", "-c", "kill -KILL " + frontEnds.get(0).getFileName());
+  }
+
+  private ContainerSubState subState() throws Exception {
+    return app.node().getContainerStatus(id(), container.getNodeId()).getContainerSubState();
+  }
+
+  private boolean isFrozen() {
+    return Lab.lines(Cgroups.unified(leader()).resolve("cgroup.events")).contains("frozen 1");
+  }
+
+  private void whileAlive(String claim, Callable<Boolean> holds) throws Exception {
+    Expect.eventually(id() + " " + claim, () -> {
+      Optional<ContainerStatus> end = app.endOf(id());
+      if (holds.call()) {
+        return true;
+      }
+      Expect.that(id() + " " + claim + " before its end: " + end, !end.isPresent());
+      return false;
+    });
+  }
+}
