@@ -60,6 +60,13 @@
       <groupId>org.apache.hadoop</groupId>
       <artifactId>hadoop-minikdc</artifactId>
       <version>${hadoop.version}</version>
+      <exclusions>
+        <!-- Hadoop 2 names it with a type that plain Maven cannot resolve. -->
+        <exclusion>
+          <groupId>org.apache.directory.jdbm</groupId>
+          <artifactId>apacheds-jdbm1</artifactId>
+        </exclusion>
+      </exclusions>
     </dependency>
   </dependencies>
 

@@ -97,7 +97,8 @@ public class BobbinContainersLauncher extends ContainersLauncher {
    * not in PAUSED, the scheduler asks too, in place of a resume that it never sends.
    */
   private void recoverPaused(Container container) {
-    if (UNSCHEDULED.contains(container.getContainerState()) || !recoveredPaused.add(container)) {
+    boolean scheduled = !UNSCHEDULED.contains(container.getContainerState());
+    if (!scheduled || !recoveredPaused.add(container)) {
       containerLauncher.execute(() -> resumeOnceRecovered(container));
       return;
     }
