@@ -32,6 +32,7 @@ final class Cgroups {
       settings.set(Settings.NM + "resource." + controller + ".enabled", true);
     }
     settings.set(Settings.NM + "resource.memory.enforced", true);
+    settings.set(Settings.NM + "pmem-check-enabled", false);
     settings.set(Settings.LCE + "cgroups.hierarchy", "/" + hierarchy);
     settings.set(Settings.LCE + "cgroups.v2.enabled", v2);
   }

@@ -93,8 +93,8 @@ public class BobbinContainersLauncher extends ContainersLauncher {
   }
 
   /**
-   * The container asks for this once it is scheduled. If the scheduler finds room for it while it is
-   * not in PAUSED, the scheduler asks too, in place of a resume that it never sends.
+   * The container asks for this once it is scheduled. If the scheduler finds room for it while it
+   * is not in PAUSED, the scheduler asks too, in place of a resume that it never sends.
    */
   private void recoverPaused(Container container) {
     boolean scheduled = !UNSCHEDULED.contains(container.getContainerState());
