@@ -19,6 +19,7 @@ Outcome lab(const std::string& tool, const Words& arguments) {
 TEST(lab, a_sandbox_returns_the_status_and_leaves_nothing_behind) {
   const Words printed = split(expect_exit(lab("sandbox", {"sh", "-ec", R"(
     echo carol:x:50000:50000::/:/bin/sh >>/etc/passwd
+    touch "/tmp/$BOBBIN_TEST_CGROUP"
     bobbin run -d --id left --user carol --opportunistic -- sleep infinity >/dev/null
     bobbin pause left >/dev/null
     bobbin status left --json | jq .pid
@@ -31,6 +32,7 @@ TEST(lab, a_sandbox_returns_the_status_and_leaves_nothing_behind) {
   EXPECT(!is_alive(std::stol(printed[1])));
   for (const std::string& mount : cgroup_mounts()) EXPECT(!exists(mount + "/" + printed[2]));
   EXPECT(!exists("/var/cache/bobbin-lab/sandboxes/" + printed[2]));
+  EXPECT(!exists("/tmp/" + printed[2]));
   EXPECT_LACKS(read_file("/etc/passwd"), "carol");
 }
 
