@@ -1,0 +1,39 @@
+#include "cgroups/limits.h"
+
+namespace bobbin::cgroups {
+namespace {
+
+constexpr uint64_t kCpuPeriodMicroseconds = 100'000;
+
+// A running job may not exceed its limit by swapping. v2 has no swap file where swap is not accounted.
+Result<> limit_memory(const Cgroup& memory, uint64_t bytes) {
+  TRY(memory.write(memory.is_v2() ? "memory.max" : "memory.limit_in_bytes", text(bytes)));
+  const auto no_swap = memory.write(memory.is_v2() ? "memory.swap.max" : "memory.swappiness", "0");
+  return failed_with(no_swap, ENOENT) ? Result<>() : no_swap;
+}
+
+Result<> limit_cpu(const Cgroup& cpu, uint32_t millicpus) {
+  const uint64_t quota = millicpus * kCpuPeriodMicroseconds / 1000;
+  if (cpu.is_v2()) return cpu.write("cpu.max", text(quota, " ", kCpuPeriodMicroseconds));
+  return cpu.write("cpu.cfs_quota_us", text(quota));
+}
+
+Result<Cgroup> own_controller(const Placement& placement, std::string_view controller) {
+  const Place* found = place_with(placement, controller);
+  if (found != nullptr && found->borrowed)
+    return fail("the NodeManager sets the ", controller, " limit of its own cgroup");
+  return open_controller(placement, controller);
+}
+
+}  // namespace
+
+Result<> apply_allocation(const Placement& placement, const Allocation& allocation) {
+  const Limits& limits = allocation.limits;
+  if (limits.memory_bytes != 0)
+    TRY(limit_memory(TRY(own_controller(placement, "memory")), limits.memory_bytes));
+  if (limits.millicpus != 0) TRY(limit_cpu(TRY(own_controller(placement, "cpu")), limits.millicpus));
+  if (limits.pids != 0) TRY(TRY(own_controller(placement, "pids")).write("pids.max", text(limits.pids)));
+  return {};
+}
+
+}  // namespace bobbin::cgroups

@@ -1,0 +1,47 @@
+#include "cgroups/usage.h"
+
+namespace bobbin::cgroups {
+namespace {
+
+// v1 shows "no limit" as a number just below 2^63.
+constexpr uint64_t kV1Unlimited = uint64_t{1} << 62;
+
+void read_v2_memory(const Cgroup& memory, Usage& usage) {
+  usage.memory_bytes = memory.number("memory.current").value_or(0);
+  usage.memory_peak_bytes = memory.number("memory.peak").value_or(usage.memory_bytes);
+  usage.swap_bytes = memory.number("memory.swap.current").value_or(0);
+  usage.oom_kills = memory.number("memory.events", "oom_kill").value_or(0);
+}
+
+void read_v1_memory(const Cgroup& memory, Usage& usage) {
+  usage.memory_bytes = memory.number("memory.usage_in_bytes").value_or(0);
+  usage.memory_peak_bytes = memory.number("memory.max_usage_in_bytes").value_or(0);
+  const uint64_t with_swap = memory.number("memory.memsw.usage_in_bytes").value_or(0);
+  // The two counters move while they are read, so the exact figure is fetched only when they differ.
+  if (with_swap > usage.memory_bytes)
+    usage.swap_bytes = memory.number("memory.stat", "total_swap").value_or(0);
+  usage.oom_kills = memory.number("memory.oom_control", "oom_kill").value_or(0);
+}
+
+}  // namespace
+
+Usage read_usage(const Placement& placement) {
+  Usage usage;
+  if (const auto unified = placement.front().open()) {
+    usage.cpu_seconds = static_cast<double>(unified->number("cpu.stat", "usage_usec").value_or(0)) / 1e6;
+  }
+  if (const auto memory = open_controller(placement, "memory"))
+    (memory->is_v2() ? read_v2_memory : read_v1_memory)(*memory, usage);
+  if (const auto pids = open_controller(placement, "pids"))
+    usage.processes = pids->number("pids.current").value_or(0);
+  return usage;
+}
+
+std::optional<uint64_t> read_memory_limit(const Placement& placement) {
+  const auto memory = open_controller(placement, "memory");
+  if (!memory) return std::nullopt;
+  const auto limit = memory->number(memory->is_v2() ? "memory.max" : "memory.limit_in_bytes");
+  return limit < kV1Unlimited ? limit : std::nullopt;
+}
+
+}  // namespace bobbin::cgroups

@@ -1,0 +1,15 @@
+// Usage statistics and out-of-memory kills. Reading them needs no privilege.
+#pragma once
+
+#include "cgroups/placement.h"
+#include "common/resources.h"
+
+namespace bobbin::cgroups {
+
+// A figure that the host does not offer is zero.
+Usage read_usage(const Placement& placement);
+
+// The limit that the kernel enforces, whoever set it.
+std::optional<uint64_t> read_memory_limit(const Placement& placement);
+
+}  // namespace bobbin::cgroups

@@ -1,0 +1,126 @@
+#include "common/config.h"
+
+#include <strings.h>
+
+#include "common/ids.h"
+#include "common/paths.h"
+#include "common/trusted_path.h"
+
+namespace bobbin {
+namespace {
+
+constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
+constexpr std::string_view kNoBreakSpace = "\xc2\xa0";
+
+void replace_all(std::string& content, std::string_view from, std::string_view to) {
+  std::string out;
+  size_t done = 0;
+  for (size_t at = 0; (at = content.find(from, done)) != std::string::npos; done = at + from.size()) {
+    out.append(content, done, at - done).append(to);
+  }
+  content = out.append(content, done);
+}
+
+// Undoes what editors and pasting do to a file.
+std::string normalize(std::string_view original) {
+  std::string content(original);
+  replace_all(content, kByteOrderMark, "");
+  replace_all(content, kNoBreakSpace, " ");
+  replace_all(content, "\r\n", "\n");
+  replace_all(content, "\r", "\n");
+  return content;
+}
+
+}  // namespace
+
+Result<Config> Config::load() {
+  const std::string path = paths::config_file();
+  auto file = open_trusted(path, O_RDONLY);
+  if (failed_with(file, ENOENT))
+    return fail(Cause::kConfiguration, "no configuration at ", path, ": run `bobbin setup` as root");
+  if (!file) return fail(Cause::kConfiguration, "configuration ", file.error().message);
+  return blame(Cause::kConfiguration, context(read_all(*file, kMaxConfigBytes).and_then(parse), path));
+}
+
+Result<Config> Config::parse(std::string_view content) {
+  if (contains(content, '\0'))
+    return fail(Cause::kConfiguration, "holds NUL bytes, as UTF-16 does: save it as UTF-8");
+  Config config;
+  std::string section;
+  const std::string lines = normalize(content) + "\n";
+  size_t number = 0;
+  for (size_t start = 0, end = 0; (end = lines.find('\n', start)) != std::string::npos; start = end + 1) {
+    TRY(config.add_line(std::string_view(lines).substr(start, end - start), ++number, section));
+  }
+  return config;
+}
+
+Result<> Config::add_line(std::string_view line, size_t number, std::string& section) {
+  line = trim(line.substr(0, line.find('#')));
+  if (line.empty()) return {};
+  if (line.starts_with('[') && line.ends_with(']')) {
+    section = trim(line.substr(1, line.size() - 2));
+    return {};
+  }
+  const size_t equals = line.find('=');
+  if (equals == std::string_view::npos) {
+    return fail(Cause::kConfiguration, "line ", number,
+                ": expected KEY=VALUE, [SECTION] or a # comment, not ", quote(line));
+  }
+  const std::string_view rest = line.substr(equals + 1);
+  const std::string_view value = trim(rest.substr(0, rest.find('=')));
+  if (!value.empty())
+    entries_.push_back({section, std::string(trim(line.substr(0, equals))), std::string(value), number});
+  return {};
+}
+
+const Config::Entry* Config::find(std::string_view section, std::string_view key) const {
+  for (const Entry& entry : entries_) {
+    if (entry.section == section && entry.key == key) return &entry;
+  }
+  return nullptr;
+}
+
+std::optional<std::string> Config::get(std::string_view section, std::string_view key) const {
+  const Entry* entry = find(section, key);
+  return entry != nullptr ? std::optional(entry->value) : std::nullopt;
+}
+
+Result<std::string> Config::require(std::string_view section, std::string_view key) const {
+  if (auto value = get(section, key)) return *value;
+  return fail(Cause::kConfiguration, paths::config_file(), " lacks ", key,
+              section.empty() ? "" : text(" in [", section, "]"), ": run `bobbin setup` as root");
+}
+
+std::vector<std::string> Config::list(std::string_view section, std::string_view key) const {
+  return split(get(section, key).value_or(""), ',');
+}
+
+Result<uint32_t> Config::number(std::string_view section, std::string_view key, uint32_t fallback) const {
+  const auto value = get(section, key);
+  if (!value) return fallback;
+  if (const auto parsed = parse_number<uint32_t>(*value)) return *parsed;
+  return reject(section, key, "a whole number in plain digits");
+}
+
+bool Config::enabled(std::string_view section, std::string_view key) const {
+  const std::string value = get(section, key).value_or("");
+  return value == "1" || strcasecmp(value.c_str(), "true") == 0;
+}
+
+Failure Config::reject(std::string_view section, std::string_view key, std::string_view expected) const {
+  const Entry* entry = find(section, key);
+  const Entry shown = entry != nullptr ? *entry : Entry{};
+  return fail(Cause::kConfiguration, paths::config_file(), ": line ", shown.line, ": ", key, " is ",
+              quote(shown.value), ", but must be ", expected);
+}
+
+Result<std::string> Config::cgroup_parent() const {
+  const auto names = split(get(kBobbinSection, "cgroup.parent").value_or(paths::kDefaultCgroupParent), '/');
+  bool valid = !names.empty();
+  for (const auto& name : names) valid = valid && ContainerId::parse(name);
+  if (!valid) return reject(kBobbinSection, "cgroup.parent", "a path of letters, digits, '_', '.' and '-'");
+  return join(names, "/");
+}
+
+}  // namespace bobbin

@@ -1,0 +1,33 @@
+#include "common/ids.h"
+
+#include <algorithm>
+
+namespace bobbin {
+namespace {
+
+bool is_alphanumeric(char c) {
+  return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9');
+}
+bool fits_an_id(char c) { return is_alphanumeric(c) || c == '_' || c == '.' || c == '-'; }
+
+}  // namespace
+
+Result<ContainerId> ContainerId::parse(std::string_view name) {
+  if (name.empty() || name.size() > kMaxIdLength || !is_alphanumeric(name.front()) ||
+      !std::all_of(name.begin(), name.end(), fits_an_id)) {
+    return fail(Cause::kInvalid, "invalid container id ", quote(name), ": use 1 to ", kMaxIdLength,
+                " letters, digits, '_', '.' or '-', starting with a letter or a digit");
+  }
+  return ContainerId(name);
+}
+
+Result<> check_user_name(std::string_view name) {
+  if (name.empty() || name.size() > kMaxUserLength || name == "." || name == ".." || contains(name, '/') ||
+      printable(name) != name) {
+    return fail(Cause::kUser, "invalid user name ", quote(name), ": use 1 to ", kMaxUserLength,
+                " bytes, with no '/' or control character");
+  }
+  return {};
+}
+
+}  // namespace bobbin

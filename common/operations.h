@@ -1,0 +1,145 @@
+// Everything that root does for the daemon. An auditor starts here.
+//
+// The daemon may be hostile. Beside each operation stands the reason why it is safe even so. A "permitted
+// user" is one whom root's configuration allows: never root, a banned user, or a uid below min.user.id.
+// A "recorded container" is one that Launch wrote into root's own directory; the helper takes its user and
+// its cgroups from that record, never from the request.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "common/fields.h"
+#include "common/ids.h"
+#include "common/resources.h"
+
+namespace bobbin {
+
+enum class Isolation : uint8_t { kHadoop, kStandard, kMovable };
+constexpr auto names_of(Isolation /*tag*/) { return std::array{"hadoop", "standard", "movable"}; }
+
+// A directory to make for a user, beneath one that the service account owns.
+struct GivenDirectory {
+  std::string path;
+  uint32_t mode = 02750;
+  bool required = true;  // a spare disk may fail
+  BOBBIN_FIELDS(path, mode, required)
+};
+
+// A directory that a movable container sees at `target`. It is opened, and made if `mode` is set, as the
+// user.
+struct Bind {
+  std::string source;
+  std::string target;
+  uint32_t mode = 0;
+  BOBBIN_FIELDS(source, target, mode)
+};
+
+namespace op {
+
+// Answers with the uid of a permitted user. It changes nothing.
+struct CheckUser {
+  std::string user;
+  BOBBIN_FIELDS(user)
+};
+
+// Safe because the service account makes each directory itself, beneath one that it owns, and root only
+// hands over a directory that the service account owns, to a permitted user.
+struct MakeDirectories {
+  std::string user;
+  std::vector<GivenDirectory> directories;
+  BOBBIN_FIELDS(user, directories)
+};
+
+// Starts Bobbin's init as a permitted user, and its monitor as the service account. Safe because:
+// - root never reads the command, the environment or any descriptor but the reply socket;
+// - the cgroups are new ones beneath the configured parent, or empty ones that the service account owns;
+// - limits and priority are those of a process of the service account, which root reads for itself;
+// - mounts change only in a new namespace, under no_new_privs, and bind only what the user can reach.
+struct Launch {
+  enum Descriptor : uint8_t { kStatusFile, kLifeline, kPlan, kStdin, kStdout, kStderr, kFirstFile };
+
+  ContainerId id;
+  std::string user;
+  Isolation isolation = Isolation::kStandard;
+  ExecutionType execution_type = ExecutionType::kGuaranteed;
+  Limits limits;
+  std::vector<std::string> borrowed_cgroups;  // the NodeManager's, as absolute directories
+  std::vector<GivenDirectory> directories;    // as for MakeDirectories
+  std::vector<Bind> binds;                    // movable containers only
+  int32_t inherit_from = 0;                   // a pid, or 0 for the process that started the helper
+  std::string pid_file;                       // only passed on to the monitor
+  BOBBIN_FIELDS(id, user, isolation, execution_type, limits, borrowed_cgroups, directories, binds,
+                inherit_from, pid_file)
+};
+
+// Signals a process group. Safe because it is sent as the recorded container's user, and only while the
+// group's leader is in that container's cgroup.
+struct Signal {
+  ContainerId id;
+  int32_t leader = 0;
+  int32_t signal = 0;
+  BOBBIN_FIELDS(id, leader, signal)
+};
+
+// Freeze, Thaw and Kill write one fixed value into a recorded container's cgroup, which holds only what a
+// permitted user started.
+struct Freeze {
+  ContainerId id;
+  BOBBIN_FIELDS(id)
+};
+
+struct Thaw {
+  ContainerId id;
+  BOBBIN_FIELDS(id)
+};
+
+struct Kill {
+  ContainerId id;
+  BOBBIN_FIELDS(id)
+};
+
+// Removes a record and the cgroups that Launch made. Safe because it refuses while any process is left.
+struct Release {
+  ContainerId id;
+  BOBBIN_FIELDS(id)
+};
+
+// Starts Bobbin's worker as a permitted user. Safe because root reads none of its descriptors.
+struct StartWorker {
+  enum Descriptor : uint8_t { kTask, kOutput, kErrorOutput, kReport, kCount };
+
+  std::string user;
+  BOBBIN_FIELDS(user)
+};
+
+}  // namespace op
+
+// The closed table. Anything else fails to decode.
+using Operation = std::variant<op::CheckUser, op::MakeDirectories, op::Launch, op::Signal, op::Freeze,
+                               op::Thaw, op::Kill, op::Release, op::StartWorker>;
+
+constexpr size_t kMaxRequestBytes = 64 << 10;
+
+// One packet on the helper's standard input. Its first descriptor is a socket for the reply, so the caller
+// sees that socket close if whoever works on the request dies. The operation's own descriptors follow.
+struct Request {
+  static constexpr uint32_t kVersion = 1;
+  uint64_t id = 0;
+  Operation operation;
+  BOBBIN_FIELDS(id, operation)
+};
+
+// The helper also sends one on the channel itself: when it is ready, and for a request with no reply socket.
+struct Reply {
+  static constexpr uint32_t kVersion = 1;
+  uint64_t id = 0;
+  std::optional<Error> error;
+  uint64_t value = 0;  // CheckUser: the uid
+  BOBBIN_FIELDS(id, error, value)
+};
+
+}  // namespace bobbin

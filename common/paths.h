@@ -1,0 +1,29 @@
+// Where this install lives. The values are fixed when the programs are linked, and nothing at run time moves
+// them.
+#pragma once
+
+#include <string>
+
+#include "common/text.h"
+
+namespace bobbin::paths {
+
+// Defined in a source file that the Makefile writes for each PREFIX.
+extern const char* const kPrefix;
+extern const char* const kConfigDirectory;
+extern const char* const kStateDirectory;
+extern const char* const kDefaultCgroupParent;
+extern const char* const kVersion;
+
+inline std::string config_file() { return text(kConfigDirectory, "/container-executor.cfg"); }
+inline std::string program(std::string_view name) { return text(kPrefix, "/bin/", name); }
+inline std::string internal_program(std::string_view name) { return text(kPrefix, "/libexec/bobbin/", name); }
+inline std::string helper_directory() { return text(kStateDirectory, "/helper"); }
+inline std::string daemon_directory() { return text(kStateDirectory, "/daemon"); }
+inline std::string run_directory() { return text(kStateDirectory, "/run"); }
+inline std::string cache_directory() { return text(kStateDirectory, "/cache"); }
+inline std::string daemon_log() { return daemon_directory() + "/bobbind.log"; }
+
+constexpr const char* kSocketName = "bobbind.sock";
+
+}  // namespace bobbin::paths

@@ -1,0 +1,29 @@
+// The handshake between a starting container and its monitor, over a packet socket. The init says "ready",
+// the monitor records the launch and says "go", and only then may the job run: so a job that left no record
+// has not run, and can safely be started again. The socket closes when the job is executed.
+#pragma once
+
+#include <string>
+
+#include "common/socket.h"
+
+namespace bobbin {
+
+// Exit statuses that Bobbin gives to a container.
+constexpr int kStatusUnknown = -1000;
+constexpr int kStatusBobbinFailed = 125;
+constexpr int kStatusCannotExecute = 126;
+constexpr int kStatusNotFound = 127;
+constexpr int kStatusKilled = 137;
+constexpr int kStatusTerminated = 143;
+constexpr int kStatusLost = 154;
+
+constexpr std::string_view kReady = "ready";
+constexpr std::string_view kGo = "go";
+
+// In place of either step: "failed STATUS MESSAGE".
+inline void report_start_failure(const Fd& socket, int status, std::string_view message) {
+  (void)send_bytes(socket, text("failed ", status, " ", printable(message.substr(0, 1000))));
+}
+
+}  // namespace bobbin
