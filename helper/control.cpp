@@ -1,0 +1,78 @@
+// The operations on a container that is already recorded.
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <csignal>
+
+#include "common/process.h"
+#include "helper/perform.h"
+#include "helper/privilege.h"
+
+namespace bobbin::helper {
+namespace {
+
+constexpr unsigned kSignalProcessGroup = 1U << 2;  // PIDFD_SIGNAL_PROCESS_GROUP, Linux 6.9
+
+// Older kernels can name a group only by number. The leader is then checked an instant before, and the
+// sender is the container's user, so at worst that user's own process is hit.
+Result<> signal_group(const Fd& leader, pid_t group, int number) {
+  if (syscall(SYS_pidfd_send_signal, leader.get(), number, nullptr, kSignalProcessGroup) == 0) return {};
+  if (errno != EINVAL) return fail_with_errno(errno, "signal process group ", group);
+  TRY(check(syscall(SYS_pidfd_send_signal, leader.get(), 0, nullptr, 0), "signal process ", group));
+  return check(killpg(group, number), "signal process group ", group);
+}
+
+Result<> remove_cgroup(const cgroups::Place& place) {
+  if (unlinkat(place.hierarchy->root.get(), place.path.c_str(), AT_REMOVEDIR) == 0 || errno == ENOENT)
+    return {};
+  return fail_with_errno(errno, "remove cgroup ", place.absolute());
+}
+
+// The NodeManager removes its own cgroup, and may launch into it again, so it is left thawed. One that is
+// gone, or was refused at the launch, is no concern of this record's.
+Result<> return_cgroup(const Context& helper, const cgroups::Place& place) {
+  const auto cgroup = helper.open_cgroup(place);
+  if (!cgroup || !cgroup->is_v2()) return {};
+  return cgroup->write("cgroup.freeze", "0");
+}
+
+}  // namespace
+
+Result<> perform(const Context& helper, const op::Signal& request, Call& /*call*/) {
+  if (request.signal < 0 || request.signal >= NSIG)
+    return fail(Cause::kInvalid, "invalid signal ", request.signal);
+  const Record record = TRY(helper.records.read(request.id));
+  const Fd leader = TRY(open_pidfd(request.leader));
+  if (!contains(TRY(TRY(helper.cgroup_of(request.id)).processes()), request.leader)) {
+    return fail_with_errno(ESRCH, "process ", request.leader, " is not in container ", request.id);
+  }
+  TRY(become(Account{record.user, "", record.uid, record.gid, {}}));
+  return signal_group(leader, request.leader, request.signal);
+}
+
+Result<> perform(const Context& helper, const op::Freeze& request, Call& /*call*/) {
+  return TRY(helper.cgroup_of(request.id)).write("cgroup.freeze", "1");
+}
+
+Result<> perform(const Context& helper, const op::Thaw& request, Call& /*call*/) {
+  return TRY(helper.cgroup_of(request.id)).write("cgroup.freeze", "0");
+}
+
+Result<> perform(const Context& helper, const op::Kill& request, Call& /*call*/) {
+  return TRY(helper.cgroup_of(request.id)).write("cgroup.kill", "1");
+}
+
+// The kernel refuses to remove a cgroup that holds a process. Releasing twice is success.
+Result<> perform(const Context& helper, const op::Release& request, Call& /*call*/) {
+  auto found = helper.records.read(request.id);
+  if (failed_with(found, ENOENT)) return helper.records.remove(request.id);
+  const Record record = TRY(std::move(found));
+  auto placement = helper.placement_of(request.id, record);
+  // After a reboot the hierarchy of a borrowed cgroup may be gone.
+  if (!placement) placement = cgroups::place(helper.layout, record.cgroup_parent, request.id, {});
+  for (const cgroups::Place& place : TRY(std::move(placement)))
+    TRY(place.borrowed ? return_cgroup(helper, place) : remove_cgroup(place));
+  return helper.records.remove(request.id);
+}
+
+}  // namespace bobbin::helper

@@ -1,0 +1,31 @@
+// What a job inherits that only root could raise: resource limits, nice level and out-of-memory score.
+// The helper reads them from a process, and never takes the daemon's word for them.
+#pragma once
+
+#include <sys/resource.h>
+
+#include <array>
+
+#include "common/fd.h"
+
+namespace bobbin::helper {
+
+class Inheritance {
+ public:
+  // Call it first thing, while the helper still has its caller's values.
+  static Result<Inheritance> of_caller();
+  // Fails unless the process is wholly `owner`'s.
+  static Result<Inheritance> of_process(pid_t pid, uid_t owner);
+
+  Result<> apply() const;
+  int oom_score() const { return oom_score_; }
+
+ private:
+  static Result<Inheritance> read(const Fd& process);
+
+  std::array<rlimit, RLIM_NLIMITS> limits_{};
+  int nice_ = 0;
+  int oom_score_ = 0;
+};
+
+}  // namespace bobbin::helper

@@ -1,0 +1,176 @@
+// The path from a request to a running container. It forks once more, and the two halves each give up root:
+//
+//   launcher (root) --clone3--> first process (root) --> the user ----------> bobbin-init
+//         `---------------------------------------------> the service account --> bobbin-monitor
+#include <linux/sched.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <csignal>
+
+#include "cgroups/limits.h"
+#include "cgroups/parent.h"
+#include "common/process.h"
+#include "common/start_signal.h"
+#include "helper/directories.h"
+#include "helper/mounts.h"
+#include "helper/perform.h"
+#include "helper/privilege.h"
+
+namespace bobbin::helper {
+namespace {
+
+using op::Launch;
+
+constexpr int kFirstOomVictim = 1000;
+
+class Launcher {
+ public:
+  Launcher(const Context& helper, const Launch& request, Call& call, PermittedUser user,
+           const Inheritance& inherited)
+      : helper_(helper), request_(request), call_(call), user_(std::move(user)), inherited_(inherited) {}
+
+  Result<> run() {
+    TRY(give_directories(helper_.service, user_, request_.directories));
+    const auto placement =
+        TRY(cgroups::place(helper_.layout, helper_.cgroup_parent, request_.id, request_.borrowed_cgroups));
+    TRY(write_record());
+    TRY(blame(Cause::kCgroup, prepare_cgroups(placement)));
+    start_signal_ = TRY(make_packet_pair());
+    TRY(check(prctl(PR_SET_CHILD_SUBREAPER, 1), "become a subreaper"));
+    const pid_t pid = TRY(clone_into_cgroup());
+    if (pid == 0) run_first_process();
+    return become_monitor(pid);
+  }
+
+ private:
+  bool confined() const { return request_.isolation != Isolation::kHadoop; }
+  int descriptor(size_t index) const { return call_.descriptors[index].get(); }
+
+  Result<> write_record() const {
+    const Account& user = user_.account();
+    return helper_.records.create(request_.id,
+                                  {user.name, user.uid, user.gid, request_.isolation, helper_.cgroup_parent,
+                                   request_.borrowed_cgroups, request_.directories, request_.binds});
+  }
+
+  Result<> prepare_cgroups(const cgroups::Placement& placement) {
+    for (const cgroups::Place& place : placement) {
+      if (!place.borrowed)
+        TRY(check(mkdirat(place.hierarchy->root.get(), place.path.c_str(), 0755), "make cgroup ",
+                  place.absolute()));
+      cgroups_.push_back(TRY(helper_.open_cgroup(place)));
+    }
+    const cgroups::Events events = TRY(cgroups_.front().events());
+    if (events.frozen) TRY(cgroups::refuse_if_frozen(*placement.front().hierarchy, placement.front().path));
+    if (events.populated)
+      return fail("cgroup ", quote(placement.front().absolute()), " already holds processes");
+    return cgroups::apply_allocation(placement, {request_.limits, request_.execution_type});
+  }
+
+  Result<pid_t> clone_into_cgroup() const {
+    const uint64_t namespaces = confined() ? CLONE_NEWPID | CLONE_NEWNS | CLONE_NEWIPC | CLONE_NEWUTS : 0;
+    clone_args arguments{.flags = CLONE_INTO_CGROUP | namespaces,
+                         .exit_signal = SIGCHLD,
+                         .cgroup = static_cast<uint64_t>(cgroups_.front().directory().get())};
+    const long pid = syscall(SYS_clone3, &arguments, sizeof arguments);
+    TRY(check(pid, "start the container's first process"));
+    return static_cast<pid_t>(pid);
+  }
+
+  [[noreturn]] void run_first_process() {
+    call_.reply.close();
+    // Kept above the descriptors that the init gets, so that a failed exec can still be reported.
+    const Fd report(fcntl(start_signal_.second.get(), F_DUPFD_CLOEXEC, 2 * kMaxDescriptors));
+    report_start_failure(report, kStatusBobbinFailed, become_init().error().message);
+    _exit(kStatusBobbinFailed);
+  }
+
+  // Returns only on failure.
+  Result<> become_init() {
+    TRY(check(setsid(), "setsid"));
+    for (size_t index = 1; index < cgroups_.size(); ++index) TRY(cgroups_[index].enter());
+    TRY(set_oom_score());
+    const Fd init = TRY(arrange_mounts());
+    TRY(check(chdir("/"), "change to /"));
+    TRY(inherited_.apply());
+    if (confined()) TRY(forbid_new_privileges());
+    TRY(become(user_.account()));
+    if (confined()) TRY(helper_.filter.install());
+    return execute(init, {"bobbin-init"}, login_environment(), init_descriptors());
+  }
+
+  Result<> set_oom_score() const {
+    const int score =
+        request_.execution_type == ExecutionType::kOpportunistic ? kFirstOomVictim : inherited_.oom_score();
+    if (score == helper_.callers_own.oom_score()) return {};
+    return write_beneath(TRY(open_path("/proc/self", kDirectory)), "oom_score_adj", text(score));
+  }
+
+  // Returns the init program, as the container sees it.
+  Result<Fd> arrange_mounts() const {
+    if (request_.isolation == Isolation::kMovable)
+      return mount_movable(user_, request_.binds, helper_.programs.init);
+    if (confined()) TRY(mount_standard(user_));
+    return helper_.programs.init.duplicate();
+  }
+
+  std::vector<std::string> login_environment() const {
+    const Account& user = user_.account();
+    return {"USER=" + user.name, "LOGNAME=" + user.name, "HOME=" + user.home};
+  }
+
+  std::vector<int> init_descriptors() const {
+    std::vector<int> numbers = {descriptor(Launch::kStdin), descriptor(Launch::kStdout),
+                                descriptor(Launch::kStderr), descriptor(Launch::kPlan),
+                                start_signal_.second.get()};
+    for (size_t index = Launch::kFirstFile; index < call_.descriptors.size(); ++index)
+      numbers.push_back(descriptor(index));
+    return numbers;
+  }
+
+  // Returns only on failure; the init then sees its socket close, and ends without running the job.
+  // cgroup.kill gives the monitor nothing that the service account could not ask for with op::Kill.
+  Result<> become_monitor(pid_t first_process) {
+    const Fd kill = TRY(cgroups_.front().open("cgroup.kill", O_WRONLY));
+    const Fd events = TRY(cgroups_.front().open("cgroup.events", O_RDONLY));
+    TRY(check(setsid(), "setsid"));
+    TRY(helper_.callers_own.apply());
+    TRY(forbid_new_privileges());
+    TRY(become(helper_.service.account));
+    call_.answer(0);
+    return execute(helper_.programs.monitor,
+                   {"bobbin-monitor", request_.id.str(), text(first_process), text(user_.account().uid),
+                    request_.pid_file},
+                   {},
+                   {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO, descriptor(Launch::kStatusFile),
+                    descriptor(Launch::kLifeline), start_signal_.first.get(), kill.get(), events.get()});
+  }
+
+  const Context& helper_;
+  const Launch& request_;
+  Call& call_;
+  PermittedUser user_;
+  Inheritance inherited_;
+  std::vector<cgroups::Cgroup> cgroups_;  // the v2 one first
+  FdPair start_signal_;                   // the monitor's end, then the init's
+};
+
+}  // namespace
+
+Result<> perform(const Context& helper, const Launch& request, Call& call) {
+  if (call.descriptors.size() < Launch::kFirstFile)
+    return fail(Cause::kInvalid, "a launch needs ", int{Launch::kFirstFile}, " descriptors");
+  if (request.isolation != Isolation::kMovable && !request.binds.empty())
+    return fail(Cause::kInvalid, "only a movable container takes binds");
+  PermittedUser user = TRY(PermittedUser::check(request.user));
+  const Inheritance inherited =
+      request.inherit_from == 0
+          ? helper.callers_own
+          : TRY(context(Inheritance::of_process(request.inherit_from, helper.service.account.uid),
+                        "read the caller's limits"));
+  return Launcher(helper, request, call, std::move(user), inherited).run();
+}
+
+}  // namespace bobbin::helper

@@ -1,0 +1,54 @@
+#include "helper/mounts.h"
+
+#include <sys/mount.h>
+// libmount's header comes second, because it defines whichever MS_ flags it does not find.
+#include <libmount.h>
+#include <unistd.h>
+
+#include <cstdlib>
+#include <memory>
+
+#include "helper/privilege.h"
+
+namespace bobbin::helper {
+namespace {
+
+// A JVM keeps a file named after its pid in /tmp/hsperfdata_USER, and pids repeat across namespaces.
+// Tools such as jps still find the private directory, through /proc/PID/root. Where the name is not the
+// user's own directory, the JVM does without the file, and so does this.
+Result<> hide_jvm_files(const Account& user) {
+  const auto directory = acting_as(user, [&]() -> Result<Fd> {
+    return make_beneath(TRY(open_path("/tmp", O_PATH)), text("hsperfdata_", user.name), 0755);
+  });
+  if (!directory || TRY(directory->status()).st_uid != user.uid) return {};
+  return mount_on(*directory, "tmpfs",
+                  text("nosuid,nodev,noexec,mode=755,size=64m,uid=", user.uid, ",gid=", user.gid));
+}
+
+}  // namespace
+
+Result<> mount_on(const Fd& directory, const char* type, const std::string& options) {
+  unsigned long flags = 0;
+  char* rest = nullptr;
+  const bool parsed =
+      mnt_optstr_get_flags(options.c_str(), &flags, mnt_get_builtin_optmap(MNT_LINUX_MAP)) == 0 &&
+      mnt_split_optstr(options.c_str(), nullptr, nullptr, &rest, 0, 0) == 0;
+  const std::unique_ptr<char, decltype(&std::free)> data(rest, std::free);
+  if (!parsed) return fail("parse mount options ", options);
+  TRY(check(fchdir(directory.get()), "enter the place for ", type));
+  return check(mount(type, ".", type, flags, data.get()), "mount ", type);
+}
+
+Result<> set_propagation(unsigned long flag) {
+  return check(mount(nullptr, "/", nullptr, MS_REC | flag, nullptr),
+               "keep the container's mounts from the host");
+}
+
+// As a slave, the container still sees what the host mounts later, such as automounted homes.
+Result<> mount_standard(const PermittedUser& user) {
+  TRY(set_propagation(MS_SLAVE));
+  TRY(hide_jvm_files(user.account()));
+  return mount_on(TRY(open_path("/proc", kDirectory)), "proc", "nosuid,nodev,noexec");
+}
+
+}  // namespace bobbin::helper

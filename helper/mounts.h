@@ -1,0 +1,22 @@
+// The mount tables of the standard and movable isolation levels. Call these in a new mount namespace.
+#pragma once
+
+#include "common/fd.h"
+#include "common/operations.h"
+#include "helper/users.h"
+
+namespace bobbin::helper {
+
+// Mounts a new file system on an open directory. `options` are as in fstab.
+Result<> mount_on(const Fd& directory, const char* type, const std::string& options);
+
+// Changes how mounts spread to and from the host, for the whole table.
+Result<> set_propagation(unsigned long flag);
+
+// The host's files, with a /proc for the new PID namespace.
+Result<> mount_standard(const PermittedUser& user);
+
+// A new root, built from a short list. Returns the init program, copied into it.
+Result<Fd> mount_movable(const PermittedUser& user, const std::vector<Bind>& binds, const Fd& init);
+
+}  // namespace bobbin::helper

@@ -1,0 +1,36 @@
+// One function for each operation of common/operations.h.
+#pragma once
+
+#include "common/operations.h"
+#include "helper/context.h"
+
+namespace bobbin::helper {
+
+// A request in progress.
+struct Call {
+  uint64_t id = 0;
+  Fd reply;
+  std::vector<Fd> descriptors;  // the operation's own
+
+  // The first answer counts. An operation that ends in exec answers before it does.
+  void answer(const Result<uint64_t>& result);
+};
+
+// These cannot block, and run in the helper itself, in the order of their requests.
+Result<> perform(const Context& helper, const op::Freeze& request, Call& call);
+Result<> perform(const Context& helper, const op::Thaw& request, Call& call);
+Result<> perform(const Context& helper, const op::Kill& request, Call& call);
+Result<> perform(const Context& helper, const op::Release& request, Call& call);
+
+// Each of these runs in a child of its own.
+Result<> perform(const Context& helper, const op::CheckUser& request, Call& call);
+Result<> perform(const Context& helper, const op::MakeDirectories& request, Call& call);
+Result<> perform(const Context& helper, const op::Launch& request, Call& call);
+Result<> perform(const Context& helper, const op::Signal& request, Call& call);
+Result<> perform(const Context& helper, const op::StartWorker& request, Call& call);
+
+template <class Operation>
+constexpr bool kRunsInline = std::is_same_v<Operation, op::Freeze> || std::is_same_v<Operation, op::Thaw> ||
+                             std::is_same_v<Operation, op::Kill> || std::is_same_v<Operation, op::Release>;
+
+}  // namespace bobbin::helper

@@ -1,0 +1,27 @@
+// Giving up root, for good or for a moment. Every change of identity is verified.
+#pragma once
+
+#include "helper/users.h"
+
+namespace bobbin::helper {
+
+// For good: all ids, all groups, no capability.
+Result<> become(const Account& account);
+
+// Empties the bounding set and sets no_new_privs, so that no later exec gains anything. Call it before
+// become().
+Result<> forbid_new_privileges();
+
+Result<> borrow_identity(const Account& account);
+void return_to_root();
+
+// Runs `work` with the account's rights to files, and none of root's.
+template <class Work>
+auto acting_as(const Account& account, const Work& work) -> decltype(work()) {
+  const auto borrowed = borrow_identity(account);
+  auto result = borrowed ? work() : Failure(borrowed.error());
+  return_to_root();
+  return result;
+}
+
+}  // namespace bobbin::helper

@@ -1,0 +1,123 @@
+#include "helper/seccomp.h"
+
+#include <linux/seccomp.h>
+#include <sched.h>
+#include <seccomp.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <memory>
+
+#include "common/fd.h"
+
+namespace bobbin::helper {
+namespace {
+
+// Ways to administer the host or to leave the namespaces. What debuggers, profilers, NUMA libraries, MPI
+// and Kerberos use (ptrace, perf_event_open, mbind, process_vm_readv, keyctl) stays open.
+constexpr std::array kForbidden = {"acct",
+                                   "bpf",
+                                   "chroot",
+                                   "clock_settime",
+                                   "delete_module",
+                                   "finit_module",
+                                   "fsconfig",
+                                   "fsmount",
+                                   "fsopen",
+                                   "fspick",
+                                   "init_module",
+                                   "ioperm",
+                                   "iopl",
+                                   "kexec_file_load",
+                                   "kexec_load",
+                                   "mount",
+                                   "mount_setattr",
+                                   "move_mount",
+                                   "open_by_handle_at",
+                                   "open_tree",
+                                   "pivot_root",
+                                   "reboot",
+                                   "setdomainname",
+                                   "sethostname",
+                                   "setns",
+                                   "settimeofday",
+                                   "swapoff",
+                                   "swapon",
+                                   "syslog",
+                                   "umount",
+                                   "umount2",
+                                   "userfaultfd",
+                                   "vhangup"};
+
+// A filter cannot see into these, and their callers fall back to older calls when the kernel seems to lack
+// them.
+constexpr std::array kHidden = {"clone3", "io_uring_enter", "io_uring_register", "io_uring_setup"};
+
+constexpr uint32_t kBinaryTree = 2;
+
+Result<> checked(int returned, std::string_view action) {
+  if (returned < 0) return fail_with_errno(-returned, "build the seccomp filter: ", action);
+  return {};
+}
+
+Result<> deny(scmp_filter_ctx filter, const char* name, int number,
+              std::initializer_list<scmp_arg_cmp> when = {}) {
+  return checked(seccomp_rule_add_array(filter, SCMP_ACT_ERRNO(number), seccomp_syscall_resolve_name(name),
+                                        when.size(), when.begin()),
+                 name);
+}
+
+Result<> add_rules(scmp_filter_ctx filter) {
+  for (const char* name : kForbidden) TRY(deny(filter, name, EPERM));
+  for (const char* name : kHidden) TRY(deny(filter, name, ENOSYS));
+  // A user namespace would give the job every capability within it.
+  for (const char* name : {"clone", "unshare"})
+    TRY(deny(filter, name, EPERM, {{0, SCMP_CMP_MASKED_EQ, CLONE_NEWUSER, CLONE_NEWUSER}}));
+  // A job in the foreground holds the operator's terminal, and must not type into it.
+  for (const scmp_datum_t request : {TIOCSTI, TIOCLINUX})
+    TRY(deny(filter, "ioctl", EPERM, {{1, SCMP_CMP_MASKED_EQ, 0xffffffff, request}}));
+  return {};
+}
+
+// 32-bit programs run under the same rules.
+Result<> add_compatible_architecture(scmp_filter_ctx filter) {
+  if (seccomp_arch_native() == SCMP_ARCH_X86_64)
+    return checked(seccomp_arch_add(filter, SCMP_ARCH_X86), "x86");
+  if (seccomp_arch_native() == SCMP_ARCH_AARCH64)
+    return checked(seccomp_arch_add(filter, SCMP_ARCH_ARM), "arm");
+  return {};
+}
+
+Result<std::string> export_program(scmp_filter_ctx filter) {
+  const Fd buffer = TRY(own(memfd_create("filter", MFD_CLOEXEC), "memfd_create"));
+  TRY(checked(seccomp_export_bpf(filter, buffer.get()), "export"));
+  TRY(check(lseek(buffer.get(), 0, SEEK_SET), "lseek"));
+  return read_all(buffer, BPF_MAXINSNS * sizeof(sock_filter));
+}
+
+}  // namespace
+
+Result<SyscallFilter> SyscallFilter::compile() {
+  const std::unique_ptr<void, decltype(&seccomp_release)> filter(seccomp_init(SCMP_ACT_ALLOW),
+                                                                 seccomp_release);
+  if (!filter) return fail("build the seccomp filter: libseccomp did not start");
+  TRY(checked(seccomp_attr_set(filter.get(), SCMP_FLTATR_CTL_OPTIMIZE, kBinaryTree), "optimize"));
+  TRY(add_compatible_architecture(filter.get()));
+  TRY(add_rules(filter.get()));
+  const std::string bytes = TRY(export_program(filter.get()));
+  SyscallFilter compiled;
+  compiled.program_.resize(bytes.size() / sizeof(sock_filter));
+  std::memcpy(compiled.program_.data(), bytes.data(), compiled.program_.size() * sizeof(sock_filter));
+  return compiled;
+}
+
+// Without SPEC_ALLOW, kernels before 5.16 slow every filtered process with speculation barriers.
+Result<> SyscallFilter::install() const {
+  const sock_fprog program{static_cast<uint16_t>(program_.size()), const_cast<sock_filter*>(program_.data())};
+  return check(syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_SPEC_ALLOW, &program),
+               "install the seccomp filter");
+}
+
+}  // namespace bobbin::helper

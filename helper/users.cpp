@@ -1,0 +1,91 @@
+#include "helper/users.h"
+
+#include <grp.h>
+#include <pwd.h>
+
+#include <climits>
+
+#include "common/ids.h"
+#include "common/paths.h"
+
+namespace bobbin::helper {
+namespace {
+
+constexpr uint32_t kDefaultMinUid = 1000;
+constexpr std::string_view kDefaultBans = "yarn,mapred,hdfs,bin";
+
+Result<std::vector<gid_t>> groups_of(const Account& account) {
+  int count = 64;
+  std::vector<gid_t> groups;
+  do {
+    if (count > NGROUPS_MAX)
+      return fail(Cause::kUser, "user ", quote(account.name), " is in more than ", NGROUPS_MAX, " groups");
+    groups.resize(std::max<size_t>(count, groups.size() + 1));
+    count = static_cast<int>(groups.size());
+  } while (getgrouplist(account.name.c_str(), account.gid, groups.data(), &count) < 0);
+  groups.resize(count);
+  return groups;
+}
+
+Result<Account> look_up(const std::string& name) {
+  TRY(check_user_name(name));
+  const passwd* entry = getpwnam(name.c_str());
+  if (entry == nullptr)
+    return fail(Cause::kUser, "unknown user ", quote(name), ": no such account on this node");
+  // To the kernel an id of -1 means "leave it as it is", which here would be root.
+  if (entry->pw_uid == 0 || entry->pw_uid == uid_t(-1) || entry->pw_gid == gid_t(-1)) {
+    return fail(Cause::kUser, "user ", quote(name),
+                " is refused: Bobbin never acts as root; name an ordinary user");
+  }
+  Account account{entry->pw_name, entry->pw_dir, entry->pw_uid, entry->pw_gid, {}};
+  account.groups = TRY(groups_of(account));
+  return account;
+}
+
+// Names are compared as accounts, so that neither another spelling nor an alias of the uid slips past.
+Result<> check_not_banned(const Config& config, const Account& account) {
+  const auto configured = config.get(kTopSection, "banned.users");
+  for (const auto& name : split(configured.value_or(std::string(kDefaultBans)), ',')) {
+    const passwd* banned = getpwnam(name.c_str());
+    if (name != account.name && (banned == nullptr || banned->pw_uid != account.uid)) continue;
+    if (configured)
+      return fail(Cause::kUser, "user ", quote(account.name), " is banned by banned.users in ",
+                  paths::config_file());
+    return fail(Cause::kUser, "user ", quote(account.name), " is banned by default (", kDefaultBans,
+                "); banned.users in ", paths::config_file(), " replaces the defaults");
+  }
+  return {};
+}
+
+Result<> check_uid(const Config& config, const Account& account) {
+  const uint32_t minimum = TRY(config.number(kTopSection, "min.user.id", kDefaultMinUid));
+  if (account.uid >= minimum || contains(config.list(kTopSection, "allowed.system.users"), account.name))
+    return {};
+  return fail(Cause::kUser, "user ", quote(account.name), " has uid ", account.uid, ", below min.user.id (",
+              minimum, "); allowed.system.users in ", paths::config_file(), " can exempt it");
+}
+
+}  // namespace
+
+Result<Service> identify_service(const Config& config, uid_t caller) {
+  const std::string name = TRY(config.require(kBobbinSection, "service.user"));
+  const Account account = TRY(blame(Cause::kConfiguration, context(look_up(name), "service.user")));
+  if (account.uid != caller)
+    return fail(Cause::kDenied, "bobbin-helper serves only the service account ", quote(name), ", not uid ",
+                caller);
+  const group* shared = getgrnam(TRY(config.require(kTopSection, kGroupKey)).c_str());
+  if (shared == nullptr || !contains(account.groups, shared->gr_gid)) {
+    return config.reject(kTopSection, kGroupKey, text("a group that ", name, " is in"));
+  }
+  return Service{account, shared->gr_gid};
+}
+
+Result<PermittedUser> PermittedUser::check(const std::string& name) {
+  const Config config = TRY(Config::load());
+  Account account = TRY(look_up(name));
+  TRY(check_not_banned(config, account));
+  TRY(check_uid(config, account));
+  return PermittedUser(std::move(account));
+}
+
+}  // namespace bobbin::helper
