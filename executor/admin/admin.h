@@ -1,0 +1,16 @@
+// bobbin-admin's three jobs. It is not setuid: it does what its caller may.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "common/result.h"
+
+namespace bobbin::admin {
+
+Result<> setup(const std::optional<std::string>& service_user, bool json);
+// Returns the exit status: 1 if a check failed.
+Result<int> doctor(bool json);
+Result<> start_daemon();
+
+}  // namespace bobbin::admin

@@ -1,0 +1,50 @@
+#include "executor/admin/config_edit.h"
+
+#include "common/config.h"
+
+namespace bobbin::admin {
+namespace {
+
+size_t start_of_line(const std::string& content, size_t line) {
+  size_t at = content.starts_with("\xef\xbb\xbf") ? 3 : 0;
+  for (; line > 1; --line) {
+    at = content.find_first_of("\r\n", at);
+    at += content.compare(at, 2, "\r\n") == 0 ? 2 : 1;
+  }
+  return at;
+}
+
+const Config::Entry* first_in_bobbin_section(const Config& config) {
+  for (const auto& entry : config.entries()) {
+    if (entry.section == kBobbinSection) return &entry;
+  }
+  return nullptr;
+}
+
+}  // namespace
+
+Result<std::string> with_required_keys(std::string content, const std::string& service_user,
+                                       const std::string& group) {
+  const Config config = TRY(Config::parse(content));
+  const std::string_view end = content.find("\r\n") != std::string::npos ? "\r\n" : "\n";
+  if (config.get(kBobbinSection, "service.user") != service_user) {
+    const std::string line = text("service.user=", service_user, end);
+    if (const auto* first = first_in_bobbin_section(config)) {
+      content.insert(start_of_line(content, first->line), line);
+    } else {
+      content += text(content.empty() || content.ends_with('\n') ? "" : end, end, "[bobbin]", end, line);
+    }
+  }
+  if (!config.get(kTopSection, kGroupKey))
+    content.insert(start_of_line(content, 1), text(kGroupKey, "=", group, end));
+  return content;
+}
+
+std::string_view starter_config() {
+  return "# Who may run jobs. These are the defaults.\n"
+         "#min.user.id=1000\n"
+         "#banned.users=yarn,mapred,hdfs,bin\n"
+         "#allowed.system.users=\n";
+}
+
+}  // namespace bobbin::admin

@@ -1,0 +1,30 @@
+// bobbin-admin: the parts of `bobbin` that need shared libraries, kept apart so that `bobbin` starts fast.
+#include <unistd.h>
+
+#include "executor/admin/admin.h"
+#include "executor/cli/output.h"
+#include "executor/client/start_protocol.h"
+
+namespace bobbin::admin {
+namespace {
+
+Result<int> dispatch(const std::vector<std::string>& words) {
+  const std::string command = words.empty() ? "" : words[0];
+  const bool json = words.size() > 1 && words[1] == "json";
+  if (command == kStartDaemonCommand)
+    return write_all(STDOUT_FILENO, encode_start_answer(start_daemon())).map([] { return 0; });
+  if (command == "setup")
+    return context(setup(words.size() > 2 ? std::optional(words[2]) : std::nullopt, json), "setup").map([] {
+      return 0;
+    });
+  if (command == "doctor") return doctor(json);
+  return fail("only `bobbin` starts this program");
+}
+
+}  // namespace
+}  // namespace bobbin::admin
+
+int main(int count, char** arguments) {
+  const auto status = bobbin::admin::dispatch({arguments + std::min(count, 1), arguments + count});
+  return status ? *status : bobbin::cli::complain(status.error());
+}

@@ -1,0 +1,162 @@
+// bobbin setup: brings a node to the state that files.h describes, and says what it changed.
+#include <unistd.h>
+
+#include <cstdio>
+#include <filesystem>
+
+#include "common/paths.h"
+#include "common/trusted_path.h"
+#include "executor/admin/admin.h"
+#include "executor/admin/checks.h"
+#include "executor/admin/config_edit.h"
+#include "executor/admin/files.h"
+#include "executor/cli/output.h"
+#include "executor/client/client.h"
+#include "executor/worker/tree.h"
+
+namespace bobbin::admin {
+namespace {
+
+namespace fs = std::filesystem;
+
+struct Summary {
+  std::string service_user;
+  std::string configuration;
+  std::vector<std::string> changes;
+  BOBBIN_FIELDS(service_user, configuration, changes)
+};
+
+Result<> make_parents(const std::string& path) {
+  std::error_code error;
+  fs::create_directories(split_path(path).parent, error);
+  return error ? fail("make the directories above ", path, ": ", error.message()) : Result<>();
+}
+
+class Setup {
+ public:
+  Result<Summary> run(const std::optional<std::string>& asked_user) {
+    const std::string before = TRY(read_config());
+    const Config config = TRY(context(Config::parse(before), paths::config_file()));
+    const auto settings = TRY(daemon::Settings::from(config));
+    const auto configured_user = config.get(kBobbinSection, "service.user");
+    const std::string user = asked_user.value_or(configured_user.value_or("bobbin"));
+    if (configured_user && user != *configured_user) TRY(check_idle(*configured_user));
+    const auto group = config.get(kTopSection, kGroupKey);
+    if (TRY(make_account_if_missing(user, group))) changes_.push_back("made the account " + user);
+    const Service service = TRY(look_up_service(user, group));
+    TRY(write_config(before, service));
+    for (const Expectation& expected : expected_files(service, settings)) TRY(apply(expected));
+    TRY(hand_over_state(service));
+    return Summary{user, paths::config_file(), changes_};
+  }
+
+ private:
+  // A file that someone else could have written is not made root's behind the operator's back.
+  static Result<std::string> read_config() {
+    TRY(make_parents(paths::config_file()));
+    if (access(paths::config_file().c_str(), F_OK) == 0)
+      return read_all(TRY(open_trusted(paths::config_file(), O_RDONLY)), kMaxConfigBytes);
+    TRY(open_trusted(paths::kConfigDirectory, kDirectory));
+    return std::string(starter_config());
+  }
+
+  // Monitors run as the old account, and could not report to a daemon of the new one.
+  static Result<> check_idle(const std::string& old_user) {
+    std::error_code error;
+    if (!client::daemon_is_down(client::connect_to_daemon()))
+      return fail("the daemon is running as ", old_user, ": run `bobbin daemon stop` first");
+    if (!fs::is_empty(paths::helper_directory(), error) && !error)
+      return fail("containers are running under ", old_user, ": end them first");
+    return {};
+  }
+
+  Result<> write_config(const std::string& before, const Service& service) {
+    const std::string after = TRY(with_required_keys(before, service.user, service.group));
+    std::error_code error;
+    const std::string path = fs::weakly_canonical(paths::config_file(), error);
+    struct stat old {};
+    const mode_t mode = stat(path.c_str(), &old) == 0 ? (old.st_mode & 0644) | 0440 : 0644;
+    if (after != before) {
+      const Fd draft = TRY(open_path(path + ".new", O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW, 0600));
+      TRY(context(write_all(draft.get(), after), path, ".new"));
+      TRY(check(fsync(draft.get()), "sync ", path, ".new"));
+      TRY(check(std::rename((path + ".new").c_str(), path.c_str()), "replace ", path));
+      changes_.push_back("wrote the service account into " + path);
+    }
+    return apply({path, false, 0, service.group_id, mode});
+  }
+
+  Result<> apply(const Expectation& expected) {
+    const char* path = expected.path.c_str();
+    TRY(make_parents(expected.path));
+    const bool made = expected.directory && mkdir(path, 0700) == 0;
+    const Fd file = TRY(open_for_change(expected));
+    const struct stat status = TRY(file.status());
+    if (status.st_uid == expected.uid && status.st_gid == expected.gid &&
+        (status.st_mode & ALLPERMS) == expected.mode && !made)
+      return {};
+    TRY(check(fchown(file.get(), expected.uid, expected.gid), "chown ", path));
+    TRY(check(fchmod(file.get(), expected.mode), "chmod ", path));
+    changes_.push_back(text(made ? "made " : "set the owner and mode of ", path));
+    return {};
+  }
+
+  // Nothing becomes setuid in a place where others could have put it. A directory elsewhere is not taken from
+  // its owner unless it is empty: work.dir=/tmp would otherwise break the node.
+  static Result<Fd> open_for_change(const Expectation& expected) {
+    const auto [parent, name] = split_path(expected.path);
+    const int flags = O_NOFOLLOW | (expected.directory ? kDirectory : O_RDONLY);
+    const auto above = open_trusted(parent, kDirectory);
+    if (!above && expected.uid == 0) return Failure(above.error());
+    Fd file = TRY(open_path(expected.path, above ? flags & ~O_NOFOLLOW : flags));
+    const struct stat status = TRY(file.status());
+    if ((expected.mode & S_ISUID) != 0 && (status.st_uid != 0 || (status.st_mode & 022) != 0)) {
+      return fail(expected.path,
+                  " is not root's alone, so it may have been altered: run `make install` again as root");
+    }
+    std::error_code error;
+    const bool elsewhere = expected.directory && !expected.path.starts_with(paths::kStateDirectory);
+    if (elsewhere && status.st_uid != expected.uid && !fs::is_empty(expected.path, error)) {
+      return fail(expected.path, " is in use by uid ", status.st_uid,
+                  ": name a new directory, or `chown` it to the service account");
+    }
+    return file;
+  }
+
+  // After a change of service account, the daemon's files are still the old one's.
+  static Result<> hand_over_state(const Service& service) {
+    for (const auto& directory : {paths::daemon_directory(), paths::daemon_directory() + "/status"}) {
+      const auto opened = open_path(directory, kDirectory | O_NOFOLLOW);
+      if (!opened) continue;
+      for (const DirectoryEntry& entry : TRY(read_directory(*opened))) {
+        const auto file = open_beneath(*opened, entry.name, O_RDONLY | O_NONBLOCK);
+        const auto status = file.and_then([](const Fd& each) { return each.status(); });
+        // A second link could be the service account's way to have root hand over some other file.
+        if (!status || status->st_uid == service.uid || (status->st_nlink > 1 && !S_ISDIR(status->st_mode)))
+          continue;
+        TRY(check(fchown(file->get(), service.uid, service.group_id), "chown ", directory, "/", entry.name));
+      }
+    }
+    return {};
+  }
+
+  std::vector<std::string> changes_;
+};
+
+}  // namespace
+
+Result<> setup(const std::optional<std::string>& service_user, bool json) {
+  if (geteuid() != 0) return fail(Cause::kDenied, "this needs root: run `sudo bobbin setup`");
+  umask(022);
+  const Summary summary = TRY(Setup().run(service_user));
+  for (const Finding& finding : check_mounts()) {
+    if (finding.status == Status::kFail)
+      cli::remark(text("warning: ", finding.message, ": run `", finding.fix, "`"));
+  }
+  if (json) return cli::print_json(summary);
+  for (const auto& change : summary.changes) TRY(cli::print(printable(change) + "\n"));
+  return cli::print(text("Bobbin is set up, with the service account ", summary.service_user,
+                         ". `bobbin doctor` checks the node.\n"));
+}
+
+}  // namespace bobbin::admin

@@ -1,0 +1,88 @@
+// A container's life, as one table. docs/architecture.md shows it, and a test keeps the two alike.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+
+#include "common/fields.h"
+
+namespace bobbin {
+
+enum class State : uint8_t {
+  kQueued,
+  kLocalizing,
+  kPreparing,
+  kStarting,
+  kRunning,
+  kPausing,
+  kPaused,
+  kResuming,
+  kReinitializing,
+  kCheckpointed,
+  kRelocating,
+  kKilling,
+  kComplete
+};
+constexpr auto names_of(State /*tag*/) {
+  return std::array{"QUEUED",     "LOCALIZING", "PREPARING", "STARTING",       "RUNNING",
+                    "PAUSING",    "PAUSED",     "RESUMING",  "REINITIALIZING", "CHECKPOINTED",
+                    "RELOCATING", "KILLING",    "COMPLETE"};
+}
+
+enum class Trigger : uint8_t {
+  kStart,
+  kStarted,
+  kInterrupted,
+  kPause,
+  kFrozen,
+  kResume,
+  kThawed,
+  kKill,
+  kEnded
+};
+constexpr auto names_of(Trigger /*tag*/) {
+  return std::array{"start",  "started", "interrupted", "pause", "frozen",
+                    "resume", "thawed",  "kill",        "ended"};
+}
+
+struct Transition {
+  State from;
+  Trigger trigger;
+  State to;
+};
+
+constexpr auto kTransitions = std::to_array<Transition>({
+    {State::kQueued, Trigger::kStart, State::kStarting},
+    {State::kQueued, Trigger::kEnded, State::kComplete},
+    {State::kStarting, Trigger::kStarted, State::kRunning},
+    {State::kStarting, Trigger::kInterrupted, State::kQueued},
+    {State::kStarting, Trigger::kKill, State::kKilling},
+    {State::kStarting, Trigger::kEnded, State::kComplete},
+    {State::kRunning, Trigger::kPause, State::kPausing},
+    {State::kRunning, Trigger::kResume, State::kResuming},
+    {State::kRunning, Trigger::kKill, State::kKilling},
+    {State::kRunning, Trigger::kEnded, State::kComplete},
+    {State::kPausing, Trigger::kFrozen, State::kPaused},
+    {State::kPausing, Trigger::kResume, State::kResuming},
+    {State::kPausing, Trigger::kKill, State::kKilling},
+    {State::kPausing, Trigger::kEnded, State::kComplete},
+    {State::kPaused, Trigger::kPause, State::kPausing},
+    {State::kPaused, Trigger::kResume, State::kResuming},
+    {State::kPaused, Trigger::kKill, State::kKilling},
+    {State::kPaused, Trigger::kEnded, State::kComplete},
+    {State::kResuming, Trigger::kThawed, State::kRunning},
+    {State::kResuming, Trigger::kPause, State::kPausing},
+    {State::kResuming, Trigger::kKill, State::kKilling},
+    {State::kResuming, Trigger::kEnded, State::kComplete},
+    {State::kKilling, Trigger::kEnded, State::kComplete},
+});
+
+constexpr std::optional<State> next_state(State from, Trigger trigger) {
+  for (const Transition& row : kTransitions) {
+    if (row.from == from && row.trigger == trigger) return row.to;
+  }
+  return std::nullopt;
+}
+
+}  // namespace bobbin

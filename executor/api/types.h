@@ -1,0 +1,182 @@
+// The types of the Varlink API, as io.bobbin.Containers.varlink describes them. Field names are the JSON
+// keys.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "common/operations.h"
+#include "common/start_signal.h"
+#include "executor/api/states.h"
+#include "executor/init/plan.h"
+
+namespace bobbin::api {
+
+constexpr std::string_view kContainers = "io.bobbin.Containers";
+
+struct Limits {
+  std::optional<uint64_t> memory_bytes;
+  std::optional<double> cpus;
+  std::optional<uint32_t> pids;
+  BOBBIN_FIELDS(memory_bytes, cpus, pids)
+};
+
+// A launch whose directories, cgroups and limits a NodeManager owns.
+struct NodeManagerLaunch {
+  std::string work_dir;
+  std::string log_dir;
+  std::string pid_file;
+  std::vector<std::string> cgroups;
+  std::vector<GivenDirectory> given_directories;  // made first, by the helper
+  std::vector<PlannedPath> directories;           // then these, as the user
+  std::vector<PlannedPath> files;
+  std::vector<std::string> shared_directories;  // what a movable container sees at the host's paths
+  Affinity affinity;
+  BOBBIN_FIELDS(work_dir, log_dir, pid_file, cgroups, given_directories, directories, files,
+                shared_directories, affinity)
+};
+
+// With `attach`, the call carries these descriptors, and then one for each of NodeManagerLaunch::files.
+// The job is killed when the lifeline, a pipe, loses its writer; /dev/null never does.
+enum Attachment : uint8_t { kStdin, kStdout, kStderr, kLifeline, kFirstFile };
+
+struct Spec {
+  std::optional<std::string> id;
+  std::string user;
+  std::vector<std::string> command;
+  std::vector<std::string> environment;
+  ExecutionType execution_type = ExecutionType::kGuaranteed;
+  std::optional<Isolation> isolation;
+  Limits limits;
+  bool attach = false;
+  bool auto_remove = false;
+  std::string token;  // a Run that repeats an id and a token joins the first, instead of being a duplicate
+  std::optional<NodeManagerLaunch> nodemanager;
+  BOBBIN_FIELDS(id, user, command, environment, execution_type, isolation, limits, attach, auto_remove, token,
+                nodemanager)
+};
+
+enum class PausedBy : uint8_t { kOperator, kNodeManager, kScheduler };
+constexpr auto names_of(PausedBy /*tag*/) { return std::array{"operator", "nodemanager", "scheduler"}; }
+
+enum class LocalizationState : uint8_t { kPending, kCompleted, kFailed };
+constexpr auto names_of(LocalizationState /*tag*/) { return std::array{"PENDING", "COMPLETED", "FAILED"}; }
+
+struct Localization {
+  std::string name;
+  std::string url;
+  LocalizationState state = LocalizationState::kPending;
+  BOBBIN_FIELDS(name, url, state)
+};
+
+struct Container {
+  std::string id;
+  std::string user;
+  State state = State::kQueued;
+  int32_t exit_status = kStatusUnknown;
+  std::string diagnostics;
+  bool oom_killed = false;
+  ExecutionType execution_type = ExecutionType::kGuaranteed;
+  Isolation isolation = Isolation::kStandard;
+  bool nodemanager = false;
+  std::vector<std::string> command;
+  int32_t pid = 0;
+  int32_t monitor_pid = 0;
+  std::string cgroup;
+  std::string work_dir;
+  std::string log_dir;
+  Limits limits;
+  std::optional<Usage> usage;
+  std::optional<PausedBy> paused_by;
+  std::optional<std::string> waiting_for;
+  std::string created_at;
+  std::optional<std::string> started_at;
+  std::optional<std::string> finished_at;
+  std::vector<Localization> localization;
+  BOBBIN_FIELDS(id, user, state, exit_status, diagnostics, oom_killed, execution_type, isolation, nodemanager,
+                command, pid, monitor_pid, cgroup, work_dir, log_dir, limits, usage, paused_by, waiting_for,
+                created_at, started_at, finished_at, localization)
+};
+
+struct Event {
+  std::string time;
+  std::string id;
+  std::string user;
+  State state = State::kQueued;
+  int32_t exit_status = kStatusUnknown;
+  std::string diagnostics;
+  BOBBIN_FIELDS(time, id, user, state, exit_status, diagnostics)
+};
+
+// Parameters and replies.
+
+struct Nothing {
+  BOBBIN_FIELDS()
+};
+
+struct RunParameters {
+  Spec spec;
+  bool wait = false;
+  BOBBIN_FIELDS(spec, wait)
+};
+
+struct IdParameters {
+  std::string id;
+  BOBBIN_FIELDS(id)
+};
+
+struct ListParameters {
+  bool usage = false;
+  BOBBIN_FIELDS(usage)
+};
+
+struct PauseParameters {
+  std::string id;
+  bool nodemanager = false;
+  BOBBIN_FIELDS(id, nodemanager)
+};
+
+struct KillParameters {
+  std::string id;
+  bool force = false;
+  BOBBIN_FIELDS(id, force)
+};
+
+struct SignalParameters {
+  std::string id;
+  int32_t signal = -1;
+  BOBBIN_FIELDS(id, signal)
+};
+
+struct LogsParameters {
+  std::string id;
+  bool follow = false;
+  BOBBIN_FIELDS(id, follow)
+};
+
+struct ContainerReply {
+  std::optional<Container>
+      container;  // absent only after a NodeManager's pause or resume ahead of the launch
+  BOBBIN_FIELDS(container)
+};
+
+struct ListReply {
+  std::vector<Container> containers;
+  BOBBIN_FIELDS(containers)
+};
+
+struct EventReply {
+  std::optional<Event> event;  // absent in the first reply, which says that the subscription holds
+  BOBBIN_FIELDS(event)
+};
+
+struct DaemonReply {
+  int32_t pid = 0;
+  int32_t helper_pid = 0;
+  std::string version;
+  uint64_t containers = 0;
+  BOBBIN_FIELDS(pid, helper_pid, version, containers)
+};
+
+}  // namespace bobbin::api

@@ -1,0 +1,30 @@
+// The commands of `bobbin`. Each returns the exit status.
+#pragma once
+
+#include "executor/api/types.h"
+#include "executor/cli/options.h"
+
+namespace bobbin::cli {
+
+Result<int> setup(const Options& options);
+Result<int> doctor(const Options& options);
+Result<int> daemon_start(const Options& options);
+Result<int> daemon_stop(const Options& options);
+Result<int> daemon_status(const Options& options);
+
+Result<int> run(const Options& options);
+
+Result<int> ps(const Options& options);
+Result<int> status(const Options& options);
+Result<int> events(const Options& options);
+Result<int> logs(const Options& options);
+Result<int> wait(const Options& options);
+
+Result<int> pause(const Options& options);
+Result<int> resume(const Options& options);
+Result<int> kill(const Options& options);
+Result<int> rm(const Options& options);
+
+Result<api::Limits> parse_limits(const Options& options);
+
+}  // namespace bobbin::cli

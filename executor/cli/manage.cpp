@@ -1,0 +1,77 @@
+// The commands that change containers: pause, resume, kill, rm.
+#include <csignal>
+
+#include "executor/api/units.h"
+#include "executor/cli/commands.h"
+#include "executor/cli/output.h"
+#include "executor/client/client.h"
+
+namespace bobbin::cli {
+namespace {
+
+using client::Client;
+using Change = std::function<Result<api::Container>(Client&, const std::string& id)>;
+
+// One that fails does not stop the rest.
+Result<int> change_each(const Options& options, const Change& change) {
+  Client daemon;
+  int status = 0;
+  for (const auto& id : options.ids) {
+    const auto changed = change(daemon, id);
+    if (!changed) status = complain(changed.error());
+    if (changed && options.json && !changed->id.empty()) TRY(print_json(*changed));
+  }
+  return status;
+}
+
+Result<api::Container> send_signal(Client& daemon, const std::string& id, int number) {
+  if (number == SIGKILL) return daemon.call_for_container("Kill", api::KillParameters{id, true});
+  api::Container signalled = TRY(daemon.call_for_container("Signal", api::SignalParameters{id, number}));
+  // TERM ends a paused container.
+  if (number == SIGTERM && signalled.state == State::kKilling)
+    (void)daemon.call_for_container("Wait", api::IdParameters{id}).map([&](auto ended) {
+      signalled = std::move(ended);
+    });
+  return signalled;
+}
+
+// Gone is what was asked for, if this very command can have caused it.
+Result<api::Container> remove(Client& daemon, const std::string& id, bool force) {
+  const api::Container killed =
+      force ? TRY(daemon.call_for_container("Kill", api::KillParameters{id, true})) : api::Container{};
+  auto removed = daemon.call_for_container("Remove", api::IdParameters{id});
+  if (!removed && removed.error().cause == Cause::kNoSuchContainer && (force || daemon.repeated()))
+    return killed;
+  return removed;
+}
+
+}  // namespace
+
+Result<int> pause(const Options& options) {
+  return change_each(options, [&](Client& daemon, const auto& id) {
+    return daemon.call_for_container("Pause", api::PauseParameters{id, options.nodemanager});
+  });
+}
+
+Result<int> resume(const Options& options) {
+  return change_each(options, [&](Client& daemon, const auto& id) {
+    return daemon.call_for_container("Resume", api::PauseParameters{id, options.nodemanager});
+  });
+}
+
+Result<int> kill(const Options& options) {
+  if (!options.signal)
+    return change_each(options, [](Client& daemon, const auto& id) {
+      return daemon.call_for_container("Kill", api::KillParameters{id, false});
+    });
+  const int number = TRY(parse_signal(*options.signal));
+  return change_each(options,
+                     [&](Client& daemon, const auto& id) { return send_signal(daemon, id, number); });
+}
+
+Result<int> rm(const Options& options) {
+  return change_each(options,
+                     [&](Client& daemon, const auto& id) { return remove(daemon, id, options.force); });
+}
+
+}  // namespace bobbin::cli

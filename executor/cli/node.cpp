@@ -1,0 +1,104 @@
+// The commands that concern the node: setup, doctor, daemon.
+#include <poll.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <csignal>
+
+#include "common/paths.h"
+#include "common/process.h"
+#include "common/socket.h"
+#include "executor/cli/commands.h"
+#include "executor/cli/output.h"
+#include "executor/client/client.h"
+
+namespace bobbin::cli {
+namespace {
+
+constexpr int kStatusNotRunning = 3;  // as for an init script
+constexpr int kStopWaitMs = 5000;
+
+struct DaemonStatus {
+  bool running = false;
+  int32_t pid = 0;
+  int32_t helper_pid = 0;
+  std::string version;
+  uint64_t containers = 0;
+  BOBBIN_FIELDS(running, pid, helper_pid, version, containers)
+};
+
+// These need the account database and the mount table, which a static program cannot read.
+Result<int> hand_to_admin(std::vector<std::string> arguments, const Options& options) {
+  arguments.insert(arguments.begin() + 1, options.json ? "json" : "text");
+  arguments.insert(arguments.begin(), "bobbin-admin");
+  const std::string program = paths::internal_program("bobbin-admin");
+  execv(program.c_str(), c_strings(arguments).data());
+  return fail_with_errno(errno, "the install is incomplete: execute ", program);
+}
+
+// Never starts a daemon.
+Result<DaemonStatus> ask_daemon() {
+  const auto answer =
+      client::Client(client::OnDemand::kNo).call<api::DaemonReply>("GetDaemon", api::Nothing{});
+  if (failed_with(answer, ENOENT) || failed_with(answer, ECONNREFUSED)) return DaemonStatus{};
+  if (!answer) return Failure(answer.error());
+  return DaemonStatus{true, answer->pid, answer->helper_pid, answer->version, answer->containers};
+}
+
+bool ends_within(const Fd& process, int timeout_ms) {
+  pollfd ended{process.get(), POLLIN, 0};
+  return poll(&ended, 1, timeout_ms) > 0;
+}
+
+// By signal, so that a daemon that no longer answers can be stopped too. Its helper ends by itself.
+Result<> stop(const Fd& connection) {
+  const pid_t pid = TRY(peer_of(connection)).pid;
+  const Fd daemon = TRY(open_pidfd(pid));
+  const auto children =
+      open_path(text("/proc/", pid, "/task/", pid, "/children"), O_RDONLY).and_then([](const Fd& file) {
+        return read_all(file, 4096);
+      });
+  const auto helper = open_pidfd(parse_number<pid_t>(trim(children.value_or(""))).value_or(0));
+  for (const int number : {SIGTERM, SIGKILL}) {
+    TRY(check(syscall(SYS_pidfd_send_signal, daemon.get(), number, nullptr, 0), "signal process ", pid));
+    if (!ends_within(daemon, kStopWaitMs)) continue;
+    if (helper) ends_within(*helper, kStopWaitMs);
+    return {};
+  }
+  return fail("process ", pid, " is still there after KILL");
+}
+
+}  // namespace
+
+Result<int> setup(const Options& options) {
+  return options.service_user ? hand_to_admin({"setup", *options.service_user}, options)
+                              : hand_to_admin({"setup"}, options);
+}
+
+Result<int> doctor(const Options& options) { return hand_to_admin({"doctor"}, options); }
+
+Result<int> daemon_start(const Options& options) {
+  TRY(client::Client().call<api::DaemonReply>("GetDaemon", api::Nothing{}));
+  return daemon_status(options);
+}
+
+Result<int> daemon_stop(const Options& options) {
+  if (auto connection = client::connect_to_daemon(); !client::daemon_is_down(connection)) {
+    if (!client::is_manager())
+      return fail("permission denied: only root and the service account may stop the daemon");
+    auto stopped = connection.and_then(stop);
+    if (!failed_with(stopped, ESRCH)) TRY(context(std::move(stopped), "stop the daemon"));
+  }
+  if (options.json) TRY(print_json(DaemonStatus{}));
+  return 0;
+}
+
+Result<int> daemon_status(const Options& options) {
+  const DaemonStatus found = TRY(ask_daemon());
+  const std::string running = text("bobbind ", printable(found.version), " is running: pid ", found.pid, ", ",
+                                   found.containers, " containers\n");
+  TRY(options.json ? print_json(found) : print(found.running ? running : "bobbind is not running\n"));
+  return found.running ? 0 : kStatusNotRunning;
+}
+
+}  // namespace bobbin::cli

@@ -1,0 +1,214 @@
+#include "executor/cli/options.h"
+
+#include <CLI/CLI.hpp>
+
+#include "common/paths.h"
+#include "executor/cli/commands.h"
+#include "executor/cli/output.h"
+
+namespace bobbin::cli {
+namespace {
+
+// Describes one command to CLI11.
+class Builder {
+ public:
+  Builder(CLI::App& app, Options& options) : app_(app), options_(options) {}
+
+  Builder& does(Command command, const char* examples) {
+    app_.callback([&options = options_, command] { options.command = command; });
+    app_.footer(text("Examples:\n", examples));
+    return *this;
+  }
+  Builder& flag(const char* names, bool Options::*field, const char* help) {
+    app_.add_flag(names, options_.*field, help);
+    return *this;
+  }
+  Builder& value(const char* name, const char* kind, std::optional<std::string> Options::*field,
+                 const char* help) {
+    app_.add_option_function<std::string>(
+            name, [&target = options_.*field](const std::string& given) { target = given; }, help)
+        ->type_name(kind);
+    return *this;
+  }
+  // Not bound to the vector itself, where CLI11 would split a value such as "[a,b]".
+  CLI::Option* repeated(const char* name, const char* kind, std::vector<std::string> Options::*field,
+                        const char* help) {
+    auto keep = [&target = options_.*field](const CLI::results_t& given) {
+      return !(target = given).empty();
+    };
+    return app_.add_option(name, CLI::callback_t(keep), help)->type_name(kind)->take_all();
+  }
+  Builder& json() { return flag("--json", &Options::json, "Print JSON"); }
+  Builder& ids(bool many) {
+    repeated("ID", "", &Options::ids, many ? "One container or more" : "A container")
+        ->required()
+        ->expected(1, many ? -1 : 1)
+        ->allow_extra_args(many);
+    return *this;
+  }
+  Builder& limits() {
+    return value("--memory", "SIZE", &Options::memory, "Memory limit, such as 512M or 1.5G")
+        .value("--cpus", "N", &Options::cpus, "CPU limit, such as 1.5")
+        .value("--pids", "N", &Options::pids, "Limit on processes and threads");
+  }
+  Builder subcommand(const char* name, const char* summary) {
+    return {*app_.add_subcommand(name, summary), options_};
+  }
+  CLI::App& app() { return app_; }
+  Options& options() { return options_; }
+
+ private:
+  CLI::App& app_;
+  Options& options_;
+};
+
+void describe_run(Builder command) {
+  command.does(
+      run,
+      "  bobbin run --user alice -- id\n"
+      "  bobbin run -d --id sort1 --user alice --memory 2G --opportunistic -- sort -o out /data/big\n\n"
+      "The job starts in a new work directory. Exit status: the job's; 125 if Bobbin failed,\n"
+      "126 if the command cannot be run, 127 if it was not found.");
+  command.flag("-d,--detach", &Options::detach, "Print the id and return; output goes to `bobbin logs`");
+  command.value("--id", "ID", &Options::id, "The container's name (default: random)");
+  command.app()
+      .add_option("--user", command.options().user, "Whom the job runs as")
+      ->type_name("NAME")
+      ->required();
+  command.limits().flag("--opportunistic", &Options::opportunistic, "Let the container be paused");
+  command.flag("--movable", &Options::movable, "The same as --isolation movable");
+  command.value("--isolation", "LEVEL", &Options::isolation, "hadoop, standard (default) or movable");
+  command.repeated("--env", "NAME=VALUE", &Options::environment, "Set a variable; may be repeated");
+  command.json();
+}
+
+void describe_daemon(Builder command) {
+  command.app().require_subcommand(1)->footer("Examples:\n  bobbin daemon status\n  bobbin daemon stop");
+  command.subcommand("start", "Start it now; root's and the service account's commands do so by themselves")
+      .does(daemon_start, "  bobbin daemon start")
+      .json();
+  command.subcommand("stop", "Stop it; containers keep running")
+      .does(daemon_stop, "  bobbin daemon stop")
+      .json();
+  command.subcommand("status", "Say whether it is running; exit 3 if not")
+      .does(daemon_status, "  bobbin daemon status --json")
+      .json();
+}
+
+void describe_pause(Builder command, Command action, const char* example) {
+  command.does(action, example)
+      .ids(true)
+      .json()
+      .flag("--nodemanager", &Options::nodemanager,
+            "For the YARN plug-in: the NodeManager asks, perhaps before the launch");
+}
+
+struct Entry {
+  const char* name;
+  const char* summary;
+  void (*describe)(Builder);
+};
+
+constexpr auto kCommands = std::to_array<Entry>({
+    {"setup", "Prepare this node: accounts, configuration, directories, modes",
+     [](Builder command) {
+       command.does(setup, "  sudo bobbin setup\n  sudo bobbin setup --service-user yarn")
+           .json()
+           .value("--service-user", "NAME", &Options::service_user,
+                  "The NodeManager's account (default: the configured one, or bobbin)");
+     }},
+    {"doctor", "Check this node, and say how to mend each failure",
+     [](Builder command) { command.does(doctor, "  sudo bobbin doctor").json(); }},
+    {"daemon", "Start, stop or ask after the daemon", describe_daemon},
+    {"run", "Run a command in a new container: bobbin run [OPTIONS] -- COMMAND...", describe_run},
+    {"ps", "List containers",
+     [](Builder command) {
+       command.does(ps, "  bobbin ps\n  bobbin ps --json --usage")
+           .json()
+           .flag("--usage", &Options::usage, "Also read each container's CPU and memory use");
+     }},
+    {"status", "Show one container",
+     [](Builder command) { command.does(status, "  bobbin status sort1 --json").ids(false).json(); }},
+    {"logs", "Print a container's output",
+     [](Builder command) {
+       command.does(logs, "  bobbin logs sort1 -f")
+           .ids(false)
+           .flag("-f,--follow", &Options::follow, "Go on until the container ends");
+     }},
+    {"wait", "Wait for a container to end, and exit with its status",
+     [](Builder command) { command.does(wait, "  bobbin wait sort1 && echo done").ids(false).json(); }},
+    {"events", "Print each change of state as it happens",
+     [](Builder command) { command.does(events, "  bobbin events --json").json(); }},
+    {"pause", "Freeze an opportunistic container",
+     [](Builder command) { describe_pause(command, pause, "  bobbin pause sort1"); }},
+    {"resume", "Let a paused container go on",
+     [](Builder command) { describe_pause(command, resume, "  bobbin resume sort1"); }},
+    {"kill", "End a container: TERM, then KILL after a grace period",
+     [](Builder command) {
+       command.does(kill, "  bobbin kill sort1\n  bobbin kill sort1 --signal HUP")
+           .ids(true)
+           .json()
+           .value("-s,--signal", "SIGNAL", &Options::signal,
+                  "Only send this signal, to the job's process group");
+     }},
+    {"rm", "Remove a finished container, with its files and logs",
+     [](Builder command) {
+       command.does(rm, "  bobbin rm sort1")
+           .ids(true)
+           .json()
+           .flag("-f,--force", &Options::force, "Kill it first if it is running");
+     }},
+});
+
+// Describing every command takes longer than the rest of a launch's client, so only the named one is.
+void describe_commands(Builder top, std::string_view named) {
+  const bool known =
+      std::any_of(kCommands.begin(), kCommands.end(), [&](const Entry& each) { return each.name == named; });
+  for (const Entry& entry : kCommands) {
+    if (!known || entry.name == named) entry.describe(top.subcommand(entry.name, entry.summary));
+  }
+}
+
+// The job's own words never reach the parser.
+std::vector<std::string> take_job(std::vector<std::string>& words) {
+  const auto dashes = std::find(words.begin(), words.end(), "--");
+  if (words.empty() || words.front() != "run" || dashes == words.end()) return {};
+  std::vector<std::string> job(dashes + 1, words.end());
+  words.erase(dashes, words.end());
+  return job;
+}
+
+std::string explain(const CLI::App& app, const CLI::ParseError& error, const std::string& first) {
+  if (app.get_subcommands().empty())
+    return text(first.empty() ? "a command is missing" : "unknown command " + quote(first),
+                "; see `bobbin --help`");
+  const bool stray = first == "run" && dynamic_cast<const CLI::ExtrasError*>(&error) != nullptr;
+  return text(first, ": ", error.what(), stray ? " (the job's command goes after `--`)" : "",
+              "; see `bobbin ", first, " --help`");
+}
+
+}  // namespace
+
+Options parse_options(int count, char** arguments) {
+  Options options;
+  std::vector<std::string> words(arguments + std::min(count, 1), arguments + count);
+  options.job = take_job(words);
+  const std::string first = words.empty() ? "" : words.front();
+  CLI::App app("Bobbin runs, pauses and resumes containers on this node, by itself or under Hadoop YARN.",
+               "bobbin");
+  app.set_version_flag("--version", text("bobbin ", paths::kVersion));
+  app.require_subcommand(1)->footer(
+      "Examples:\n  sudo bobbin setup\n  sudo bobbin run --user alice -- id\n  bobbin run --help");
+  describe_commands({app, options}, first);
+  try {
+    std::reverse(words.begin(), words.end());
+    app.parse(words);
+  } catch (const CLI::ParseError& error) {
+    options.command = nullptr;
+    options.status =
+        error.get_exit_code() == 0 ? app.exit(error) : complain(Error{explain(app, error, first)});
+  }
+  return options;
+}
+
+}  // namespace bobbin::cli

@@ -1,0 +1,42 @@
+// The command line, parsed. Only options.cpp pays for compiling CLI11.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "common/result.h"
+
+namespace bobbin::cli {
+
+struct Options;
+using Command = Result<int> (*)(const Options&);
+
+struct Options {
+  Command command = nullptr;  // none if parsing has already answered, with `status`
+  int status = 0;
+
+  bool json = false;
+  std::vector<std::string> ids;
+  bool detach = false;
+  bool opportunistic = false;
+  bool movable = false;
+  bool nodemanager = false;
+  bool follow = false;
+  bool force = false;
+  bool usage = false;
+  std::optional<std::string> id;
+  std::string user;
+  std::optional<std::string> memory;
+  std::optional<std::string> cpus;
+  std::optional<std::string> pids;
+  std::optional<std::string> isolation;
+  std::optional<std::string> signal;
+  std::optional<std::string> service_user;
+  std::vector<std::string> environment;
+  std::vector<std::string> job;
+};
+
+Options parse_options(int count, char** arguments);
+
+}  // namespace bobbin::cli

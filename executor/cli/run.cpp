@@ -1,0 +1,116 @@
+// bobbin run
+#include <sys/signalfd.h>
+#include <unistd.h>
+
+#include <csignal>
+
+#include "executor/api/units.h"
+#include "executor/cli/commands.h"
+#include "executor/cli/output.h"
+#include "executor/client/client.h"
+
+namespace bobbin::cli {
+namespace {
+
+constexpr std::array kForwarded = {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGWINCH};
+
+Result<Isolation> parse_isolation(const Options& options) {
+  const auto named =
+      enum_named<Isolation>(options.isolation.value_or(options.movable ? "movable" : "standard"));
+  if (!named)
+    return fail("unknown isolation ", quote(options.isolation.value_or("")),
+                ": use hadoop, standard or movable");
+  if (options.movable && named != Isolation::kMovable)
+    return fail("--movable contradicts --isolation ", name_of(*named));
+  return *named;
+}
+
+// The client chooses the id and a token, so that it can repeat the call if the daemon dies.
+Result<api::Spec> make_spec(const Options& options) {
+  if (options.job.empty()) return fail("run: the command is missing: give it after `--`");
+  api::Spec spec{options.id.value_or(random_hex(12)), options.user, options.job, options.environment};
+  spec.execution_type = options.opportunistic ? ExecutionType::kOpportunistic : ExecutionType::kGuaranteed;
+  spec.isolation = TRY(parse_isolation(options));
+  spec.limits = TRY(parse_limits(options));
+  spec.attach = spec.auto_remove = !options.detach;
+  spec.token = random_hex(32);
+  return spec;
+}
+
+// A signal that the caller ignores, as nohup does HUP, stays ignored.
+Result<Fd> catch_signals() {
+  sigset_t signals;
+  sigemptyset(&signals);
+  for (const int number : kForwarded) {
+    struct sigaction present {};
+    if (sigaction(number, nullptr, &present) == 0 && present.sa_handler != SIG_IGN)
+      sigaddset(&signals, number);
+  }
+  sigprocmask(SIG_BLOCK, &signals, nullptr);
+  return own(signalfd(-1, &signals, SFD_CLOEXEC), "signalfd");
+}
+
+// The signal may overtake the Run that it concerns. If it cannot be delivered, a signal that ends a process
+// ends this one, and the job with it.
+Result<> forward(const Fd& signals, const std::string& id) {
+  signalfd_siginfo caught{};
+  TRY(check(read(signals.get(), &caught, sizeof caught), "read a signal"));
+  const auto number = static_cast<int32_t>(caught.ssi_signo);
+  client::Client daemon;
+  auto sent = daemon.call_for_container("Signal", api::SignalParameters{id, number});
+  for (int tries = 0; tries < 20 && !sent && sent.error().cause == Cause::kNoSuchContainer; ++tries) {
+    usleep(5000);
+    sent = daemon.call_for_container("Signal", api::SignalParameters{id, number});
+  }
+  if (!sent && sent.error().cause != Cause::kState && number != SIGWINCH) _exit(128 + number);
+  return {};
+}
+
+Result<> say_why_it_waits(const json::Value& reply) {
+  const auto container = TRY(json::to<api::ContainerReply>(reply)).container;
+  if (container && container->waiting_for && isatty(STDERR_FILENO) != 0)
+    remark(text(container->id, " waits for ", *container->waiting_for));
+  return {};
+}
+
+Result<int> run_attached(const api::Spec& spec) {
+  const Fd signals = TRY(catch_signals());
+  const FdPair lifeline = TRY(make_pipe());
+  const client::CallOptions call{{STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO, lifeline.first.get()},
+                                 say_why_it_waits,
+                                 signals.get(),
+                                 [&] { return forward(signals, spec.id.value_or("")); }};
+  const auto ended = TRY(client::Client().call_for_container("Run", api::RunParameters{spec, true}, call));
+  if (!ended.diagnostics.empty()) remark(ended.diagnostics);
+  return exit_code_of(ended);
+}
+
+Result<int> run_detached(const api::Spec& spec, bool json) {
+  const auto container = TRY(client::Client().call_for_container("Run", api::RunParameters{spec, false}));
+  if (container.state == State::kComplete && !container.started_at) {
+    remark(container.diagnostics);
+    return exit_code_of(container);
+  }
+  TRY(json ? print_json(container) : print(printable(container.id) + "\n"));
+  return 0;
+}
+
+}  // namespace
+
+Result<api::Limits> parse_limits(const Options& options) {
+  api::Limits limits;
+  if (options.memory) limits.memory_bytes = TRY(context(parse_size(*options.memory), "--memory"));
+  if (options.cpus) limits.cpus = TRY(context(parse_cpus(*options.cpus), "--cpus"));
+  if (options.pids) limits.pids = parse_number<uint32_t>(*options.pids);
+  if (options.pids && !limits.pids) return fail("--pids: ", quote(*options.pids), " is not a whole number");
+  return limits;
+}
+
+Result<int> run(const Options& options) {
+  if (options.json && !options.detach)
+    return fail("run: --json needs -d, since standard output is the job's");
+  const api::Spec spec = TRY(make_spec(options));
+  return options.detach ? run_detached(spec, options.json) : run_attached(spec);
+}
+
+}  // namespace bobbin::cli

@@ -1,0 +1,17 @@
+// Checks a spec, and makes the container that it describes. It makes no system call but for a random id.
+#pragma once
+
+#include "executor/daemon/container.h"
+#include "executor/daemon/settings.h"
+
+namespace bobbin::daemon {
+
+constexpr uint64_t kMinMemoryBytes = 1 << 20;
+constexpr double kMinCpus = 0.01;  // the kernel's shortest quota, 1 ms in 100
+constexpr double kMaxCpus = 100'000;
+constexpr uint32_t kMaxPids = 4 << 20;
+
+Result<> check_limits(const api::Limits& limits);
+Result<ContainerPtr> admit(api::Spec spec, size_t attachments, const Settings& settings);
+
+}  // namespace bobbin::daemon

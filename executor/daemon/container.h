@@ -1,0 +1,74 @@
+// All that the daemon knows of one container.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <vector>
+
+#include "executor/api/types.h"
+#include "executor/daemon/loop.h"
+
+namespace bobbin::daemon {
+
+// Stored beside the spec, and saved before the daemon acts on it.
+struct Progress {
+  State state = State::kQueued;
+  uint64_t arrival = 0;  // unique and rising, as is...
+  uint64_t attempt = 0;  // ...this, for each try at starting. It names the status file
+  std::optional<uint32_t> uid;
+  int32_t client_pid = 0;
+  int32_t pid = 0;
+  int32_t monitor_pid = 0;
+  std::string cgroup_parent;
+  std::string work_dir;
+  std::string log_dir;
+  int64_t created_ms = 0;
+  int64_t started_ms = 0;
+  int64_t paused_ms = 0;
+  int64_t finished_ms = 0;
+  std::optional<api::PausedBy> paused_by;  // while STARTING, a pause that is still to come
+  int64_t kill_at_ms = 0;                  // when the grace period ends
+  std::optional<int32_t> kill_status;      // reported in place of the job's own
+  int32_t exit_status = kStatusUnknown;
+  std::string diagnostics;
+  std::optional<Cause> refusal;  // the helper would not launch it
+  Usage final_usage;
+  bool released = true;  // the helper holds no record of it
+  bool removing = false;
+  BOBBIN_FIELDS(state, arrival, attempt, uid, client_pid, pid, monitor_pid, cgroup_parent, work_dir, log_dir,
+                created_ms, started_ms, paused_ms, finished_ms, paused_by, kill_at_ms, kill_status,
+                exit_status, diagnostics, refusal, final_usage, released, removing)
+};
+
+struct Container {
+  ContainerId id;
+  api::Spec spec;
+  Progress progress;
+
+  // The rest is lost with the daemon.
+  uint64_t changes = 1;  // counts transitions, so that late news of an earlier state is recognized
+  std::vector<Fd> attachments;
+  pid_t inherit_from = 0;
+  bool awaits_client = false;  // the client of an earlier daemon may yet come back for it
+  int unsent_results = 0;
+  int interruptions = 0;
+  bool stored = true;  // the database has its latest progress
+  bool releasing = false;
+  bool erased = false;
+  std::optional<Error> trouble;  // why the last pause, resume, release or removal failed
+  std::optional<std::string> waiting_for;
+  // Each is asked after every change, until it answers true.
+  std::vector<std::function<bool()>> waiters;
+
+  State state() const { return progress.state; }
+  bool is_complete() const { return state() == State::kComplete; }
+  bool has_started() const { return progress.started_ms != 0; }
+  bool is_opportunistic() const { return spec.execution_type == ExecutionType::kOpportunistic; }
+  void diagnose(std::string_view sentence) {
+    progress.diagnostics += text(progress.diagnostics.empty() ? "" : "; ", sentence);
+  }
+};
+
+using ContainerPtr = std::shared_ptr<Container>;
+
+}  // namespace bobbin::daemon

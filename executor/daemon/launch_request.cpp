@@ -1,0 +1,88 @@
+#include "executor/daemon/launch_request.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "common/paths.h"
+
+namespace bobbin::daemon {
+namespace {
+
+// The same on every node, so that a container can move without noticing.
+constexpr const char* kMovableWork = "/bobbin/work";
+constexpr const char* kMovableLogs = "/bobbin/logs";
+constexpr const char* kMovableCache = "/bobbin/cache";
+
+bool is_movable(const Container& container) { return container.spec.isolation == Isolation::kMovable; }
+
+// /tmp lies in the work directory, under Hadoop's name for that, so it is on disk and travels with the rest.
+// The host's paths come after it, because a NodeManager's directories are under /tmp by default.
+std::vector<Bind> movable_binds(const Container& container) {
+  const Progress& progress = container.progress;
+  std::vector<Bind> binds = {{progress.work_dir, kMovableWork, 0710},
+                             {progress.work_dir + "/private_slash_tmp", "/tmp", 0710},
+                             {paths::cache_directory(), kMovableCache, 0}};
+  if (!progress.log_dir.empty()) binds.push_back({progress.log_dir, kMovableLogs, 0750});
+  if (const auto& nodemanager = container.spec.nodemanager) {
+    for (const auto& shared : nodemanager->shared_directories) binds.push_back({shared, shared, 0});
+  }
+  return binds;
+}
+
+void set_default(std::vector<std::string>& environment, std::string_view name, std::string_view value) {
+  const std::string start = text(name, "=");
+  const bool present = std::any_of(environment.begin(), environment.end(),
+                                   [&](const auto& each) { return each.starts_with(start); });
+  if (!present) environment.push_back(text(start, value));
+}
+
+void plan_for_nodemanager(const api::NodeManagerLaunch& launch, JobPlan& plan) {
+  plan.directories = launch.directories;
+  plan.files = launch.files;
+  plan.work_dir = launch.work_dir;
+  plan.affinity = launch.affinity;
+}
+
+void plan_for_bobbin(const Container& container, JobPlan& plan) {
+  plan.work_dir = is_movable(container) ? kMovableWork : container.progress.work_dir;
+  if (!container.spec.attach)
+    plan.log_dir = is_movable(container) ? kMovableLogs : container.progress.log_dir;
+  plan.login_environment = true;
+  set_default(plan.environment, "PATH", "/usr/local/bin:/usr/bin:/bin");
+  set_default(plan.environment, "PWD", plan.work_dir);
+  set_default(plan.environment, "CONTAINER_ID", container.id.str());
+}
+
+}  // namespace
+
+Limits to_limits(const api::Limits& limits) {
+  return {limits.memory_bytes.value_or(0), static_cast<uint32_t>(std::lround(limits.cpus.value_or(0) * 1000)),
+          limits.pids.value_or(0)};
+}
+
+op::Launch launch_request(const Container& container) {
+  const api::Spec& spec = container.spec;
+  op::Launch launch{container.id, spec.user, spec.isolation.value_or(Isolation::kStandard),
+                    spec.execution_type};
+  launch.inherit_from = container.inherit_from;
+  if (is_movable(container)) launch.binds = movable_binds(container);
+  if (spec.nodemanager) {
+    launch.borrowed_cgroups = spec.nodemanager->cgroups;
+    launch.directories = spec.nodemanager->given_directories;
+    launch.pid_file = spec.nodemanager->pid_file;
+    return launch;
+  }
+  launch.limits = to_limits(spec.limits);
+  launch.directories.push_back({container.progress.work_dir});
+  if (!spec.attach) launch.directories.push_back({container.progress.log_dir});
+  return launch;
+}
+
+JobPlan job_plan(const Container& container) {
+  JobPlan plan{container.spec.command, container.spec.environment};
+  container.spec.nodemanager ? plan_for_nodemanager(*container.spec.nodemanager, plan)
+                             : plan_for_bobbin(container, plan);
+  return plan;
+}
+
+}  // namespace bobbin::daemon

@@ -1,0 +1,13 @@
+// Turns a container's spec into what the helper and the init are told. It makes no system call.
+#pragma once
+
+#include "executor/daemon/container.h"
+
+namespace bobbin::daemon {
+
+op::Launch launch_request(const Container& container);
+JobPlan job_plan(const Container& container);
+
+Limits to_limits(const api::Limits& limits);
+
+}  // namespace bobbin::daemon

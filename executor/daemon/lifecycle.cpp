@@ -1,0 +1,147 @@
+#include "executor/daemon/lifecycle.h"
+
+#include "cgroups/usage.h"
+#include "common/clock.h"
+#include "executor/api/units.h"
+
+namespace bobbin::daemon {
+namespace {
+
+using std::chrono::milliseconds;
+using std::chrono::seconds;
+
+constexpr int kMaxInterruptions = 50;
+constexpr Duration kFirstReleaseRetry = milliseconds(1);
+constexpr Duration kReleasePatience = seconds(2);  // then waiters are told, and the tries go on
+constexpr Duration kLongestReleaseRetry = seconds(30);
+
+std::string out_of_memory(const Usage& usage, std::optional<uint64_t> limit) {
+  return text("out of memory: the kernel killed ", usage.oom_kills,
+              usage.oom_kills == 1 ? " process" : " processes", " (limit ",
+              limit ? format_size(*limit) : "none", ", peak ", format_size(usage.memory_peak_bytes), ")");
+}
+
+}  // namespace
+
+Lifecycle::Lifecycle(Parts parts) : parts_(parts) {
+  parts_.runtime.observe(
+      {[this](const auto& container, const auto& started) { hear_started(container, started); },
+       [this](const auto& container, const auto& ending) { hear_ended(container, ending); }});
+}
+
+void Lifecycle::recover(const ContainerPtr& container) {
+  container->awaits_client = container->progress.client_pid != 0;
+  if (container->is_complete() || container->state() == State::kQueued) return release(container);
+  parts_.runtime.recover(container);
+}
+
+bool Lifecycle::can_start(const Container& container) {
+  return container.progress.released && (!container.spec.attach || !container.attachments.empty());
+}
+
+void Lifecycle::prepare_attempt(Progress& progress) {
+  progress.attempt = parts_.registry.next_number();
+  progress.cgroup_parent = parts_.settings.cgroup_parent;
+  progress.released = false;
+}
+
+// Nothing is launched that the next daemon would not know of.
+void Lifecycle::start(const ContainerPtr& container) {
+  const auto recorded = parts_.registry.request(container, Trigger::kStart,
+                                                [this](Progress& progress) { prepare_attempt(progress); });
+  if (!recorded)
+    return complete(container,
+                    {false, kStatusBobbinFailed, recorded.error().message, recorded.error().cause});
+  parts_.runtime.start(container);
+}
+
+Result<> Lifecycle::add_and_start(const ContainerPtr& container) {
+  container->progress.state = State::kStarting;
+  prepare_attempt(container->progress);
+  TRY(parts_.registry.add(container));
+  parts_.runtime.start(container);
+  return {};
+}
+
+void Lifecycle::hear_started(const ContainerPtr& container, const Started& started) {
+  Progress& progress = container->progress;
+  progress.pid = started.pid;
+  progress.uid = started.uid;
+  progress.monitor_pid = started.monitor_pid;
+  progress.started_ms = now_ms();
+  container->attachments.clear();
+  parts_.registry.record(
+      container, container->state() == State::kStarting ? std::optional(Trigger::kStarted) : std::nullopt);
+}
+
+void Lifecycle::hear_ended(const ContainerPtr& container, const Ending& ending) {
+  if (!ending.interrupted) {
+    if (!ending.refusal) note_usage(*container);
+    return complete(container, ending);
+  }
+  if (container->state() == State::kKilling)
+    return complete(container, {false, kStatusKilled, "killed before it started"});
+  if (++container->interruptions > kMaxInterruptions) {
+    return complete(container, {false, kStatusBobbinFailed,
+                                text("the launch was interrupted ", kMaxInterruptions,
+                                     " times: its processes keep dying before the job starts")});
+  }
+  parts_.registry.record(container, Trigger::kInterrupted);
+  release(container);
+}
+
+// Read now, because the figures go with the cgroup.
+void Lifecycle::note_usage(Container& container) const {
+  const auto placement = parts_.runtime.cgroups_of(container);
+  if (!placement) return;
+  const Usage usage = cgroups::read_usage(*placement);
+  container.progress.final_usage = {.cpu_seconds = usage.cpu_seconds,
+                                    .memory_peak_bytes = usage.memory_peak_bytes,
+                                    .oom_kills = usage.oom_kills};
+  if (usage.oom_kills > 0) container.diagnose(out_of_memory(usage, cgroups::read_memory_limit(*placement)));
+}
+
+void Lifecycle::complete(const ContainerPtr& container, const Ending& ending) {
+  Progress& progress = container->progress;
+  progress.exit_status = progress.kill_status.value_or(ending.exit_status);
+  progress.finished_ms = ending.time_ms != 0 ? ending.time_ms : now_ms();
+  progress.started_ms = std::min(progress.started_ms, progress.finished_ms);
+  progress.refusal = ending.refusal;
+  progress.paused_by.reset();
+  if (!ending.diagnostic.empty()) container->diagnose(ending.diagnostic);
+  container->attachments.clear();
+  container->waiting_for.reset();
+  container->trouble.reset();
+  parts_.registry.record(container, Trigger::kEnded);
+  release(container);
+}
+
+void Lifecycle::release(const ContainerPtr& container) {
+  if (!container->progress.released && !std::exchange(container->releasing, true))
+    try_release(container, kFirstReleaseRetry);
+}
+
+// A cgroup stays busy for a moment after its last process has been killed.
+void Lifecycle::try_release(const ContainerPtr& container, Duration next_delay) {
+  parts_.runtime.release(*container, [this, container, next_delay](const Result<>& released) {
+    if (released) {
+      container->releasing = false;
+      container->progress.released = true;
+      container->trouble.reset();
+      if (container->stored) parts_.runtime.forget(container->progress.attempt);
+      parts_.registry.record(container, std::nullopt);
+      if (container->state() == State::kQueued) startable_(container);
+      return;
+    }
+    if (next_delay > kReleasePatience && !container->trouble) {
+      log_line(text(container->id, ": ", released.error().message));
+      container->trouble = released.error();
+      Registry::wake(container);
+    }
+    run_after(parts_.loop, next_delay, [this, container, next_delay] {
+      try_release(container, std::min(next_delay * 2, kLongestReleaseRetry));
+    });
+  });
+}
+
+}  // namespace bobbin::daemon

@@ -1,0 +1,42 @@
+// A container's start and end: QUEUED to RUNNING, and anything to COMPLETE.
+#pragma once
+
+#include "executor/daemon/parts.h"
+
+namespace bobbin::daemon {
+
+class Lifecycle {
+ public:
+  explicit Lifecycle(Parts parts);
+
+  // Takes up a container that an earlier daemon left.
+  void recover(const ContainerPtr& container);
+
+  // False while an earlier attempt is being cleared away, or the client has yet to bring its streams again.
+  static bool can_start(const Container& container);
+  // Records the start of a QUEUED container, and launches it.
+  void start(const ContainerPtr& container);
+  // Adds a new container that need not wait, with one write to the database.
+  Result<> add_and_start(const ContainerPtr& container);
+
+  // Ends a container that has no process.
+  void complete(const ContainerPtr& container, const Ending& ending);
+
+  // Gives up the cgroups of an attempt that has ended. Waiters hear of it, or of `trouble`.
+  void release(const ContainerPtr& container);
+
+  // `startable` is called for a container that is back in the queue and can start again.
+  void on_startable(Registry::Listener startable) { startable_ = std::move(startable); }
+
+ private:
+  void prepare_attempt(Progress& progress);
+  void hear_started(const ContainerPtr& container, const Started& started);
+  void hear_ended(const ContainerPtr& container, const Ending& ending);
+  void note_usage(Container& container) const;
+  void try_release(const ContainerPtr& container, Duration next_delay);
+
+  Parts parts_;
+  Registry::Listener startable_;
+};
+
+}  // namespace bobbin::daemon

@@ -1,0 +1,112 @@
+// bobbind: all of Bobbin's policy and state, in one event loop, as the service account.
+#include <sched.h>
+#include <sys/file.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <thread>
+
+#include "common/paths.h"
+#include "executor/client/start_protocol.h"
+#include "executor/daemon/interfaces.h"
+#include "executor/daemon/methods/methods.h"
+#include "executor/daemon/native_runtime.h"
+
+namespace bobbin::daemon {
+namespace {
+
+constexpr std::string_view kUsage =
+    "usage: bobbind [--version]\n\n"
+    "Runs Bobbin's daemon in the foreground, as the service account. Clients start it when they need it;\n"
+    "see `bobbin daemon --help`.\n";
+
+// A daemon that has just been killed may hold the lock for a moment after its socket has closed.
+Result<Fd> become_the_only_daemon() {
+  constexpr int kTries = 400;
+  Fd lock = TRY(context(open_path(paths::daemon_directory() + "/bobbind.lock", O_RDWR | O_CREAT, 0600),
+                        "bobbind runs only as the service account, after `bobbin setup`"));
+  for (int tries = 0; flock(lock.get(), LOCK_EX | LOCK_NB) < 0; ++tries) {
+    if (tries == kTries) return fail("another bobbind is running: see `bobbin daemon status`");
+    std::this_thread::sleep_for(std::chrono::milliseconds(5));
+  }
+  return lock;
+}
+
+// The client that started the daemon may have been pinned for its own job's sake. Returns the old limit on
+// open files.
+rlimit prepare_process() {
+  umask(077);
+  (void)signal(SIGCHLD, SIG_IGN);
+  (void)signal(SIGPIPE, SIG_IGN);
+  (void)signal(SIGHUP, SIG_IGN);
+  (void)signal(SIGXFSZ, SIG_IGN);
+  const std::vector<uint64_t> every_cpu(128, ~uint64_t{0});
+  syscall(SYS_sched_setaffinity, 0, every_cpu.size() * sizeof(uint64_t), every_cpu.data());
+  syscall(SYS_set_mempolicy, 0, nullptr, 0);
+  rlimit open_files{};
+  getrlimit(RLIMIT_NOFILE, &open_files);
+  const rlimit raised{open_files.rlim_max, open_files.rlim_max};
+  setrlimit(RLIMIT_NOFILE, &raised);
+  return open_files;
+}
+
+void add_methods(Server& server, Node& node) {
+  server.add_interface(api::kContainers, interface_description(api::kContainers));
+  add_run_method(server, node);
+  add_query_methods(server, node);
+  add_control_methods(server, node);
+}
+
+// Nothing needs doing at the end: stopping is no different from being killed, which must lose nothing.
+Result<> serve(const Action& ready) {
+  if (getuid() == 0 || geteuid() == 0)
+    return fail(Cause::kDenied, "bobbind never runs as root: use `bobbin daemon start`");
+  const rlimit open_files = prepare_process();
+  const Settings settings = TRY(Settings::from(TRY(Config::load())));
+  const Fd lock = TRY(become_the_only_daemon());
+  const cgroups::Layout layout = TRY(cgroups::discover());
+  Loop loop;
+  Store store = TRY(Store::open(paths::daemon_directory() + "/state.db"));
+  Registry registry(store);
+  TRY(registry.load());
+  HelperLink helper(loop, open_files);
+  TRY(helper.start());
+  NativeRuntime runtime(loop, helper, layout);
+  TRY(runtime.open(registry));
+  Node node({loop, settings, store, registry, helper, runtime});
+  node.recover();
+  Server server(loop);
+  add_methods(server, node);
+  TRY(server.listen());
+  log_line(text("bobbind ", paths::kVersion, " is ready, with ", registry.all().size(), " containers"));
+  ready();
+  loop.run();
+  log_line("bobbind stops; containers keep running");
+  _exit(0);
+}
+
+void report(const Result<>& started) {
+  (void)write_all(STDOUT_FILENO, encode_start_answer(started));
+  dup2(STDERR_FILENO, STDOUT_FILENO);
+}
+
+}  // namespace
+}  // namespace bobbin::daemon
+
+int main(int count, char** arguments) {
+  using namespace bobbin;
+  const std::string_view flag = count > 1 ? arguments[1] : "";
+  if (flag == "--version") return write_all(STDOUT_FILENO, text("bobbind ", paths::kVersion, "\n")) ? 0 : 1;
+  if (flag == "--help") return write_all(STDOUT_FILENO, daemon::kUsage) ? 0 : 1;
+  if (count > 2 || (count == 2 && flag != kReadyFlag)) {
+    (void)write_all(STDERR_FILENO, daemon::kUsage);
+    return kStatusBobbinFailed;
+  }
+  const auto served = daemon::serve([&] {
+    if (flag == kReadyFlag) daemon::report({});
+  });
+  daemon::log_line(served.error().message);
+  if (flag == kReadyFlag) daemon::report(served);
+  return kStatusBobbinFailed;
+}

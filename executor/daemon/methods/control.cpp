@@ -1,0 +1,151 @@
+// The methods that change a container, which only root and the service account may call.
+#include <csignal>
+
+#include "common/clock.h"
+#include "executor/daemon/methods/methods.h"
+
+namespace bobbin::daemon {
+namespace {
+
+Verdict pause_verdict(const Container& container) {
+  const State state = container.state();
+  if (state == State::kPaused) return kSucceeded;
+  if (state == State::kKilling || state == State::kComplete)
+    return fail(Cause::kState, "the container ended first");
+  if (container.progress.paused_by || state == State::kResuming) return std::nullopt;
+  return container.trouble ? Failure(*container.trouble)
+                           : fail(Cause::kState, "the container was resumed meanwhile");
+}
+
+// A job may finish the instant that it is thawed.
+Verdict resume_verdict(const Container& container) {
+  if (container.state() == State::kResuming)
+    return container.trouble ? Verdict(Failure(*container.trouble)) : std::nullopt;
+  if (container.progress.paused_by && container.state() != State::kKilling)
+    return fail(Cause::kState, "the container was paused again meanwhile");
+  return kSucceeded;
+}
+
+// The NodeManager counts a container as running before it has called the executor. Says whether that is the
+// case.
+Result<bool> note_ahead_of_launch(Node& node, const Call& call, const api::PauseParameters& asked,
+                                  bool paused) {
+  const ContainerId id = TRY(ContainerId::parse(asked.id));
+  const ContainerPtr container = node.parts.registry.find(id);
+  if (!asked.nodemanager || (container && !container->is_complete())) return false;
+  TRY(paused ? node.parts.store.add_early_pause(id, now_ms()) : node.parts.store.erase_early_pause(id));
+  call.reply(json::from(api::ContainerReply{}));
+  return true;
+}
+
+// A NodeManager can demote a container without telling the executor, so its word on the type counts.
+Result<> check_pausable(Node& node, const ContainerPtr& container, const api::PauseParameters& asked) {
+  if (asked.nodemanager && !container->spec.nodemanager)
+    return fail(Cause::kState, "no NodeManager launched this container");
+  if (container->is_opportunistic()) return {};
+  if (!asked.nodemanager)
+    return fail(Cause::kState,
+                "the container is GUARANTEED, and only an opportunistic one is ever paused (`bobbin run "
+                "--opportunistic`)");
+  container->spec.execution_type = ExecutionType::kOpportunistic;
+  return node.parts.registry.save_spec(container);
+}
+
+Result<> pause(Node& node, const Call& call, const api::PauseParameters& asked) {
+  if (TRY(note_ahead_of_launch(node, call, asked, true))) return {};
+  const ContainerPtr container = TRY(find_visible(node, call, asked.id));
+  const auto by = asked.nodemanager ? api::PausedBy::kNodeManager : api::PausedBy::kOperator;
+  TRY(context(
+      check_pausable(node, container, asked).and_then([&] { return node.control.pause(container, by); }),
+      "pause ", container->id));
+  answer_when(node, call, container, "pause", [container] { return pause_verdict(*container); });
+  return {};
+}
+
+Result<> resume(Node& node, const Call& call, const api::PauseParameters& asked) {
+  if (TRY(note_ahead_of_launch(node, call, asked, false))) return {};
+  const ContainerPtr container = TRY(find_visible(node, call, asked.id));
+  if (!asked.nodemanager) TRY(context(check_pausable(node, container, asked), "resume ", container->id));
+  TRY(context(node.control.resume(container), "resume ", container->id));
+  answer_when(node, call, container, "resume", [container] { return resume_verdict(*container); });
+  return {};
+}
+
+KillOrder on_request(const Node& node, const Container& container, bool force) {
+  // The NodeManager writes its own diagnostics, and shows the job's user whatever the executor adds.
+  return {force ? std::chrono::milliseconds(0) : node.parts.settings.kill_grace,
+          container.spec.nodemanager ? "" : "killed on request"};
+}
+
+Result<> kill(Node& node, const Call& call, const api::KillParameters& asked) {
+  const ContainerPtr container = TRY(find_visible(node, call, asked.id));
+  node.control.kill(container, on_request(node, *container, asked.force));
+  answer_when(node, call, container, "kill", [container] { return has_ended(*container); });
+  return {};
+}
+
+Result<> signal(Node& node, const Call& call, const api::SignalParameters& asked) {
+  const ContainerPtr container = TRY(find_visible(node, call, asked.id));
+  return context(signal_container(node, call, container, asked.signal), "signal ", container->id);
+}
+
+Result<> remove(Node& node, const Call& call, const api::IdParameters& asked) {
+  const ContainerPtr container = TRY(find_visible(node, call, asked.id));
+  TRY(context(node.removal.remove(container), "remove ", container->id));
+  answer_when(node, call, container, "remove", [container]() -> Verdict {
+    if (container->trouble) return Failure(*container->trouble);
+    return container->erased ? kSucceeded : std::nullopt;
+  });
+  return {};
+}
+
+// A job that is frozen, or not yet there, cannot act on a signal that is meant to end it.
+bool means_the_end(const Container& container, int number) {
+  const State state = container.state();
+  if (state == State::kQueued)
+    return number == SIGTERM || number == SIGINT || number == SIGHUP || number == SIGQUIT;
+  return (number == SIGTERM || number == SIGINT) &&
+         (state == State::kPausing || state == State::kPaused || container.progress.paused_by);
+}
+
+void send_once_started(Node& node, const Call& call, const ContainerPtr& container, int number) {
+  Registry::wait(container, [&node, call, container, number] {
+    if (container->is_complete()) reply_with(node, call, *container);
+    if (container->is_complete() || !container->has_started()) return container->is_complete();
+    node.parts.runtime.signal(*container, number, [&node, call, container](const Result<>& sent) {
+      // With its leader gone, the job is as good as ended.
+      const bool ended = failed_with(sent, ESRCH) || container->is_complete();
+      sent || ended ? reply_with(node, call, *container)
+                    : call.refuse(context(sent, "signal ", container->id).error());
+    });
+    return true;
+  });
+}
+
+}  // namespace
+
+Result<> signal_container(Node& node, const Call& call, const ContainerPtr& container, int number) {
+  if (number < 0 || number >= NSIG) return fail(Cause::kInvalid, "the signal must be from 0 to ", NSIG - 1);
+  if (number == SIGSTOP) return fail(Cause::kInvalid, "an init cannot pass on STOP: use `bobbin pause`");
+  if (container->is_complete()) return fail(Cause::kState, "the container is COMPLETE");
+  if (number == SIGKILL || means_the_end(*container, number)) {
+    node.control.kill(container, on_request(node, *container, number == SIGKILL));
+  } else if (number != 0 && container->state() == State::kQueued) {
+    return fail(Cause::kState, "the container is QUEUED");
+  } else if (number != 0) {
+    send_once_started(node, call, container, number);
+    return {};
+  }
+  reply_with(node, call, *container);
+  return {};
+}
+
+void add_control_methods(Server& server, Node& node) {
+  add_method(server, node, containers_method("Pause"), Access::kManagers, pause);
+  add_method(server, node, containers_method("Resume"), Access::kManagers, resume);
+  add_method(server, node, containers_method("Kill"), Access::kManagers, kill);
+  add_method(server, node, containers_method("Signal"), Access::kManagers, signal);
+  add_method(server, node, containers_method("Remove"), Access::kManagers, remove);
+}
+
+}  // namespace bobbin::daemon

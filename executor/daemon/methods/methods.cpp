@@ -1,0 +1,88 @@
+#include "executor/daemon/methods/methods.h"
+
+#include "cgroups/usage.h"
+#include "executor/api/units.h"
+
+namespace bobbin::daemon {
+namespace {
+
+std::optional<std::string> time_if_set(int64_t ms) {
+  return ms != 0 ? std::optional(format_time(ms)) : std::nullopt;
+}
+
+void describe_spec(const api::Spec& spec, api::Container& shown) {
+  shown.user = spec.user;
+  shown.execution_type = spec.execution_type;
+  shown.isolation = spec.isolation.value_or(Isolation::kStandard);
+  shown.nodemanager = spec.nodemanager.has_value();
+  shown.command = spec.command;
+  shown.limits = spec.limits;
+}
+
+void describe_progress(const Progress& progress, api::Container& shown) {
+  shown.state = progress.state;
+  shown.exit_status = progress.exit_status;
+  shown.diagnostics = progress.diagnostics;
+  shown.pid = progress.state == State::kComplete ? 0 : progress.pid;
+  shown.monitor_pid = progress.state == State::kComplete ? 0 : progress.monitor_pid;
+  shown.work_dir = progress.work_dir;
+  shown.log_dir = progress.log_dir;
+  shown.paused_by = progress.paused_by;
+  shown.created_at = format_time(progress.created_ms);
+  shown.started_at = time_if_set(progress.started_ms);
+  shown.finished_at = time_if_set(progress.finished_ms);
+}
+
+}  // namespace
+
+bool may_see(const Call& call, const Container& container) {
+  return call.from_manager() || container.progress.uid == call.peer().uid;
+}
+
+Result<ContainerPtr> find_visible(const Node& node, const Call& call, const std::string& id) {
+  ContainerPtr container = node.parts.registry.find(TRY(ContainerId::parse(id)));
+  if (container && !container->progress.removing && may_see(call, *container)) return container;
+  return fail(Cause::kNoSuchContainer, "no such container: ", id, "; `bobbin ps` lists them");
+}
+
+api::Container describe(const Node& node, const Container& container, bool with_usage) {
+  api::Container shown;
+  shown.id = container.id.str();
+  describe_spec(container.spec, shown);
+  describe_progress(container.progress, shown);
+  shown.waiting_for = container.waiting_for;
+  const auto placement = node.parts.runtime.cgroups_of(container);
+  if (placement) shown.cgroup = placement->front().absolute();
+  if (container.is_complete()) shown.usage = container.progress.final_usage;
+  if (!container.is_complete() && with_usage && placement && container.has_started())
+    shown.usage = cgroups::read_usage(*placement);
+  shown.oom_killed = shown.usage && shown.usage->oom_kills > 0;
+  return shown;
+}
+
+void reply_with(const Node& node, const Call& call, const Container& container, bool with_usage) {
+  call.reply(json::from(api::ContainerReply{describe(node, container, with_usage)}));
+}
+
+void answer_when(Node& node, const Call& call, const ContainerPtr& container, std::string action,
+                 std::function<Verdict()> judge) {
+  Registry::wait(container, [&node, call, container, action = std::move(action), judge = std::move(judge)] {
+    const Verdict verdict = call.is_open() ? judge() : std::nullopt;
+    if (verdict && *verdict) reply_with(node, call, *container);
+    if (verdict && !*verdict) call.refuse(context(*verdict, action, " ", container->id).error());
+    return !call.is_open();
+  });
+  // A caller that leaves must not leave its waiter behind, however long the container stays as it is.
+  if (call.is_open()) {
+    call.when_over([weak = std::weak_ptr(container)] {
+      if (const auto still = weak.lock()) Registry::wake(still);
+    });
+  }
+}
+
+Verdict has_ended(const Container& container) {
+  return container.is_complete() && (container.progress.released || container.trouble) ? kSucceeded
+                                                                                       : std::nullopt;
+}
+
+}  // namespace bobbin::daemon

@@ -1,0 +1,46 @@
+// The API's methods, a file for each group, and what they share.
+#pragma once
+
+#include "executor/daemon/node.h"
+#include "executor/daemon/server.h"
+
+namespace bobbin::daemon {
+
+void add_run_method(Server& server, Node& node);
+void add_query_methods(Server& server, Node& node);
+void add_control_methods(Server& server, Node& node);
+
+inline std::string containers_method(std::string_view name) { return text(api::kContainers, ".", name); }
+
+template <class Parameters>
+void add_method(Server& server, Node& node, std::string name, Access access,
+                Result<> (*method)(Node&, const Call&, const Parameters&)) {
+  server.add_method<Parameters>(
+      std::move(name), access,
+      [&node, method](const Call& call, const Parameters& asked) { return method(node, call, asked); });
+}
+
+bool may_see(const Call& call, const Container& container);
+
+// Another user's container gets the same answer as one that does not exist.
+Result<ContainerPtr> find_visible(const Node& node, const Call& call, const std::string& id);
+
+api::Container describe(const Node& node, const Container& container, bool with_usage);
+void reply_with(const Node& node, const Call& call, const Container& container, bool with_usage = false);
+
+// What a waiting call makes of a container: nothing yet, or its result.
+using Verdict = std::optional<Result<>>;
+inline const Verdict kSucceeded = Result<>();
+
+// Asks `judge` now and after every change to the container, and answers the call with its verdict.
+// `action`, such as "pause", leads an error's message.
+void answer_when(Node& node, const Call& call, const ContainerPtr& container, std::string action,
+                 std::function<Verdict()> judge);
+
+// The end is reported once the cgroups are gone, so that the caller can count on that.
+Verdict has_ended(const Container& container);
+
+// Sends the signal, as Signal describes, and answers the call.
+Result<> signal_container(Node& node, const Call& call, const ContainerPtr& container, int number);
+
+}  // namespace bobbin::daemon

@@ -1,0 +1,102 @@
+// The methods that a container's owner may call too.
+#include <unistd.h>
+
+#include <list>
+
+#include "common/clock.h"
+#include "common/paths.h"
+#include "executor/api/units.h"
+#include "executor/daemon/methods/methods.h"
+#include "executor/daemon/workers.h"
+
+namespace bobbin::daemon {
+namespace {
+
+// Oldest first.
+std::vector<const Container*> visible_containers(const Node& node, const Call& call) {
+  std::vector<const Container*> visible;
+  for (const auto& [id, container] : node.parts.registry.all()) {
+    if (!container->progress.removing && may_see(call, *container)) visible.push_back(container.get());
+  }
+  std::sort(visible.begin(), visible.end(),
+            [](auto* a, auto* b) { return a->progress.arrival < b->progress.arrival; });
+  return visible;
+}
+
+Result<> list(Node& node, const Call& call, const api::ListParameters& asked) {
+  api::ListReply reply;
+  for (const Container* container : visible_containers(node, call))
+    reply.containers.push_back(describe(node, *container, asked.usage));
+  call.reply(json::from(reply));
+  return {};
+}
+
+Result<> status(Node& node, const Call& call, const api::IdParameters& asked) {
+  reply_with(node, call, *TRY(find_visible(node, call, asked.id)), true);
+  return {};
+}
+
+Result<> wait(Node& node, const Call& call, const api::IdParameters& asked) {
+  const ContainerPtr container = TRY(find_visible(node, call, asked.id));
+  answer_when(node, call, container, "wait for", [container] { return has_ended(*container); });
+  return {};
+}
+
+Result<> logs(Node& node, const Call& call, const api::LogsParameters& asked) {
+  const ContainerPtr container = TRY(find_visible(node, call, asked.id));
+  const std::string& directory = container->progress.log_dir;
+  if (directory.empty())
+    return fail(Cause::kState, container->id, " has no logs: its output goes to the client that ran it");
+  std::vector<Fd> descriptors = call.take_descriptors();
+  if (descriptors.size() != op::StartWorker::kCount - 1)
+    return fail(Cause::kInvalid, "this call must carry 3 descriptors, not ", descriptors.size());
+  start_worker(node.parts, container->spec.user, {task::ReadLogs{directory, asked.follow}},
+               std::move(descriptors), [&node, call, container](const Result<>& started) {
+                 started ? reply_with(node, call, *container)
+                         : call.refuse(context(started, "read the logs of ", container->id).error());
+               });
+  return {};
+}
+
+Result<> get_daemon(Node& node, const Call& call, const api::Nothing& /*none*/) {
+  call.reply(json::from(api::DaemonReply{getpid(), node.parts.helper.pid(), paths::kVersion,
+                                         visible_containers(node, call).size()}));
+  return {};
+}
+
+void add_events(Server& server, Node& node) {
+  const auto subscribers = std::make_shared<std::list<Call>>();
+  node.parts.registry.listen([subscribers](const ContainerPtr& container) {
+    if (subscribers->empty()) return;
+    const Progress& progress = container->progress;
+    const api::Event event{format_time(now_ms()), container->id.str(),  container->spec.user,
+                           progress.state,        progress.exit_status, progress.diagnostics};
+    for (const Call& call : *subscribers) {
+      if (may_see(call, *container)) call.reply_and_continue(json::from(api::EventReply{event}));
+    }
+  });
+  server.add_method<api::Nothing>(
+      containers_method("Events"), Access::kAnyone,
+      [subscribers](const Call& call, api::Nothing /*none*/) -> Result<> {
+        if (!call.wants_more())
+          return fail(Cause::kInvalid, "Events is a stream: call it with \"more\": true");
+        call.when_over([subscribers, place = subscribers->insert(subscribers->end(), call)] {
+          subscribers->erase(place);
+        });
+        call.reply_and_continue(json::from(api::EventReply{}));
+        return {};
+      });
+}
+
+}  // namespace
+
+void add_query_methods(Server& server, Node& node) {
+  add_method(server, node, containers_method("List"), Access::kAnyone, list);
+  add_method(server, node, containers_method("Status"), Access::kAnyone, status);
+  add_method(server, node, containers_method("Wait"), Access::kAnyone, wait);
+  add_method(server, node, containers_method("Logs"), Access::kAnyone, logs);
+  add_method(server, node, containers_method("GetDaemon"), Access::kAnyone, get_daemon);
+  add_events(server, node);
+}
+
+}  // namespace bobbin::daemon

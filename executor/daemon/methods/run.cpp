@@ -1,0 +1,123 @@
+// Run: the one method that makes a container.
+#include <unistd.h>
+
+#include "executor/daemon/admission.h"
+#include "executor/daemon/methods/methods.h"
+
+namespace bobbin::daemon {
+namespace {
+
+class Run : public std::enable_shared_from_this<Run> {
+ public:
+  Run(Node& node, Call call, ContainerPtr asked, bool wait)
+      : node_(node), call_(std::move(call)), container_(std::move(asked)), wait_(wait) {}
+
+  void begin() {
+    if (!call_.is_open()) return;
+    if (const auto begun = context(try_begin(), "run ", container_->id); !begun) call_.refuse(begun.error());
+  }
+
+ private:
+  Result<> try_begin() {
+    const ContainerPtr existing = node_.parts.registry.find(container_->id);
+    if (!existing) return create();
+    const api::Spec& spec = container_->spec;
+    if (!spec.token.empty() && spec.token == existing->spec.token && !existing->progress.removing)
+      return rejoin(existing);
+    const bool relaunch = spec.nodemanager && existing->spec.nodemanager;
+    if (existing->is_complete() && (relaunch || existing->progress.removing || existing->spec.auto_remove))
+      return replace(existing);
+    return fail(Cause::kState, "a container with this id already exists and is ", name_of(existing->state()),
+                existing->is_complete() ? text(": remove it with `bobbin rm ", existing->id, "`")
+                                        : ": choose another id");
+  }
+
+  Result<> replace(const ContainerPtr& finished) {
+    TRY(node_.removal.remove(finished));
+    Registry::wait(finished, [self = shared_from_this(), finished] {
+      if (finished->erased) self->node_.parts.loop.post([self] { self->begin(); });
+      if (!finished->erased && finished->trouble) self->call_.refuse(*finished->trouble);
+      return finished->erased || finished->trouble;
+    });
+    return {};
+  }
+
+  Result<> create() {
+    Progress& progress = container_->progress;
+    progress.arrival = node_.parts.registry.next_number();
+    progress.client_pid = wait_ || container_->spec.attach ? call_.peer().pid : 0;
+    if (container_->spec.nodemanager && TRY(node_.parts.store.has_early_pause(container_->id))) {
+      progress.paused_by = api::PausedBy::kNodeManager;
+      container_->spec.execution_type = ExecutionType::kOpportunistic;
+    }
+    TRY(node_.lifecycle.add_and_start(container_));
+    if (progress.paused_by) (void)node_.parts.store.erase_early_pause(container_->id);
+    follow();
+    return {};
+  }
+
+  // The first call's daemon died, and took the client's streams with it.
+  Result<> rejoin(const ContainerPtr& existing) {
+    if (!existing->has_started() && !existing->is_complete()) {
+      existing->attachments = std::move(container_->attachments);
+      existing->inherit_from = container_->inherit_from;
+    }
+    container_ = existing;
+    container_->awaits_client = false;
+    node_.start_if_possible(container_);
+    follow();
+    return {};
+  }
+
+  void follow() {
+    ++container_->unsent_results;
+    call_.when_over([self = shared_from_this()] { self->after_answer(); });
+    answer_when(node_, call_, container_, "run", [self = shared_from_this()] { return self->judge(); });
+  }
+
+  Verdict judge() {
+    const Container& container = *container_;
+    if (!container.is_complete()) return !wait_ && container.has_started() ? kSucceeded : std::nullopt;
+    // One that removes itself is not kept waiting for that: it is hidden, and its id can be used again at
+    // once.
+    if (!(container.spec.auto_remove && container.has_started()) && !has_ended(container))
+      return std::nullopt;
+    // The caller learns here why the job did not start, so no record is left for it to clear away.
+    if (!container.has_started()) container_->spec.auto_remove = true;
+    if (const auto cause = container.progress.refusal) return fail(*cause, container.progress.diagnostics);
+    return kSucceeded;
+  }
+
+  void after_answer() {
+    --container_->unsent_results;
+    const bool abandoned = container_->unsent_results == 0 && container_->state() == State::kQueued;
+    if (abandoned && container_->spec.attach && !container_->spec.nodemanager)
+      node_.control.kill(container_, {{}, "its client has gone"});
+    node_.removal.remove_if_finished(container_);
+  }
+
+  Node& node_;
+  Call call_;
+  ContainerPtr container_;
+  bool wait_;
+};
+
+}  // namespace
+
+void add_run_method(Server& server, Node& node) {
+  server.add_method<api::RunParameters>(
+      containers_method("Run"), Access::kManagers,
+      [&node](const Call& call, api::RunParameters asked) -> Result<> {
+        std::vector<Fd> attachments = call.take_descriptors();
+        const ContainerPtr container =
+            TRY(admit(std::move(asked.spec), attachments.size(), node.parts.settings));
+        container->attachments = std::move(attachments);
+        // Only a client that stays can be read from, and the helper reads only the service account's
+        // processes.
+        if (container->spec.attach && call.peer().uid == geteuid()) container->inherit_from = call.peer().pid;
+        std::make_shared<Run>(node, call, container, asked.wait)->begin();
+        return {};
+      });
+}
+
+}  // namespace bobbin::daemon

@@ -1,0 +1,137 @@
+#include "executor/daemon/removal.h"
+
+#include <unistd.h>
+
+#include <csignal>
+#include <cstdio>
+
+#include "executor/daemon/workers.h"
+
+namespace bobbin::daemon {
+namespace {
+
+constexpr Duration kSweepInterval = std::chrono::milliseconds(500);
+constexpr int kMaxWorkerTries = 20;
+
+bool is_alive(pid_t pid) { return kill(pid, 0) == 0 || errno == EPERM; }
+
+// The daemon owns the parents, so it can remove a directory that is empty. A NodeManager removes its own.
+std::vector<std::string> remove_if_empty(const Container& container) {
+  std::vector<std::string> left;
+  if (container.spec.nodemanager) return left;
+  for (const auto& path : {container.progress.work_dir, container.progress.log_dir}) {
+    if (!path.empty() && rmdir(path.c_str()) < 0 && errno != ENOENT) left.push_back(path);
+  }
+  return left;
+}
+
+// No id starts with a dot, so this frees the id for another container.
+std::string set_aside(const std::string& path, uint64_t arrival) {
+  const auto [parent, name] = split_path(path);
+  const std::string aside = text(parent, "/.left-", name, "-", arrival);
+  return std::rename(path.c_str(), aside.c_str()) == 0 ? aside : path;
+}
+
+}  // namespace
+
+Removal::Removal(Parts parts, Control& control) : parts_(parts), control_(control) {
+  parts_.registry.listen([this](const ContainerPtr& container) {
+    if (!container->is_complete()) return;
+    if (container->spec.nodemanager) watched_.insert(container);
+    parts_.loop.post([this, container] { remove_if_finished(container); });
+  });
+  sweep();
+}
+
+void Removal::recover(const ContainerPtr& container) {
+  if (container->progress.removing) return when_released(container);
+  if (container->awaits_client || (container->is_complete() && container->spec.nodemanager))
+    watched_.insert(container);
+  remove_if_finished(container);
+}
+
+// A removal goes ahead even if it cannot be stored: it may be the very thing that frees the disk.
+Result<> Removal::remove(const ContainerPtr& container) {
+  if (!container->is_complete()) {
+    return fail(Cause::kState, "the container is ", name_of(container->state()),
+                ": end it first with `bobbin kill ", container->id, "`");
+  }
+  if (std::exchange(container->progress.removing, true)) return {};
+  if (!container->spec.auto_remove) parts_.registry.record(container, std::nullopt);
+  when_released(container);
+  return {};
+}
+
+void Removal::remove_if_finished(const ContainerPtr& container) {
+  if (container->is_complete() && container->spec.auto_remove && !container->awaits_client &&
+      container->unsent_results == 0)
+    (void)remove(container);
+}
+
+void Removal::when_released(const ContainerPtr& container) {
+  container->interruptions = 0;
+  Registry::wait(container, [this, container] {
+    if (container->progress.released) parts_.loop.post([this, container] { delete_directories(container); });
+    return container->progress.released;
+  });
+}
+
+void Removal::delete_directories(const ContainerPtr& container) {
+  const auto full = remove_if_empty(*container);
+  // What a refused launch found in the way is not this container's.
+  if (full.empty() || container->progress.refusal) return erase(container);
+  run_worker(
+      parts_, container->spec.user, {task::Delete{full, true}}, [this, container](const Result<>& emptied) {
+        if (!emptied && emptied.error().cause == Cause::kInterrupted &&
+            ++container->interruptions < kMaxWorkerTries)
+          return delete_directories(container);
+        std::vector<std::string> left = remove_if_empty(*container);
+        for (auto& path : left) path = set_aside(path, container->progress.arrival);
+        if (!left.empty()) {
+          container->trouble =
+              Error{text("the record is gone, but files are left in ", join(left, " and "),
+                         " for root to delete: ", emptied ? "it is not empty" : emptied.error().message)};
+          log_line(text("remove ", container->id, ": ", container->trouble->message));
+        }
+        erase(container);
+      });
+}
+
+void Removal::erase(const ContainerPtr& container) {
+  const auto erased = parts_.registry.erase(container);
+  if (erased) return parts_.runtime.forget(container->progress.attempt);
+  container->trouble = erased.error();
+  Registry::wake(container);
+  run_after(parts_.loop, std::chrono::seconds(1), [this, container] {
+    container->trouble.reset();
+    erase(container);
+  });
+}
+
+void Removal::sweep() {
+  parts_.registry.retry_saves();
+  for (const ContainerPtr& container : std::exchange(watched_, {})) {
+    if (!sweep_one(container)) watched_.insert(container);
+  }
+  sweep_ = Timer(parts_.loop, kSweepInterval, [this] { sweep(); });
+}
+
+// True when the container needs no more watching. One that is still running is watched again when it ends.
+bool Removal::sweep_one(const ContainerPtr& container) {
+  if (container->progress.removing) return true;
+  if (container->awaits_client) {
+    if (is_alive(container->progress.client_pid)) return false;
+    if (container->spec.attach && container->state() == State::kStarting) return false;
+    container->awaits_client = false;
+    if (container->spec.attach && container->state() == State::kQueued)
+      control_.kill(container, {{}, "its client has gone"});
+    remove_if_finished(container);
+  }
+  const auto& nodemanager = container->spec.nodemanager;
+  if (!nodemanager || !container->is_complete()) return true;
+  // The NodeManager deletes the pid file when it has dealt with the container's end.
+  if (container->unsent_results > 0 || access(nodemanager->pid_file.c_str(), F_OK) == 0) return false;
+  return remove(container).has_value();
+}
+
+}  // namespace bobbin::daemon

@@ -1,0 +1,33 @@
+// Removing a container's directories and record: on request, or when nobody has a use for them any more.
+#pragma once
+
+#include <set>
+
+#include "executor/daemon/control.h"
+
+namespace bobbin::daemon {
+
+class Removal {
+ public:
+  Removal(Parts parts, Control& control);
+  void recover(const ContainerPtr& container);
+
+  // Waiters hear when the container is erased, and `trouble` says if anything was left.
+  Result<> remove(const ContainerPtr& container);
+  // Removes the container if it asked for that, has ended, and its client has been told.
+  void remove_if_finished(const ContainerPtr& container);
+
+ private:
+  void when_released(const ContainerPtr& container);
+  void delete_directories(const ContainerPtr& container);
+  void erase(const ContainerPtr& container);
+  void sweep();
+  bool sweep_one(const ContainerPtr& container);
+
+  Parts parts_;
+  Control& control_;
+  std::set<ContainerPtr> watched_;  // waiting on a client or a NodeManager that may have gone
+  Timer sweep_;
+};
+
+}  // namespace bobbin::daemon

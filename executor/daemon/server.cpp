@@ -1,0 +1,139 @@
+#include "executor/daemon/server.h"
+
+#include <unistd.h>
+
+#include "common/paths.h"
+#include "common/socket.h"
+#include "executor/api/types.h"
+#include "executor/daemon/connection.h"
+#include "executor/daemon/interfaces.h"
+
+namespace bobbin::daemon {
+namespace {
+
+using std::chrono::milliseconds;
+
+// Ordinary users cannot use up the descriptors that the NodeManager needs.
+constexpr int kMaxConnectionsPerUser = 64;
+constexpr int kMaxUserConnections = 512;
+constexpr int kAcceptsPerTurn = 16;
+
+struct ServiceInfo {
+  std::string vendor = "Bobbin";
+  std::string product = "bobbind";
+  std::string version = paths::kVersion;
+  std::string url;
+  std::vector<std::string> interfaces;
+  BOBBIN_FIELDS(vendor, product, version, url, interfaces)
+};
+
+struct InterfaceName {
+  std::string interface;
+  BOBBIN_FIELDS(interface)
+};
+
+json::Value single(std::string key, std::string_view value) {
+  return {json::Object{{std::move(key), {std::string(value)}}}};
+}
+
+void refuse_as_service(const Call& call, std::string_view error, std::string key, std::string_view value) {
+  call.respond({single(std::move(key), value.substr(0, 255)), false, text("org.varlink.service.", error)});
+}
+
+}  // namespace
+
+Server::Server(Loop& loop) : loop_(loop) { add_introspection(); }
+
+void Server::add_introspection() {
+  add_interface("org.varlink.service", interface_description("org.varlink.service"));
+  add_method<api::Nothing>("org.varlink.service.GetInfo", Access::kAnyone,
+                           [this](const Call& call, api::Nothing /*none*/) {
+                             ServiceInfo info;
+                             for (const auto& [name, description] : interfaces_)
+                               info.interfaces.push_back(name);
+                             call.reply(json::from(info));
+                             return Result<>();
+                           });
+  add_method<InterfaceName>("org.varlink.service.GetInterfaceDescription", Access::kAnyone,
+                            [this](const Call& call, const InterfaceName& asked) {
+                              const auto found = interfaces_.find(asked.interface);
+                              found != interfaces_.end() ? call.reply(single("description", found->second))
+                                                         : refuse_as_service(call, "InterfaceNotFound",
+                                                                             "interface", asked.interface);
+                              return Result<>();
+                            });
+}
+
+// Anyone may connect; what a caller may do is decided for each call.
+Result<> Server::listen() {
+  const auto address = TRY(varlink::daemon_address());
+  Fd socket = TRY(own(::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0), "socket"));
+  unlinkat(address.directory.get(), paths::kSocketName, 0);
+  const mode_t usual = umask(0111);
+  const auto bound = check(bind(socket.get(), address.get(), sizeof address.name), "make the socket in ",
+                           paths::run_directory());
+  umask(usual);
+  TRY(bound);
+  TRY(check(::listen(socket.get(), SOMAXCONN), "listen"));
+  listener_ = Watch(loop_, std::move(socket));
+  listener_.once(Watch::For::kRead, [this] { accept_all(); });
+  return {};
+}
+
+void Server::accept_all() {
+  for (int count = 0; count < kAcceptsPerTurn; ++count) {
+    auto socket = own(accept4(listener_.fd().get(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK),
+                      "accept a connection");
+    if (failed_with(socket, EAGAIN)) break;
+    if (!socket) {
+      log_line(socket.error().message);
+      accept_again_ = Timer(loop_, milliseconds(250), [this] { accept_all(); });
+      return;
+    }
+    admit(std::move(*socket));
+  }
+  listener_.once(Watch::For::kRead, [this] { accept_all(); });
+}
+
+void Server::admit(Fd socket) {
+  const auto peer = peer_of(socket);
+  if (!peer) return;
+  const uid_t uid = peer->uid;
+  const int counted = uid == 0 || uid == geteuid() ? 0 : 1;
+  if (counted != 0 &&
+      (user_connections_ >= kMaxUserConnections || connections_of_[uid] >= kMaxConnectionsPerUser)) {
+    const Error error{text("too many connections: the limit is ", kMaxConnectionsPerUser, " for a user, and ",
+                           kMaxUserConnections, " for all users"),
+                      0, Cause::kDenied};
+    (void)send_bytes(socket, varlink::frame(varlink::to_response(error)), {}, MSG_DONTWAIT);
+    return;
+  }
+  user_connections_ += counted;
+  connections_of_[uid] += counted;
+  const auto connection = std::make_shared<Connection>(loop_, std::move(socket), *peer, counted == 0);
+  connections_[connection.get()] = connection;
+  connection->serve([this](const Call& call, const varlink::Request& request) { dispatch(call, request); },
+                    [this, uid, counted, key = connection.get()] {
+                      user_connections_ -= counted;
+                      connections_of_[uid] -= counted;
+                      connections_.erase(key);
+                    });
+}
+
+void Server::dispatch(const Call& call, const varlink::Request& request) const {
+  const auto found = methods_.find(request.method);
+  if (found == methods_.end()) {
+    const std::string interface = request.method.substr(0, request.method.rfind('.'));
+    return interfaces_.contains(interface)
+               ? refuse_as_service(call, "MethodNotFound", "method", request.method)
+               : refuse_as_service(call, "InterfaceNotFound", "interface", interface);
+  }
+  if (found->second.access == Access::kManagers && !call.from_manager()) {
+    return call.refuse(
+        {"permission denied: only root and the service account manage containers", 0, Cause::kDenied});
+  }
+  if (const auto handled = found->second.handler(call, request.parameters); !handled)
+    call.refuse(handled.error());
+}
+
+}  // namespace bobbin::daemon

@@ -1,0 +1,83 @@
+// A Varlink server on the daemon's socket. It knows each caller by peer credentials, and nothing of
+// containers.
+#pragma once
+
+#include <sys/socket.h>
+
+#include <map>
+#include <memory>
+
+#include "executor/api/varlink.h"
+#include "executor/daemon/loop.h"
+
+namespace bobbin::daemon {
+
+class Connection;
+
+// One method call. Copies refer to the same call, which stays open until it is given its last reply.
+class Call {
+ public:
+  struct Parts;
+  explicit Call(std::shared_ptr<Parts> parts) : parts_(std::move(parts)) {}
+
+  const ucred& peer() const;
+  bool from_manager() const;  // root or the service account
+  bool wants_more() const;
+  bool is_open() const;  // the caller is still there, and has not had its last reply
+  std::vector<Fd> take_descriptors() const;
+
+  void reply(json::Value parameters) const;
+  void reply_and_continue(json::Value parameters) const;
+  void refuse(const Error& error) const;
+  void respond(varlink::Response response) const;
+  // `action` runs once the last reply is in the kernel's hands, or the caller has gone.
+  void when_over(Action action) const;
+
+ private:
+  std::shared_ptr<Parts> parts_;
+};
+
+enum class Access : uint8_t { kAnyone, kManagers };
+
+class Server {
+ public:
+  explicit Server(Loop& loop);
+
+  void add_interface(std::string_view name, std::string_view description) {
+    interfaces_.emplace(name, description);
+  }
+
+  // A handler that returns an error has refused the call. Otherwise it replies, now or later.
+  template <class Parameters>
+  void add_method(std::string name, Access access, std::function<Result<>(const Call&, Parameters)> handler) {
+    methods_[std::move(name)] = {
+        access, [handler = std::move(handler)](const Call& call, const json::Value& parameters) -> Result<> {
+          return handler(call, TRY(context(json::to<Parameters>(parameters, json::Unknown::kRefuse),
+                                           "invalid parameters")));
+        }};
+  }
+
+  Result<> listen();
+
+ private:
+  struct Method {
+    Access access = Access::kManagers;
+    std::function<Result<>(const Call&, const json::Value&)> handler;
+  };
+
+  void add_introspection();
+  void accept_all();
+  void admit(Fd socket);
+  void dispatch(const Call& call, const varlink::Request& request) const;
+
+  Loop& loop_;
+  Watch listener_;
+  Timer accept_again_;
+  std::map<std::string, Method, std::less<>> methods_;
+  std::map<std::string, std::string_view, std::less<>> interfaces_;
+  std::map<const Connection*, std::shared_ptr<Connection>> connections_;
+  std::map<uid_t, int> connections_of_;
+  int user_connections_ = 0;
+};
+
+}  // namespace bobbin::daemon

@@ -1,0 +1,27 @@
+// The daemon's part of the configuration, read when it starts.
+#pragma once
+
+#include <chrono>
+
+#include "common/config.h"
+#include "common/operations.h"
+
+namespace bobbin::daemon {
+
+// Every key of the [bobbin] section, the helper's too. docs/configuration.md describes each.
+constexpr auto kBobbinKeys =
+    std::to_array<std::string_view>({"service.user", "cgroup.parent", "work.dir", "log.dir", "kill.grace.ms",
+                                     "pause.timeout.ms", "yarn.isolation"});
+
+struct Settings {
+  std::string cgroup_parent;
+  std::string work_dir;
+  std::string log_dir;
+  std::chrono::milliseconds kill_grace{};
+  std::chrono::milliseconds pause_timeout{};
+  Isolation yarn_isolation = Isolation::kHadoop;
+
+  static Result<Settings> from(const Config& config);
+};
+
+}  // namespace bobbin::daemon

@@ -1,0 +1,51 @@
+// The daemon's state, in SQLite. A write survives the death of any process at once, and a power cut from the
+// next checkpoint on; a power cut ends every container anyway.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <variant>
+
+#include "executor/daemon/container.h"
+
+struct sqlite3;
+struct sqlite3_stmt;
+
+namespace bobbin::daemon {
+
+class Store {
+ public:
+  static constexpr int kSchemaVersion = 1;
+
+  static Result<Store> open(const std::string& path);
+
+  Result<std::vector<ContainerPtr>> load();
+  Result<> save_all(const Container& container);
+  Result<> save_progress(const Container& container);
+  Result<> erase(const ContainerId& id);
+
+  // A NodeManager's pause that came before the launch.
+  Result<> add_early_pause(const ContainerId& id, int64_t time_ms);
+  Result<bool> has_early_pause(const ContainerId& id);
+  Result<> erase_early_pause(const ContainerId& id);
+
+ private:
+  using Argument = std::variant<int64_t, std::string_view>;
+  using Row = std::vector<std::string>;
+  struct Close {
+    void operator()(sqlite3* database) const;
+    void operator()(sqlite3_stmt* statement) const;
+  };
+
+  Result<> prepare_schema();
+  Result<sqlite3_stmt*> statement(std::string_view sql);
+  Result<std::vector<Row>> query(std::string_view sql, std::initializer_list<Argument> arguments = {});
+  Result<> run(std::string_view sql, std::initializer_list<Argument> arguments = {});
+  Failure failure() const;
+
+  std::string path_;
+  std::unique_ptr<sqlite3, Close> database_;
+  std::map<std::string, std::unique_ptr<sqlite3_stmt, Close>, std::less<>> statements_;
+};
+
+}  // namespace bobbin::daemon

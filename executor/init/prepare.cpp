@@ -1,0 +1,63 @@
+#include "executor/init/prepare.h"
+
+#include <sched.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "common/fd.h"
+
+namespace bobbin::init {
+namespace {
+
+// The setgid bit comes from the parent: a chmod by a user outside the group would clear it.
+Result<> make_directory(const PlannedPath& wanted) {
+  if (mkdir(wanted.path.c_str(), wanted.mode) == 0 || errno == EEXIST) return {};
+  return fail_with_errno(errno, "make directory ", wanted.path);
+}
+
+// The source's offset is shared with the caller, and with any earlier attempt.
+Result<> copy_file(const Fd& source, const PlannedPath& wanted) {
+  const Fd copy = TRY(open_path(wanted.path, O_WRONLY | O_CREAT | O_EXCL, wanted.mode));
+  lseek(source.get(), 0, SEEK_SET);
+  return context(copy_contents(source.get(), copy.get()), "copy to ", wanted.path);
+}
+
+Result<> redirect(int stream, const std::string& path) {
+  const Fd log = TRY(open_path(path, O_WRONLY | O_CREAT | O_APPEND, 0640));
+  return check(dup2(log.get(), stream), "redirect to ", path);
+}
+
+Result<> apply(const Affinity& affinity) {
+  if (!affinity.cpus.empty()) {
+    TRY(check(
+        syscall(SYS_sched_setaffinity, 0, affinity.cpus.size() * sizeof(uint64_t), affinity.cpus.data()),
+        "set the CPU affinity"));
+  }
+  if (affinity.numa_mode == 0) return {};
+  return check(syscall(SYS_set_mempolicy, affinity.numa_mode, affinity.numa_nodes.data(),
+                       affinity.numa_nodes.size() * 64 + 1),
+               "set the NUMA policy");
+}
+
+Result<> judge(Result<> done, const PlannedPath& step, int& status) {
+  if (done || step.failure_status == 0) return {};
+  status = step.failure_status;
+  return done;
+}
+
+}  // namespace
+
+Result<> prepare(const JobPlan& plan, int first_file, int& status) {
+  umask(0);
+  for (const PlannedPath& step : plan.directories) TRY(judge(make_directory(step), step, status));
+  for (const PlannedPath& step : plan.files) TRY(judge(copy_file(Fd(first_file++), step), step, status));
+  umask(027);
+  TRY(check(chdir(plan.work_dir.c_str()), "enter the work directory ", plan.work_dir));
+  if (!plan.log_dir.empty()) {
+    TRY(redirect(STDOUT_FILENO, plan.log_dir + "/stdout"));
+    TRY(redirect(STDERR_FILENO, plan.log_dir + "/stderr"));
+  }
+  return apply(plan.affinity);
+}
+
+}  // namespace bobbin::init

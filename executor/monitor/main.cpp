@@ -1,0 +1,163 @@
+// bobbin-monitor ID PID UID PID_FILE: the parent of one container, run as the service account. It needs
+// neither the daemon nor the helper to record how the job ended, and to leave its cgroup empty.
+#include <poll.h>
+#include <sys/prctl.h>
+#include <sys/signalfd.h>
+#include <unistd.h>
+
+#include <cstdio>
+
+#include "cgroups/cgroup.h"
+#include "common/clock.h"
+#include "common/process.h"
+#include "common/start_signal.h"
+#include "executor/init/linger.h"
+
+namespace bobbin::monitor {
+namespace {
+
+enum Descriptor : uint8_t { kStatusFile = 3, kLifeline, kStartSignal, kCgroupKill, kCgroupEvents };
+
+constexpr int kStatusPidFile = 26;  // Hadoop's
+constexpr int kEmptyPollMs = 2;     // the kernel spaces out notifications of cgroup.events by 10 ms
+
+// As the NodeManager expects: decimal, no newline, mode 0700, and never seen half-written.
+Result<> publish(const std::string& path, int value) {
+  const std::string draft = path + ".tmp";
+  const Fd file = TRY(open_path(draft, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW, 0700));
+  TRY(context(write_all(file.get(), text(value)), draft));
+  return check(std::rename(draft.c_str(), path.c_str()), "rename ", draft);
+}
+
+class Monitor {
+ public:
+  Monitor(pid_t job, std::string uid, std::string pid_file)
+      : job_(job), uid_(std::move(uid)), pid_file_(std::move(pid_file)) {}
+
+  void run() {
+    while (!status_ || start_signal_) wait_for_event();
+    // The init has done its own lingering; only a job without one can leave its group behind.
+    if (status_ == kStatusTerminated && populated()) linger_for_group(job_);
+    empty_cgroup();
+    if (!launched_) return;
+    const int status = failure_status_.value_or(status_.value_or(kStatusLost));
+    if (!pid_file_.empty()) (void)publish(pid_file_ + ".exitcode", status);
+    (void)record(text("exited ", status, " ", now_ms()));
+  }
+
+ private:
+  static Result<> record(std::string_view line) { return write_all(kStatusFile, text(line, "\n")); }
+  static void kill_cgroup() { (void)write_all(kCgroupKill, "1"); }
+
+  // With no events asked for, a pipe reports only that its writer has gone, and /dev/null nothing at all.
+  void wait_for_event() {
+    std::array<pollfd, 3> watched{
+        {{start_signal_.get(), POLLIN, 0}, {lifeline_.get(), 0, 0}, {children_.get(), POLLIN, 0}}};
+    if (poll(watched.data(), watched.size(), -1) <= 0) return;
+    if (watched[0].revents != 0) hear_from_init();
+    if (watched[1].revents != 0) {
+      lifeline_.close();
+      kill_cgroup();
+    }
+    if (watched[2].revents != 0) reap();
+  }
+
+  void hear_from_init() {
+    std::array<char, 4200> buffer;
+    const auto heard = receive_bytes(start_signal_, buffer);
+    if (heard && heard->bytes == kReady && !launched_) return allow_start();
+    if (heard && heard->bytes.starts_with("failed ")) {
+      note_failure(heard->bytes);
+    } else if (launched_) {
+      (void)record("started");
+    }
+    start_signal_.close();
+  }
+
+  // The job's user can make the init say anything, so its words must not become a line of their own.
+  void note_failure(std::string_view report) {
+    const auto words = split(report, ' ');
+    failure_status_ =
+        (words.size() > 1 ? parse_number<uint8_t>(words[1]) : std::nullopt).value_or(kStatusBobbinFailed);
+    const size_t message = report.find(' ', report.find(' ') + 1);
+    (void)record(text("failed ", *failure_status_, " ",
+                      printable(report.substr(std::min(message + 1, report.size()), 2000))));
+  }
+
+  // Unless it says "go", the monitor closes the socket, and the init ends without running the job.
+  void allow_start() {
+    if (const auto published = publish_pid(); !published) {
+      note_failure(text("failed ", kStatusPidFile, " write the pid file: ", published.error().message));
+    } else {
+      launched_ = record(text("launched ", job_, " ", uid_, " ", getpid())).has_value();
+    }
+    if (!launched_ || !send_bytes(start_signal_, kGo)) start_signal_.close();
+  }
+
+  Result<> publish_pid() const {
+    if (pid_file_.empty()) return {};
+    unlink((pid_file_ + ".exitcode").c_str());  // a relaunch finds the last one still there
+    return publish(pid_file_, job_);
+  }
+
+  void reap() {
+    signalfd_siginfo ignored{};
+    if (read(children_.get(), &ignored, sizeof ignored) < 0 && errno != EAGAIN) return;
+    int status = 0;
+    for (pid_t ended = 0; (ended = waitpid(-1, &status, WNOHANG)) > 0;) {
+      if (ended == job_ && !status_) status_ = shell_status(status);
+    }
+  }
+
+  bool populated() const {
+    const auto events = cgroups::read_events(events_);
+    return events && events->populated;
+  }
+
+  void empty_cgroup() {
+    if (populated()) kill_cgroup();
+    while (populated()) {
+      pollfd watched{events_.get(), POLLPRI, 0};
+      poll(&watched, 1, kEmptyPollMs);
+    }
+    reap();
+  }
+
+  // Every signal is blocked, so that only KILL can take the monitor from its job.
+  static Fd watch_children() {
+    sigset_t signals;
+    sigfillset(&signals);
+    sigprocmask(SIG_SETMASK, &signals, nullptr);
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGCHLD);
+    Fd children(signalfd(-1, &signals, SFD_NONBLOCK));
+    kill(getpid(), SIGCHLD);  // the job may have ended already
+    return children;
+  }
+
+  pid_t job_;
+  std::string uid_;
+  std::string pid_file_;
+  Fd children_ = watch_children();
+  Fd lifeline_{kLifeline};
+  Fd start_signal_{kStartSignal};
+  Fd events_{kCgroupEvents};
+  bool launched_ = false;
+  std::optional<int> failure_status_;
+  std::optional<int> status_;
+};
+
+}  // namespace
+}  // namespace bobbin::monitor
+
+int main(int count, char** arguments) {
+  const auto job = count == 5 ? bobbin::parse_number<pid_t>(arguments[2]) : std::nullopt;
+  if (!job) {
+    (void)bobbin::write_all(STDERR_FILENO, "bobbin-monitor: only bobbin-helper starts this program\n");
+    return 1;
+  }
+  prctl(PR_SET_NAME, "bobbin-monitor");
+  bobbin::monitor::Monitor(*job, arguments[3], arguments[4]).run();
+  close(bobbin::monitor::kStatusFile);  // tells the daemon now, not after this process is torn down
+  return 0;
+}

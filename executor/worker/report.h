@@ -1,0 +1,21 @@
+// The other end of a worker's packet socket.
+#pragma once
+
+#include "common/socket.h"
+#include "common/wire.h"
+#include "executor/worker/task.h"
+
+namespace bobbin::task {
+
+inline Result<> receive_report(const Fd& socket) {
+  std::vector<char> buffer(kMaxReportBytes);
+  auto received = receive_bytes(socket, buffer);
+  // A worker that ends with a packet unread resets the connection; its report is still there.
+  if (failed_with(received, ECONNRESET)) received = receive_bytes(socket, buffer);
+  if (!received || received->bytes.empty())
+    return fail(Cause::kInterrupted, "the worker ended before it had finished");
+  if (auto error = TRY(wire::decode<Report>(received->bytes)).error) return Failure(*error);
+  return {};
+}
+
+}  // namespace bobbin::task
