@@ -1,0 +1,143 @@
+# make            build                  sudo make demo   build, and show a job being paused
+# make install    PREFIX=/usr/local      sudo make test   every test; T=part-of-a-name chooses
+# make format     make lint              sudo make bench  sudo make soak
+
+VERSION := 0.1.0
+PREFIX ?= /usr/local
+CONF_DIR ?= $(if $(filter /usr,$(PREFIX)),,$(PREFIX))/etc/hadoop
+STATE_DIR ?= $(if $(filter /usr,$(PREFIX)),,$(PREFIX))/var/lib/bobbin
+BUILD := build
+STAGE := $(BUILD)/stage
+
+# ---- What is linked into each program ----
+
+# Every source file of the setuid program.
+HELPER_SOURCES := \
+  helper/main.cpp helper/entry.cpp helper/context.cpp helper/users.cpp helper/privilege.cpp \
+  helper/records.cpp helper/directories.cpp helper/inheritance.cpp helper/launch.cpp helper/mounts.cpp \
+  helper/movable_root.cpp helper/seccomp.cpp helper/control.cpp helper/user_work.cpp \
+  cgroups/cgroup.cpp cgroups/layout.cpp cgroups/parent.cpp cgroups/placement.cpp cgroups/limits.cpp \
+  common/config.cpp common/fd.cpp common/ids.cpp common/process.cpp common/socket.cpp common/text.cpp \
+  common/trusted_path.cpp
+
+# The other programs take what they need from two archives.
+COMMON_SOURCES := $(wildcard common/*.cpp)
+EXECUTOR_SOURCES := $(filter-out %/main.cpp,$(wildcard cgroups/*.cpp executor/*/*.cpp executor/*/*/*.cpp))
+
+CGROUP_LIBS = $(shell pkg-config --libs libcgroup mount)
+PROGRAMS := bin/bobbin bin/bobbind $(addprefix libexec/bobbin/bobbin-,helper admin init monitor worker)
+
+# ---- Compiling ----
+
+CXXFLAGS ?= -O2
+WARNINGS := -Wall -Wextra -Wno-missing-field-initializers $(if $(CI),-Werror)
+HARDENING := -fPIE -fstack-protector-strong -fstack-clash-protection -D_GLIBCXX_ASSERTIONS
+FORTIFY := -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2
+SOURCE_FLAGS = -std=c++20 -I. $(WARNINGS) $(shell pkg-config --cflags mount 2>/dev/null)
+COMPILE = $(CXX) $(SOURCE_FLAGS) $(HARDENING) -ffunction-sections -fdata-sections -MMD -MP $(CPPFLAGS)
+LINK = $(CXX) $(CXXFLAGS) -Wl,--gc-sections,--as-needed,-z,relro,-z,now $(LDFLAGS)
+
+# Under sudo, whatever is written into the checkout is written as the checkout's owner.
+OWNER := $(shell stat -c %u .)
+ifeq ($(shell id -u),0)
+ifneq ($(OWNER),0)
+AS_OWNER := setpriv --reuid=$(OWNER) --regid=$(shell stat -c %g .) --clear-groups \
+  env HOME=$(or $(shell getent passwd $(OWNER) | cut -d: -f6),/tmp)
+endif
+endif
+
+ifeq ($(MAKELEVEL)$(filter -j%,$(MAKEFLAGS) $(shell ps -o args= -p $$PPID 2>/dev/null)),0)
+MAKEFLAGS += -j$(shell nproc)
+endif
+MAKEFLAGS += --no-builtin-rules --no-print-directory
+.DELETE_ON_ERROR:
+.SECONDARY:
+.DEFAULT_GOAL := all
+
+objects = $(patsubst %.cpp,$(BUILD)/obj/%.o,$(1))
+quiet = $(if $(V),,@echo '  $(1)' $@;) $(AS_OWNER) mkdir -p $(@D) && $(AS_OWNER)
+
+$(BUILD)/obj/%.o: %.cpp
+	$(call quiet,CXX) $(COMPILE) $(FORTIFY) $(CXXFLAGS) -c -o $@ $<
+
+# Tests are quicker to build than to optimize. The benchmarks' floors must be fast, though.
+$(BUILD)/obj/tests/%.o: tests/%.cpp
+	$(call quiet,CXX) $(COMPILE) $(if $(filter bench/%,$*),-O2,-O0) -c -o $@ $<
+
+$(BUILD)/obj/interfaces.o: $(wildcard executor/api/*.varlink) tools/embed-interfaces
+	$(call quiet,CXX) sh -c 'tools/embed-interfaces $(filter %.varlink,$^) | $(COMPILE) -MF /dev/null -x c++ -c -o $@ -'
+
+COMMON_LIB := $(BUILD)/libcommon.a
+EXECUTOR_LIB := $(BUILD)/libexecutor.a
+$(COMMON_LIB): $(call objects,$(COMMON_SOURCES))
+$(EXECUTOR_LIB): $(call objects,$(EXECUTOR_SOURCES)) $(BUILD)/obj/interfaces.o
+$(COMMON_LIB) $(EXECUTOR_LIB):
+	$(call quiet,AR) sh -c 'rm -f $@ && $(AR) qcsT $@ $^'
+
+# ---- Linking: once for PREFIX, in build/install, and once for the tests' prefix, in build/stage ----
+
+$(BUILD)/install.paths.cpp: FORCE
+	@$(AS_OWNER) tools/write-paths $@ $(VERSION) '$(PREFIX)' '$(CONF_DIR)' '$(STATE_DIR)'
+$(BUILD)/stage.paths.cpp: FORCE
+	@$(AS_OWNER) tools/write-paths $@ $(VERSION) /var/opt/bobbin /var/opt/bobbin/etc/hadoop /var/opt/bobbin/var/lib/bobbin
+$(BUILD)/%.paths.o: $(BUILD)/%.paths.cpp
+	$(call quiet,CXX) $(CXX) -fPIE -c -o $@ $<
+
+LIBRARIES := $(EXECUTOR_LIB) $(COMMON_LIB)
+
+$(BUILD)/%/libexec/bobbin/bobbin-helper: $(call objects,$(HELPER_SOURCES)) $(BUILD)/%.paths.o
+	$(call quiet,LINK) $(LINK) -pie -static-libstdc++ -static-libgcc -o $@ $^ $(CGROUP_LIBS) $(shell pkg-config --libs libcap libseccomp)
+$(BUILD)/%/bin/bobbind: $(call objects,executor/daemon/main.cpp) $(BUILD)/%.paths.o $(LIBRARIES)
+	$(call quiet,LINK) $(LINK) -pie -o $@ $^ $(CGROUP_LIBS) $(shell pkg-config --libs sqlite3)
+$(BUILD)/%/libexec/bobbin/bobbin-admin: $(call objects,executor/admin/main.cpp) $(BUILD)/%.paths.o $(LIBRARIES)
+	$(call quiet,LINK) $(LINK) -pie -o $@ $^ $(CGROUP_LIBS)
+
+# The rest are static: they start faster, cost less for each container, and ignore LD_PRELOAD.
+$(BUILD)/%/bin/bobbin: $(call objects,executor/cli/main.cpp) $(BUILD)/%.paths.o $(LIBRARIES)
+	$(call quiet,LINK) $(LINK) -static -o $@ $^
+$(BUILD)/%/libexec/bobbin/bobbin-init: $(call objects,executor/init/main.cpp) $(LIBRARIES)
+	$(call quiet,LINK) $(LINK) -static -s -o $@ $^
+$(BUILD)/%/libexec/bobbin/bobbin-monitor: $(call objects,executor/monitor/main.cpp) $(LIBRARIES)
+	$(call quiet,LINK) $(LINK) -static -o $@ $^
+$(BUILD)/%/libexec/bobbin/bobbin-worker: $(call objects,executor/worker/main.cpp) $(LIBRARIES)
+	$(call quiet,LINK) $(LINK) -static -o $@ $^
+
+# ---- Targets ----
+
+.PHONY: all install stage demo test soak deps format lint clean FORCE
+
+all: $(addprefix $(BUILD)/install/,$(PROGRAMS))
+
+# The helper becomes setuid only in `bobbin setup`. An upgrade keeps the owner and mode that it gave.
+install:: all
+	@tools/install-programs $(BUILD)/install '$(DESTDIR)$(PREFIX)' $(PROGRAMS)
+	@echo 'Installed. Next: sudo $(PREFIX)/bin/bobbin setup'
+
+STAGED := $(addprefix $(STAGE)/,$(PROGRAMS))
+-include $(wildcard tests/*/rules.mk plugin/rules.mk)
+stage: $(STAGED)
+
+deps:
+	@tools/install-packages packages.txt
+
+demo: deps
+	@$(MAKE) $(addprefix $(STAGE)/,$(PROGRAMS))
+	@tests/lab/sandbox $(STAGE) tools/demo
+
+TIERS := $(foreach tier,unit system yarn vm,$(if $(wildcard tests/$(tier)/rules.mk),$(tier)))
+test:
+	@tools/install-packages packages.txt $(wildcard tests/*/packages.txt plugin/packages.txt)
+	@$(MAKE) stage $(UNIT_TESTS)
+	@MAKE='$(MAKE)' tests/run-tiers $(TIERS)
+
+soak::
+
+format:
+	@$(AS_OWNER) tools/lint --fix
+lint:
+	@$(AS_OWNER) tools/lint $(SOURCE_FLAGS)
+
+clean:
+	rm -rf $(BUILD) plugin/target
+
+-include $(shell find $(BUILD) -name '*.d' 2>/dev/null)
