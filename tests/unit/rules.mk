@@ -1,0 +1,31 @@
+# The unit tier: tests that need no root. `test-sanitized` runs them under AddressSanitizer and UBSan.
+
+UNIT_TEST_SOURCES := $(wildcard tests/unit/*.cpp)
+
+# The tier links common/, and the source of each header that a test includes. Add here what only those call.
+UNIT_SOURCES := $(sort $(UNIT_TEST_SOURCES) tests/support/main.cpp $(COMMON_SOURCES) cgroups/cgroup.cpp \
+  $(wildcard $(shell sed -n 's/^.include "\(.*\)\.h"$$/\1.cpp/p' $(UNIT_TEST_SOURCES))))
+UNIT_GENERATED := $(BUILD)/obj/interfaces.o $(BUILD)/stage.paths.o
+UNIT_LIBS = $(CGROUP_LIBS) $(shell pkg-config --libs check sqlite3)
+
+UNIT_TESTS := $(BUILD)/unit-tests
+SANITIZED_TESTS := $(BUILD)/sanitized-tests
+SANITIZE := -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all
+
+$(UNIT_TESTS): $(call objects,$(UNIT_SOURCES)) $(UNIT_GENERATED)
+	$(call quiet,LINK) $(LINK) -o $@ $^ $(UNIT_LIBS)
+
+$(BUILD)/sanitized/%.o: %.cpp
+	$(call quiet,CXX) $(COMPILE) $(SANITIZE) -O0 -g1 -c -o $@ $<
+
+# With vm.mmap_rnd_bits=32, the kernel may load a PIE where g++ 12's AddressSanitizer keeps its heap.
+$(SANITIZED_TESTS): $(UNIT_SOURCES:%.cpp=$(BUILD)/sanitized/%.o) $(UNIT_GENERATED)
+	$(call quiet,LINK) $(LINK) $(SANITIZE) -no-pie -o $@ $^ $(UNIT_LIBS)
+
+.PHONY: test-unit test-sanitized
+
+test-unit: $(UNIT_TESTS)
+	@$< '$(T)'
+
+test-sanitized: $(SANITIZED_TESTS)
+	@UBSAN_OPTIONS=print_stacktrace=1 $< '$(T)'
