@@ -84,7 +84,7 @@ TEST(isolation, standard_is_the_default_and_movable_has_a_flag) {
 TEST(isolation, the_filter_refuses_calls_that_hadoops_level_allows) {
   EXPECT_EQ(probe_at("hadoop", "syscalls"), expect_ok(run({{kProbe, "syscalls"}, "alice"})));
   for (const char* level : kConfinedLevels)
-    EXPECT_EQ(probe_at(level, "syscalls"), "keyctl refused\nunshare refused\n");
+    EXPECT_EQ(probe_at(level, "syscalls"), "setns refused\nunshare refused\n");
 }
 
 TEST(isolation, a_setuid_program_works_only_at_hadoops_level) {

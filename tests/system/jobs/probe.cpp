@@ -1,12 +1,10 @@
 // The job of most system tests. Usage: probe ACTION [ARGUMENT...]
 // An action that stays alive prints "ready" once it has done what the test is about to look at.
 #include <fcntl.h>
-#include <grp.h>
 #include <sched.h>
 #include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -160,7 +158,7 @@ int syscalls(Arguments /*none*/) {
   const auto report = [](const char* name, long result) {
     std::printf("%s %s\n", name, result < 0 && (errno == EPERM || errno == ENOSYS) ? "refused" : "reached");
   };
-  report("keyctl", syscall(SYS_keyctl, -1, 0, 0, 0, 0));
+  report("setns", setns(-1, 0));
   report("unshare",
          unshare(CLONE_NEWUSER | CLONE_VFORK));  // Never valid: EINVAL, once it reaches the kernel.
   return 0;

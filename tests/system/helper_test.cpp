@@ -1,0 +1,445 @@
+// The installed helper's own guards. These tests take the daemon's place, so none of its checks is in the
+// way.
+#include <unistd.h>
+
+#include <csignal>
+#include <random>
+
+#include "common/operations.h"
+#include "common/socket.h"
+#include "common/wire.h"
+#include "executor/init/plan.h"
+#include "tests/system/harness/node.h"
+
+namespace bobbin::test {
+namespace {
+
+constexpr const char* kAccepted = "(accepted)";
+
+template <typename T>
+T value_of(Result<T> result) {
+  if (!result) fail(result.error().message);
+  return std::move(*result);
+}
+
+ContainerId id_of(const std::string& name) { return value_of(ContainerId::parse(name)); }
+
+// The helper asks the kernel who made each socket that it is given.
+FdPair sockets_made_by(const std::string& user) {
+  must(seteuid(uid_of(user)), "seteuid");
+  auto pair = make_packet_pair();
+  must(seteuid(0), "seteuid");
+  return value_of(std::move(pair));
+}
+
+// The error in the next reply, or kAccepted.
+std::string read_answer(const Fd& socket) {
+  if (!wait_readable(socket.get())) fail("the helper did not answer");
+  std::string buffer(kMaxRequestBytes, '\0');
+  const Received packet = value_of(receive_bytes(socket, buffer));
+  if (packet.bytes.empty()) fail("the helper hung up without an answer");
+  const Reply reply = value_of(wire::decode<Reply>(packet.bytes));
+  return reply.error ? reply.error->message : kAccepted;
+}
+
+std::string encoded(const Operation& operation) { return wire::encode(Request{1, operation}); }
+
+class Helper {
+ public:
+  explicit Helper(
+      const std::string& caller = kServiceUser, const std::function<void()>& prepare = [] {})
+      : channel_(sockets_made_by(caller)),
+        process_({{kHelper}, caller, [&] {
+                    must(dup2(channel_.second.get(), STDIN_FILENO), "dup2");
+                    prepare();
+                  }}) {
+    channel_.second.close();
+    greeting_ = read_answer(channel_.first);
+  }
+
+  [[nodiscard]] const std::string& greeting() const { return greeting_; }
+  [[nodiscard]] const Fd& channel() const { return channel_.first; }
+  [[nodiscard]] pid_t pid() const { return process_.pid(); }
+
+  [[nodiscard]] std::string send(const std::string& bytes, std::vector<int> descriptors = {}) const {
+    EXPECT_EQ(greeting_, kAccepted);
+    FdPair reply = sockets_made_by(kServiceUser);
+    descriptors.insert(descriptors.begin(), reply.second.get());
+    value_of(send_bytes(channel(), bytes, descriptors));
+    reply.second.close();
+    return read_answer(reply.first);
+  }
+
+  [[nodiscard]] std::string ask(const Operation& operation) const { return send(encoded(operation)); }
+
+  // The job leaves the file `ran`. Whatever came of it, the container is released.
+  [[nodiscard]] std::string launch(op::Launch request) const {
+    request.id = id_of("direct");
+    std::string answer = start(request);
+    if (answer == kAccepted) {
+      EVENTUALLY(contains(read_file(scratch("status")), "exited") ||
+                 contains(read_file(scratch("status")), "failed"));
+      if (!exists(scratch("ran"))) answer = read_file(scratch("status"));
+    }
+    EVENTUALLY_EQ(ask(op::Release{request.id}), kAccepted);
+    EXPECT_EQ(exists(scratch("ran")), answer == kAccepted);
+    unlink(scratch("ran").c_str());
+    return answer;
+  }
+
+  [[nodiscard]] std::string start(const op::Launch& request) const {
+    JobPlan plan;
+    const bool movable = request.isolation == Isolation::kMovable;
+    plan.command = {"/usr/bin/touch", movable ? "/mounted/ran" : scratch("ran")};
+    plan.work_dir = "/";
+    write_file(scratch("plan"), wire::encode(plan));
+    const Descriptor plan_file = open_path(scratch("plan"), O_RDONLY);
+    const Descriptor status = open_path(scratch("status"), O_WRONLY | O_CREAT | O_TRUNC);
+    const Descriptor null = open_path("/dev/null", O_RDWR);
+    return send(encoded(request),
+                {status.get(), null.get(), plan_file.get(), null.get(), null.get(), null.get()});
+  }
+
+  void expect_still_serving() const { EXPECT_EQ(ask(op::CheckUser{"alice"}), kAccepted); }
+
+  Outcome hang_up() {
+    channel_.first.close();
+    return process_.finish();
+  }
+
+ private:
+  FdPair channel_;
+  Process process_;
+  std::string greeting_;
+};
+
+op::Launch launch_as(const std::string& user) {
+  op::Launch request;
+  request.user = user;
+  return request;
+}
+
+op::MakeDirectories directory_for_alice(const std::string& path, uint32_t mode = 02750) {
+  return {"alice", {{path, mode, true}}};
+}
+
+TEST(helper, serves_the_service_account_until_it_hangs_up) {
+  Helper helper;
+  EXPECT_EQ(helper.launch(launch_as("alice")), kAccepted);
+  expect_ok(helper.hang_up());
+}
+
+TEST(helper, serves_no_one_else_even_if_they_can_run_it) {
+  const ChangedMode open_to_all(kHelper, "root", 04755);
+  for (const char* caller : {"alice", "root"}) {
+    Helper helper(caller);
+    EXPECT_CONTAINS(helper.greeting(), "service account");
+    expect_exit(helper.hang_up(), 1);
+  }
+}
+
+TEST(helper, run_by_hand_it_says_what_it_is_for) {
+  const Outcome outcome = run({{kHelper, "--help"}, kServiceUser});
+  expect_exit(outcome, 1);
+  EXPECT_CONTAINS(outcome.err, "bobbind");
+}
+
+TEST(helper, refuses_a_configuration_that_the_service_account_can_change) {
+  const ChangedMode config(kConfig, kServiceUser, 0644);
+  EXPECT_CONTAINS(Helper().greeting(), kConfig);
+}
+
+TEST(helper, refuses_programs_and_records_that_are_not_roots) {
+  const std::string programs = std::string(kPrefix) + "/libexec/bobbin/";
+  for (const std::string& path : {programs + "bobbin-init", programs + "bobbin-monitor",
+                                  programs + "bobbin-worker", state_path("helper")}) {
+    const ChangedMode changed(path, kServiceUser, 0755);
+    EXPECT_CONTAINS(Helper().greeting(), path);
+  }
+}
+
+TEST(helper, keeps_nothing_of_its_callers) {
+  const Helper helper(kServiceUser, [] {
+    must(dup2(open_path(scratch("callers-file"), O_WRONLY | O_CREAT).get(), 77), "dup2");
+    must(chdir(scratch("").c_str()), "chdir");
+    close(STDOUT_FILENO);
+    (void)std::signal(SIGTERM, SIG_IGN);
+    umask(0777);
+  });
+  EXPECT_LACKS(run({{"ls", "-l", proc(helper.pid(), "fd"), proc(helper.pid(), "cwd")}}).out, "scratch");
+  EXPECT_EQ(std::stoul(proc_status(helper.pid(), "SigIgn"), nullptr, 16) & (1UL << (SIGTERM - 1U)), 0);
+  EXPECT_EQ(helper.launch(launch_as("alice")), kAccepted);
+}
+
+HOST_TEST(helper, has_no_library_search_path_of_its_own) {
+  const std::string dynamic_section = expect_ok(run({{"readelf", "--dynamic", kHelper}}));
+  EXPECT_CONTAINS(dynamic_section, "libc.so");
+  for (const char* tag : {"RPATH", "RUNPATH"}) EXPECT_LACKS(dynamic_section, tag);
+}
+
+TEST(helper, a_malformed_request_gets_an_error) {
+  const Helper helper;
+  const std::string good = encoded(op::CheckUser{"alice"});
+  const auto with_byte = [&](size_t at, char byte) { return std::string(good).replace(at, 1, 1, byte); };
+  constexpr size_t kOperation = 12;  // After the version and the id.
+  EXPECT_CONTAINS(helper.send(with_byte(0, 99)), "version");
+  for (const std::string& bytes : {good + "x", with_byte(kOperation, 99), with_byte(kOperation + 4, 0x7f),
+                                   with_byte(good.size() - 1, 0)}) {
+    EXPECT_CONTAINS(helper.send(bytes), "malformed");
+  }
+  helper.expect_still_serving();
+}
+
+TEST(helper, a_request_cut_short_anywhere_gets_an_error) {
+  const Helper helper;
+  op::Launch request = launch_as("alice");
+  request.id = id_of("direct");
+  request.directories = {{scratch("made"), 0750, true}};
+  const std::string whole = encoded(request);
+  for (size_t size = 0; size < whole.size(); ++size)
+    EXPECT_CONTAINS(helper.send(whole.substr(0, size)), "truncated");
+  helper.expect_still_serving();
+}
+
+TEST(helper, an_oversized_request_gets_an_error) {
+  const Helper helper;
+  EXPECT_CONTAINS(helper.ask(op::CheckUser{std::string(kMaxRequestBytes, 'a')}), "larger");
+  EXPECT_CONTAINS(helper.send(encoded(op::CheckUser{"alice"}), std::vector<int>(100, STDERR_FILENO)),
+                  "descriptors");
+  helper.expect_still_serving();
+}
+
+TEST(helper, a_request_without_its_descriptors_gets_an_error) {
+  const Helper helper;
+  op::Launch request = launch_as("alice");
+  request.id = id_of("direct");
+  EXPECT_CONTAINS(helper.ask(request), "descriptors");
+  EXPECT_CONTAINS(helper.ask(op::StartWorker{"alice"}), "descriptors");
+  value_of(send_bytes(helper.channel(), encoded(op::CheckUser{"alice"})));
+  EXPECT_CONTAINS(read_answer(helper.channel()), "reply socket");
+  helper.expect_still_serving();
+}
+
+TEST(helper, writes_no_reply_to_a_file_or_to_someone_elses_socket) {
+  const Helper helper;
+  const Descriptor file = open_path(scratch("file"), O_WRONLY | O_CREAT);
+  const FdPair bobs = sockets_made_by("bob");
+  for (const int target : {file.get(), bobs.first.get()}) {
+    value_of(send_bytes(helper.channel(), encoded(op::CheckUser{"alice"}), std::vector{target}));
+    EXPECT_CONTAINS(read_answer(helper.channel()), "reply socket");
+  }
+  EXPECT_EQ(read_file(scratch("file")), "");
+}
+
+TEST(helper, corrupted_requests_are_answered_and_leak_no_descriptor) {
+  const Helper helper;
+  const size_t descriptors = list_directory(proc(helper.pid(), "fd")).size();
+  // None of these names anything that exists, so no corruption of them can do harm.
+  const Words originals = {encoded(op::Signal{id_of("ghost"), 1 << 30, 0}),
+                           encoded(op::Freeze{id_of("ghost")}),
+                           encoded(op::MakeDirectories{"no-such-user", {{scratch("a/b"), 0700, true}}})};
+  std::seed_seq seed = {1};
+  std::mt19937 random(seed);
+  for (int round = 0; round < (in_vm() ? 200 : 1000); ++round) {
+    std::string bytes = originals[round % originals.size()];
+    for (int i = 0; i <= round % 4; ++i) bytes[random() % bytes.size()] = static_cast<char>(random());
+    const Note note(quote(bytes));
+    EXPECT_NE(helper.send(bytes, {STDERR_FILENO}), "");
+  }
+  helper.expect_still_serving();
+  EVENTUALLY_EQ(list_directory(proc(helper.pid(), "fd")).size(), descriptors);
+}
+
+TEST(helper, a_bad_id_is_refused) {
+  const Helper helper;
+  const std::string good = encoded(op::Release{id_of("x")});
+  EXPECT_EQ(helper.send(good), kAccepted);
+  for (const std::string& id :
+       Words{"../x", "", ".", "..", "a/b", "/x", std::string("a\0b", 3), std::string(5000, 'x')}) {
+    wire::Writer name;
+    name.put(id);
+    EXPECT_CONTAINS(helper.send(good.substr(0, good.size() - sizeof(uint32_t) - 1) + name.take()),
+                    "malformed");
+  }
+}
+
+TEST(helper, acts_only_on_containers_that_it_recorded) {
+  const Helper helper;
+  const ContainerId ghost = id_of("ghost");
+  for (const Operation& operation : {Operation(op::Freeze{ghost}),
+                                     {op::Thaw{ghost}},
+                                     {op::Kill{ghost}},
+                                     {op::Signal{ghost, getpid(), 0}}}) {
+    EXPECT_CONTAINS(helper.ask(operation), "no record");
+  }
+}
+
+TEST(helper, never_acts_as_root_a_banned_user_or_a_system_user) {
+  add_user("toor", 0);
+  add_user("bobs-alias", uid_of("bob"));
+  add_user("batch", 777);
+  configure("banned.users=bob\nallowed.system.users=root,toor");
+  make_directory(scratch("services"), kServiceUser);
+  const Helper helper;
+  for (const char* user : {"root", "toor", "bob", "bobs-alias", "batch", kServiceUser, "no-such-user"}) {
+    EXPECT_CONTAINS(helper.ask(op::CheckUser{user}), user);
+    EXPECT_CONTAINS(helper.launch(launch_as(user)), user);
+    EXPECT_CONTAINS(helper.ask(op::MakeDirectories{user, {{scratch("services/new"), 0750, true}}}), user);
+    EXPECT_CONTAINS(
+        helper.send(encoded(op::StartWorker{user}), std::vector<int>(op::StartWorker::kCount, STDERR_FILENO)),
+        user);
+  }
+  EXPECT_EQ(list_directory(scratch("services")), Words{});
+}
+
+TEST(helper, gives_a_user_a_directory_beneath_the_service_accounts) {
+  make_directory(scratch("services"), kServiceUser);
+  const Helper helper;
+  for (int i = 0; i < 2; ++i) EXPECT_EQ(helper.ask(directory_for_alice(scratch("services/new"))), kAccepted);
+  EXPECT_EQ(owner_and_mode(scratch("services/new")),
+            text(uid_of("alice"), ":", gid_of(kServiceUser), " 2750"));
+}
+
+TEST(helper, gives_away_no_directory_that_is_not_the_service_accounts) {
+  make_directory(scratch("roots"), "root", 0777);
+  make_directory(scratch("services"), kServiceUser);
+  make_directory(scratch("services/roots"));
+  make_directory(scratch("services/bobs"), "bob");
+  write_file(scratch("services/file"), "");
+  must(symlink(scratch("roots").c_str(), scratch("services/link").c_str()), "symlink");
+  const auto tree = [] {
+    return sorted(split(expect_ok(run({{"find", scratch(""), "-printf", R"(%p %U %G %m\n)"}}))));
+  };
+  const Words before = tree();
+  const Helper helper;
+  for (const char* path : {"roots", "roots/new", "services", "services/roots", "services/bobs",
+                           "services/bobs/new", "services/file", "services/link", "services/link/",
+                           "services/link/new", "services/.", "services/..", "services/../roots/new"}) {
+    const Note note(path);
+    EXPECT_NE(helper.ask(directory_for_alice(scratch(path))), kAccepted);
+  }
+  EXPECT_NE(helper.ask(directory_for_alice(scratch("services/new").substr(1))), kAccepted);
+  for (const uint32_t mode : {04750U, 0777U})
+    EXPECT_CONTAINS(helper.ask(directory_for_alice(scratch("services/new"), mode)), "mode");
+  EXPECT_EQ(tree(), before);
+}
+
+// A cgroup made by `maker`, beneath one that the service account may write to.
+class SpareCgroup {
+ public:
+  SpareCgroup(const std::string& name, const std::string& maker)
+      : above_(unified_mount() + "/" + cgroup_parent() + "." + name) {
+    make_directory(above_, kServiceUser);
+    expect_ok(run({{"mkdir", path()}, maker}));
+  }
+  SpareCgroup(const SpareCgroup&) = delete;
+  SpareCgroup& operator=(const SpareCgroup&) = delete;
+  ~SpareCgroup() {
+    rmdir(path().c_str());
+    rmdir(above_.c_str());
+  }
+  [[nodiscard]] std::string path() const { return above_ + "/job"; }
+
+ private:
+  std::string above_;
+};
+
+op::Launch launch_into(const std::string& cgroup) {
+  op::Launch request = launch_as("alice");
+  request.borrowed_cgroups = {cgroup};
+  return request;
+}
+
+TEST(helper, launches_only_into_a_cgroup_of_the_service_accounts) {
+  const SpareCgroup services("services", kServiceUser);
+  const SpareCgroup roots("roots", "root");
+  make_directory(scratch("fake"), kServiceUser);
+  const Helper helper;
+  EXPECT_EQ(helper.launch(launch_into(services.path())), kAccepted);
+  EXPECT(exists(services.path()));
+  for (const std::string& path :
+       {roots.path(), scratch("fake"), services.path() + "/../../" + cgroup_parent() + ".roots/job",
+        services.path() + "/missing"}) {
+    const Note note(path);
+    EXPECT_NE(helper.launch(launch_into(path)), kAccepted);
+  }
+}
+
+TEST(helper, a_refused_cgroup_cannot_be_frozen_or_killed_through_its_record) {
+  const SpareCgroup roots("roots", "root");
+  Process bystander({{kProbe, "idle"}, "bob", [&] { write_file(roots.path() + "/cgroup.procs", "0"); }});
+  bystander.wait_for_output("ready\n");
+  const Helper helper;
+  op::Launch request = launch_into(roots.path());
+  request.id = id_of("direct");
+  EXPECT_NE(helper.start(request), kAccepted);
+  for (const Operation& operation : {Operation(op::Freeze{request.id}),
+                                     {op::Kill{request.id}},
+                                     {op::Signal{request.id, bystander.pid(), SIGKILL}}}) {
+    EXPECT_NE(helper.ask(operation), kAccepted);
+  }
+  EXPECT_EQ(helper.ask(op::Release{request.id}), kAccepted);
+  EXPECT_EQ(read_file(roots.path() + "/cgroup.freeze"), "0\n");
+  bystander.signal(SIGTERM);
+  expect_exit(bystander.finish(), 128 + SIGTERM);
+}
+
+TEST(helper, signals_no_process_outside_the_container) {
+  start_probe("job", {"trap"}, {"--isolation", "hadoop"});
+  start_probe("other", {"trap"}, {"--isolation", "hadoop"});
+  const auto pid_of = [](const char* id, const char* key) {
+    return static_cast<int32_t>(status_of(id)[key].number());
+  };
+  const Helper helper;
+  for (const int32_t pid : {pid_of("other", "pid"), pid_of("job", "monitor_pid"), -pid_of("other", "pid")}) {
+    EXPECT_NE(helper.ask(op::Signal{id_of("job"), pid, SIGUSR1}), kAccepted);
+  }
+  for (const char* id : {"job", "other"}) {
+    EXPECT_EQ(helper.ask(op::Signal{id_of(id), pid_of(id, "pid"), SIGTERM}), kAccepted);
+    EXPECT_EQ(exit_status_of(id), 7);
+    EXPECT_EQ(stdout_of(id), "ready\ncaught 15\n");
+  }
+}
+
+TEST(helper, a_live_containers_record_can_be_neither_replaced_nor_released) {
+  start_probe("job", {"trap"});
+  const Helper helper;
+  op::Launch request = launch_as("bob");
+  request.id = id_of("job");
+  EXPECT_CONTAINS(helper.start(request), "already exists");
+  EXPECT_NE(helper.ask(op::Release{request.id}), kAccepted);
+  expect_ok(cli({"kill", "job"}));
+  EXPECT_EQ(exit_status_of("job"), 7);
+}
+
+TEST(helper, a_job_inherits_limits_only_from_the_service_accounts_processes) {
+  const Process services({{kProbe, "idle"}, kServiceUser});
+  services.wait_for_output("ready\n");
+  const Helper helper;
+  op::Launch request = launch_as("alice");
+  request.inherit_from = services.pid();
+  EXPECT_EQ(helper.launch(request), kAccepted);
+  request.inherit_from = getpid();
+  EXPECT_CONTAINS(helper.launch(request), "service account");
+}
+
+TEST(helper, binds_only_what_the_user_can_reach_and_only_inside_the_container) {
+  make_directory(scratch("locked"), "root", 0700);
+  make_directory(scratch("locked/open"), "root", 0777);
+  const Helper helper;
+  op::Launch request = launch_as("alice");
+  request.isolation = Isolation::kMovable;
+  const Bind usable = {scratch(""), "/mounted", 0};
+  request.binds = {usable};
+  EXPECT_EQ(helper.launch(request), kAccepted);
+  for (const Bind& bind : {Bind{scratch("locked/open"), "/other", 0}, Bind{scratch(""), "/mounted/made", 0},
+                           Bind{scratch(""), "/../made", 0}}) {
+    const Note note(bind.source + " at " + bind.target);
+    request.binds = {usable, bind};
+    EXPECT_CONTAINS(helper.launch(request), "bind");
+  }
+  EXPECT(!exists(scratch("made")));
+}
+
+}  // namespace
+}  // namespace bobbin::test
