@@ -72,6 +72,31 @@ TEST(api, one_connection_takes_a_container_through_its_life) {
   EXPECT_EQ(daemon.error_of("Status", id), "io.bobbin.Containers.NoSuchContainer");
 }
 
+TEST(api, run_can_wait_for_the_end) {
+  daemon_pid();
+  std::string parameters =
+      run_parameters("job", "alice", {"/bin/sh", "-c", "exit $N"}, R"("environment":["N=12"])");
+  parameters.insert(1, R"("wait":true,)");
+  EXPECT_EQ(Varlink().call("Run", parameters)["container"]["exit_status"].number(), 12);
+}
+
+TEST(api, a_run_repeated_with_its_token_joins_the_first) {
+  daemon_pid();
+  const auto with = [](const std::string& token) {
+    return run_parameters("job", "alice", {kProbe, "idle"}, R"("token":)" + Json::literal(token));
+  };
+  const long pid = Varlink().call("Run", with("one"))["container"]["pid"].number();
+  EXPECT_EQ(Varlink().call("Run", with("one"))["container"]["pid"].number(), pid);
+  EXPECT_EQ(Varlink().error_of("Run", with("two")), "io.bobbin.Containers.Failed");
+}
+
+TEST(api, a_call_without_the_descriptors_that_it_needs_gets_an_error) {
+  const Unharmed node;
+  EXPECT_NE(Varlink().error_of("Run", run_parameters("job", "alice", {"true"}, R"("attach":true)")), "");
+  EXPECT_NE(Varlink("alice").error_of("Logs", id_parameter("witness")), "");
+  node.check();
+}
+
 TEST(api, calls_sent_together_are_answered_in_order) {
   const Gate gate;
   start_probe("job", {"gate", gate.path(), "5"});
@@ -99,7 +124,7 @@ TEST(api, events_is_a_stream_of_replies) {
   daemon_pid();
   Varlink events;
   events.send("Events", "{}", R"("more":true)");
-  Varlink().call("List");  // By now the daemon has read the call above.
+  EXPECT(events.receive()["continues"].flag());  // Says that the subscription holds.
   expect_exit(run_shell("exit 6", {"--id", "job"}), 6);
   for (std::string text; !contains(text, "COMPLETE");) {
     const Json reply = events.receive();
