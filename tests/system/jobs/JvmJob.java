@@ -44,7 +44,7 @@ public final class JvmJob {
     try (FileChannel file =
         FileChannel.open(
             Path.of("mapped"), StandardOpenOption.CREATE, StandardOpenOption.READ, StandardOpenOption.WRITE)) {
-      file.map(FileChannel.MapMode.READ_WRITE, 0, 1).put(value).force();
+      file.map(FileChannel.MapMode.READ_WRITE, 0, 1).put(value);
       return file.map(FileChannel.MapMode.READ_ONLY, 0, 1).get();
     }
   }
