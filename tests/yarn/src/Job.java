@@ -1,6 +1,7 @@
 package io.bobbin.yarn.tests;
 
-import com.fasterxml.jackson.databind.ObjectMapper;
+import com.google.gson.Gson;
+import com.google.gson.JsonObject;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -99,9 +100,9 @@ final class Job {
   }
 
   /** One of the fields of {@code bobbin status --json}. */
-  String inBobbin(String pointer) throws Exception {
+  String inBobbin(String field) throws Exception {
     String json = Lab.run("bobbin", "status", id().toString(), "--json");
-    return new ObjectMapper().readTree(json).at(pointer).asText();
+    return new Gson().fromJson(json, JsonObject.class).get(field).getAsString();
   }
 
   /** Ends the container-executor that waits for this job, as stopping a whole service would. */

@@ -118,9 +118,9 @@ final class LaunchTests {
         .opportunistic().env("AWKWARD", awkward));
     Expect.equal("the variable", awkward.replace("\\\\", "\\"), job.receive("value"));
     Expect.contains("bobbin ps", job.id().toString(), Lab.run("bobbin", "ps"));
-    Expect.equal("user", "alice", job.inBobbin("/user"));
-    Expect.equal("execution type", "OPPORTUNISTIC", job.inBobbin("/execution_type"));
-    Expect.equal("isolation", "hadoop", job.inBobbin("/isolation"));
+    Expect.equal("user", "alice", job.inBobbin("user"));
+    Expect.equal("execution type", "OPPORTUNISTIC", job.inBobbin("execution_type"));
+    Expect.equal("isolation", "hadoop", job.inBobbin("isolation"));
     job.send("end", "");
     job.expectExit(0);
     Expect.eventually("the record is gone",

@@ -43,7 +43,7 @@ final class PauseTests {
     for (String step : Arrays.asList("first", "second")) {
       Job guaranteed = preempt(app, job);
       job.send(step, digit++);
-      Expect.equal("Bobbin's view", "PAUSED", job.inBobbin("/state"));
+      Expect.equal("Bobbin's view", "PAUSED", job.inBobbin("state"));
       Expect.that("the paused job does no work", !job.hasReported("after-" + step));
       finish(guaranteed);
       job.receive("after-" + step);

@@ -84,7 +84,7 @@ final class RecoveryTests {
 
     cluster.nodeManager().kill();
     Lab.run("bobbin", "pause", "--nodemanager", job.id().toString());
-    Expect.equal("Bobbin's view", "PAUSED", job.inBobbin("/state"));
+    Expect.equal("Bobbin's view", "PAUSED", job.inBobbin("state"));
     cluster.nodeManager().start();
 
     collect(job);
