@@ -1,6 +1,7 @@
 # The NodeManager plug-in. Without Maven, the rest of Bobbin builds and installs without it.
 
-MVN := mvn --batch-mode --quiet -Dstyle.color=never
+# Two Mavens that fill one local repository at once can corrupt it.
+MVN := flock plugin/pom.xml mvn --batch-mode --quiet -Dstyle.color=never
 PLUGIN_JAR := $(BUILD)/plugin/bobbin-yarn.jar
 PLUGIN_SOURCES := $(wildcard plugin/src/main/java/io/bobbin/yarn/*.java)
 

@@ -17,7 +17,6 @@ test-yarn: $(call yarn_inputs,$(YARN_CLUSTERS))
 soak:: $(call yarn_inputs,$(YARN_SOAK_CLUSTERS))
 	tests/yarn/run $(STAGE) $(YARN_BUILD) '' $(YARN_SOAK_CLUSTERS)
 
-.PRECIOUS: $(YARN_BUILD)/hadoop-%/fetched
 $(YARN_BUILD)/hadoop-%/fetched: tests/yarn/pom.xml
 	$(AS_OWNER) rm -rf $(@D)
 	$(AS_OWNER) $(MVN) -f $< -Dhadoop.version=$* dependency:copy-dependencies -DincludeScope=runtime \
