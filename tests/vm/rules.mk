@@ -4,7 +4,7 @@
 STAGED += $(addprefix $(STAGE)/tests/lab/,sandbox two-nodes on-node)
 
 $(STAGE)/tests/lab/%: tests/lab/%
-	$(AS_OWNER) install -D $< $@
+	@$(AS_OWNER) install -D $< $@
 
 .PHONY: test-vm vm-shell
 
