@@ -27,6 +27,12 @@ Result<> redirect(int stream, const std::string& path) {
   return check(dup2(log.get(), stream), "redirect to ", path);
 }
 
+// The /dev/null that the init was given lies on a mount of the host, where CRIU cannot follow it.
+Result<> reopen_null_input() {
+  const Fd null = TRY(open_path("/dev/null", O_RDONLY));
+  return check(dup2(null.get(), STDIN_FILENO), "redirect from /dev/null");
+}
+
 Result<> apply(const Affinity& affinity) {
   if (!affinity.cpus.empty()) {
     TRY(check(
@@ -54,6 +60,7 @@ Result<> prepare(const JobPlan& plan, int first_file, int& status) {
   umask(027);
   TRY(check(chdir(plan.work_dir.c_str()), "enter the work directory ", plan.work_dir));
   if (!plan.log_dir.empty()) {
+    TRY(reopen_null_input());
     TRY(redirect(STDOUT_FILENO, plan.log_dir + "/stdout"));
     TRY(redirect(STDERR_FILENO, plan.log_dir + "/stderr"));
   }
