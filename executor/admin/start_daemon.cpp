@@ -1,6 +1,9 @@
 // Starts bobbind for a client, with none of that client's descriptors, environment, signals or session.
 #include <sys/file.h>
+#include <sys/resource.h>
 #include <unistd.h>
+
+#include <algorithm>
 
 #include "common/process.h"
 #include "executor/admin/accounts.h"
@@ -10,6 +13,20 @@
 
 namespace bobbin::admin {
 namespace {
+
+// The daemon and later jobs should not live under the soft limits of whichever client came first.
+Result<> reset_soft_limits() {
+  constexpr rlim_t kUsualOpenFiles = 1024;
+  for (const int resource : {RLIMIT_AS, RLIMIT_CPU, RLIMIT_DATA, RLIMIT_FSIZE, RLIMIT_NPROC, RLIMIT_NOFILE}) {
+    rlimit limit{};
+    TRY(check(getrlimit(resource, &limit), "getrlimit"));
+    const rlim_t wanted =
+        resource == RLIMIT_NOFILE ? std::max(limit.rlim_cur, kUsualOpenFiles) : RLIM_INFINITY;
+    limit.rlim_cur = std::min(wanted, limit.rlim_max);
+    TRY(check(setrlimit(resource, &limit), "setrlimit"));
+  }
+  return {};
+}
 
 Result<> spawn_daemon() {
   const Fd program = TRY(open_path(paths::program("bobbind"), O_PATH));
@@ -35,6 +52,7 @@ Result<> spawn_daemon() {
 Result<> start_daemon() {
   reset_signals();
   umask(077);
+  TRY(reset_soft_limits());
   TRY(check(chdir("/"), "change to /"));
   const Service service = TRY(configured_service(TRY(Config::load())));
   if (getuid() == 0) TRY(become_service(service));
