@@ -139,6 +139,12 @@ TEST(api, unknown_names_get_the_standard_errors) {
   Varlink daemon;
   EXPECT_EQ(daemon.error_of("Frobnicate"), "org.varlink.service.MethodNotFound");
   EXPECT_EQ(daemon.error_of("org.example.Other.List"), "org.varlink.service.InterfaceNotFound");
+  daemon.call("List");
+}
+
+TEST(api, a_missing_or_mistyped_parameter_gets_the_standard_error) {
+  daemon_pid();
+  Varlink daemon;
   EXPECT_EQ(daemon.error_of("Status"), kInvalidParameter);
   EXPECT_EQ(daemon.error_of("Status", R"({"id":7})"), kInvalidParameter);
   daemon.call("List");

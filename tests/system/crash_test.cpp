@@ -62,14 +62,13 @@ TEST(crash, a_waiting_client_reconnects) {
 }
 
 TEST(crash, a_kill_that_had_begun_is_finished) {
-  configure_bobbin("kill.grace.ms=600000");
+  configure_bobbin(in_vm() ? "kill.grace.ms=5000" : "kill.grace.ms=1000");
   start_probe("job", {"trap", "stubborn"});
   {
     const Process killer({{"bobbin", "kill", "job"}});
     EVENTUALLY(contains(stdout_of("job"), "caught 15"));
   }
   kill_daemon_and_helper();
-  configure_bobbin("kill.grace.ms=100");
   EXPECT_EQ(exit_status_of("job"), 128 + SIGKILL);
 }
 

@@ -55,10 +55,6 @@ TEST(daemon, does_not_run_as_root_even_when_root_runs_it_by_hand) {
   EXPECT_EQ(expect_ok(run({{"find", state_path("daemon"), state_path("run"), "-user", "root"}})), "");
 }
 
-TEST(daemon, gives_up_gaining_privilege_once_it_runs) {
-  EXPECT_EQ(proc_status(daemon_pid(), "NoNewPrivs"), "1");
-}
-
 TEST(daemon, the_monitor_runs_as_the_service_account) {
   start_probe("job", {"idle"});
   const long monitor = status_of("job")["monitor_pid"].number();

@@ -104,7 +104,8 @@ TEST(foreground, job_dies_with_a_client_that_died_while_the_daemon_was_down) {
   client.wait_for_output("ready\n");
   client.signal(SIGSTOP);
   kill_and_wait(daemon_pid());
-  kill_and_wait(client.pid());
+  client.signal(SIGKILL);
+  client.finish();
   EVENTUALLY_EQ(listed_ids(), Words{});
   EXPECT(!exists(cgroup_of("tied")));
 }

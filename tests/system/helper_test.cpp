@@ -204,8 +204,24 @@ TEST(helper, a_request_cut_short_anywhere_gets_an_error) {
 TEST(helper, an_oversized_request_gets_an_error) {
   const Helper helper;
   EXPECT_CONTAINS(helper.ask(op::CheckUser{std::string(kMaxRequestBytes, 'a')}), "larger");
-  EXPECT_CONTAINS(helper.send(encoded(op::CheckUser{"alice"}), std::vector<int>(100, STDERR_FILENO)),
-                  "descriptors");
+  helper.expect_still_serving();
+}
+
+// More than send_bytes() would ever send.
+TEST(helper, a_request_with_too_many_descriptors_gets_an_error) {
+  const Helper helper;
+  const FdPair reply = sockets_made_by(kServiceUser);
+  const std::vector<int> numbers(4 * kMaxDescriptors, reply.second.get());
+  alignas(cmsghdr) std::array<char, CMSG_SPACE(4 * kMaxDescriptors * sizeof(int))> control = {};
+  auto* header = reinterpret_cast<cmsghdr*>(control.data());
+  *header = {.cmsg_len = control.size(), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
+  std::memcpy(CMSG_DATA(header), numbers.data(), numbers.size() * sizeof(int));
+  std::string bytes = encoded(op::CheckUser{"alice"});
+  iovec data = {bytes.data(), bytes.size()};
+  const msghdr message = {
+      .msg_iov = &data, .msg_iovlen = 1, .msg_control = control.data(), .msg_controllen = control.size()};
+  must(sendmsg(helper.channel().get(), &message, 0), "sendmsg");
+  EXPECT_CONTAINS(read_answer(reply.first), "descriptors");
   helper.expect_still_serving();
 }
 

@@ -8,7 +8,7 @@ namespace bobbin::test {
 namespace {
 
 TEST(lifecycle, status_describes_a_running_container) {
-  start_probe("job", {"idle"});
+  start("job", {"/bin/sh", "-c", "pwd; exec sleep infinity"});
   const Json status = status_of("job");
   EXPECT_EQ(status["id"].text(), "job");
   EXPECT_EQ(status["user"].text(), "alice");
@@ -17,11 +17,11 @@ TEST(lifecycle, status_describes_a_running_container) {
   EXPECT_EQ(status["diagnostics"].text(), "");
   EXPECT_EQ(status["execution_type"].text(), "GUARANTEED");
   EXPECT_EQ(status["isolation"].text(), "standard");
-  EXPECT_EQ(status["command"].items().at(1).text(), "idle");
+  EXPECT_EQ(status["command"].items().at(1).text(), "-c");
   EXPECT_EQ(status["cgroup"].text(), cgroup_of("job"));
   EXPECT_EQ(status["localization"].items().size(), 0);
-  EXPECT_EQ(read_link(proc(status["pid"].number(), "cwd")), status["work_dir"].text());
-  EXPECT_EQ(read_file(status["log_dir"].text() + "/stdout"), "ready\n");
+  EXPECT_CONTAINS(read_file(proc(status["pid"].number(), "cgroup")), "/containers/c-job\n");
+  EVENTUALLY_EQ(read_file(status["log_dir"].text() + "/stdout"), status["work_dir"].text() + "\n");
 }
 
 TEST(lifecycle, ps_and_status_are_readable_without_json) {

@@ -93,10 +93,10 @@ TEST(pause, asking_twice_changes_nothing) {
 
 TEST(pause, the_service_account_may_ask_and_the_owner_may_not) {
   start_probe("job", {"idle"}, {"--opportunistic"});
-  expect_refusal(cli({"pause", "job"}, "alice"), {"job"});
+  expect_refusal(cli({"pause", "job"}, "alice"), {"permission denied"});
   EXPECT(!is_frozen("job"));
   expect_ok(cli({"pause", "job"}, kServiceUser));
-  expect_refusal(cli({"resume", "job"}, "alice"), {"job"});
+  expect_refusal(cli({"resume", "job"}, "alice"), {"permission denied"});
   EXPECT_NE(run({{"sh", "-c", "echo 0 >" + cgroup_of("job") + "/cgroup.freeze"}, "alice"}).status, 0);
   EXPECT(is_frozen("job"));
   expect_ok(cli({"resume", "job"}, kServiceUser));

@@ -46,16 +46,17 @@ TEST(rights, an_owner_may_not_manage_her_container) {
 
 TEST(rights, a_stranger_cannot_tell_a_container_from_one_that_does_not_exist) {
   const Words verbs = {"status", "logs", "wait", "pause", "resume", "kill", "rm"};
+  constexpr size_t kLookingVerbs = 3;
   daemon_pid();
   Words before;
   for (const std::string& verb : verbs) before.push_back(cli({verb, "job"}, "bob").err);
   start_probe("job", {"trap"}, {"--opportunistic"});
   for (size_t i = 0; i < verbs.size(); ++i) {
     const Outcome outcome = cli({verbs[i], "job"}, "bob");
-    expect_refusal(outcome, {"no such container"});
+    expect_refusal(outcome, {i < kLookingVerbs ? "no such container" : "permission denied"});
     EXPECT_EQ(outcome.err, before[i]);
   }
-  expect_refusal(cli({"kill", "job", "--signal", "TERM"}, "bob"), {"no such container"});
+  expect_refusal(cli({"kill", "job", "--signal", "TERM"}, "bob"), {"permission denied"});
   EXPECT_EQ(listed_ids("bob"), Words{});
   EXPECT_EQ(state_of("job"), "RUNNING");
   EXPECT_EQ(stdout_of("job"), "ready\n");

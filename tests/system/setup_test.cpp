@@ -31,11 +31,13 @@ std::string diagnosis() {
   return outcome.out + outcome.err;
 }
 
-// A line of the report that has both.
+// A command in the report that has `path` among its words.
 void expect_advice(const std::string& report, const std::string& command, const std::string& path) {
   for (const std::string& line : split(report)) {
-    const size_t at = line.find(command);
-    if (at != std::string::npos && contains(line.substr(at) + " ", path + " ")) return;
+    for (const std::string& piece : split(line, '`')) {
+      const size_t at = piece.find(command + " ");
+      if (at != std::string::npos && contains(piece.substr(at) + " ", path + " ")) return;
+    }
   }
   fail("expected advice to " + command + " " + path + " in " + quote(report));
 }
@@ -91,11 +93,17 @@ TEST(setup, keeps_every_line_of_an_existing_configuration_in_order) {
 
 TEST(setup, mends_modes_that_were_changed) {
   const std::string before = modes();
-  const ChangedMode config(kConfig, "alice", 0666);
+  const ChangedMode work(state_path("work"), "alice", 0777);
   const ChangedMode helper(kHelper, "root", 0755);
   const ChangedMode records(state_path("helper"), kServiceUser, 0777);
   expect_ok(cli({"setup"}));
   EXPECT_EQ(modes(), before);
+}
+
+TEST(setup, does_not_adopt_a_configuration_that_someone_else_could_have_written) {
+  const ChangedMode config(kConfig, "alice", 0644);
+  expect_refusal(cli({"setup"}), {kConfig, "chown"});
+  EXPECT_EQ(stat_of(kConfig).st_uid, uid_of("alice"));
 }
 
 TEST(setup, modes_are_the_same_under_a_umask_of_077) {
@@ -135,6 +143,7 @@ TEST(setup, makes_a_service_account_that_is_missing) {
 }
 
 TEST(setup, refuses_root_as_the_service_account) {
+  stop_daemon();
   const std::string before = modes() + read_file(kConfig);
   expect_refusal(cli({"setup", "--service-user", "root"}), {"root"});
   EXPECT_EQ(modes() + read_file(kConfig), before);

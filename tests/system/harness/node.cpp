@@ -8,6 +8,9 @@
 namespace bobbin::test {
 namespace {
 
+// Read at the start, because a command's `prepare` runs with an emptied environment.
+const char* const kCgroupParent = std::getenv("BOBBIN_TEST_CGROUP");
+
 struct Mount {
   std::string target;
   std::string type;
@@ -98,9 +101,11 @@ Words listed_ids(const std::string& user) {
 
 long daemon_pid() { return running_daemon()["pid"].number(); }
 
+// A dead helper is replaced only when there is work for it, such as looking up a user.
 long helper_pid() {
-  long pid = 0;
-  EVENTUALLY(is_alive(pid = running_daemon()["helper_pid"].number()));
+  if (!is_alive(running_daemon()["helper_pid"].number())) run_as("no-such-user");
+  const long pid = running_daemon()["helper_pid"].number();
+  EXPECT(is_alive(pid));
   return pid;
 }
 
@@ -130,10 +135,10 @@ void add_user(const std::string& name, uid_t uid) {
 }
 
 std::string cgroup_parent() {
-  const char* name = std::getenv("BOBBIN_TEST_CGROUP");
-  if (name == nullptr || *name == '\0')
+  if (kCgroupParent == nullptr || *kCgroupParent == '\0') {
     fail("these tests run under tests/lab/sandbox: use `make test-system`");
-  return name;
+  }
+  return kCgroupParent;
 }
 
 Words cgroup_mounts() {
