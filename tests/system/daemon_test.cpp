@@ -78,8 +78,8 @@ TEST(daemon, inherits_nothing_from_the_client_that_started_it) {
       const std::string links = run({{"ls", "-l", proc(pid, "fd"), proc(pid, "cwd")}}).out;
       for (const char* callers : {"scratch", "memfd:capture"}) EXPECT_LACKS(links, callers);
       EXPECT_NE(getsid(static_cast<pid_t>(pid)), getsid(0));
-      EXPECT_NE(proc_status(pid, "Umask"), "0000");
     }
+    EXPECT_EQ(proc_status(daemon_pid(), "Umask"), "0077");
   }
 }
 
