@@ -31,6 +31,20 @@ std::string normalize(std::string_view original) {
   return content;
 }
 
+// Every key and section of Hadoop's is in lower case, and `Banned.Users` must not pass for an unknown key.
+std::string to_name(std::string_view typed) {
+  std::string name(trim(typed));
+  for (char& c : name) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
+  return name;
+}
+
+// Left in place, the quotes of `banned.users="a,b"` would ban neither.
+std::string_view unquote(std::string_view value) {
+  const bool opens = value.starts_with('"') || value.starts_with('\'');
+  if (!opens || value.find(value.front(), 1) != value.size() - 1) return value;
+  return trim(value.substr(1, value.size() - 2));
+}
+
 }  // namespace
 
 Result<Config> Config::load() {
@@ -59,7 +73,7 @@ Result<> Config::add_line(std::string_view line, size_t number, std::string& sec
   line = trim(line.substr(0, line.find('#')));
   if (line.empty()) return {};
   if (line.starts_with('[') && line.ends_with(']')) {
-    section = trim(line.substr(1, line.size() - 2));
+    section = to_name(line.substr(1, line.size() - 2));
     return {};
   }
   const size_t equals = line.find('=');
@@ -68,9 +82,9 @@ Result<> Config::add_line(std::string_view line, size_t number, std::string& sec
                 ": expected KEY=VALUE, [SECTION] or a # comment, not ", quote(line));
   }
   const std::string_view rest = line.substr(equals + 1);
-  const std::string_view value = trim(rest.substr(0, rest.find('=')));
+  const std::string_view value = unquote(trim(rest.substr(0, rest.find('='))));
   if (!value.empty())
-    entries_.push_back({section, std::string(trim(line.substr(0, equals))), std::string(value), number});
+    entries_.push_back({section, to_name(line.substr(0, equals)), std::string(value), number});
   return {};
 }
 
@@ -93,7 +107,9 @@ Result<std::string> Config::require(std::string_view section, std::string_view k
 }
 
 std::vector<std::string> Config::list(std::string_view section, std::string_view key) const {
-  return split(get(section, key).value_or(""), ',');
+  auto items = split(get(section, key).value_or(""), ',');
+  for (std::string& item : items) item = std::string(unquote(item));
+  return items;
 }
 
 Result<uint32_t> Config::number(std::string_view section, std::string_view key, uint32_t fallback) const {

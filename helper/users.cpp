@@ -45,7 +45,7 @@ Result<Account> look_up(const std::string& name) {
 // Names are compared as accounts, so that neither another spelling nor an alias of the uid slips past.
 Result<> check_not_banned(const Config& config, const Account& account) {
   const auto configured = config.get(kTopSection, "banned.users");
-  for (const auto& name : split(configured.value_or(std::string(kDefaultBans)), ',')) {
+  for (const auto& name : configured ? config.list(kTopSection, "banned.users") : split(kDefaultBans, ',')) {
     const passwd* banned = getpwnam(name.c_str());
     if (name != account.name && (banned == nullptr || banned->pw_uid != account.uid)) continue;
     if (configured)
