@@ -9,20 +9,26 @@ T word(std::string_view line, size_t index) {
   return index < words.size() ? parse_number<T>(words[index]).value_or(0) : 0;
 }
 
+// Read as zero, a damaged status would mean success.
+std::optional<std::string_view> numbered_line(std::string_view content, std::string_view key) {
+  const auto line = keyed_line(content, key);
+  return line && parse_number<int32_t>(line->substr(0, line->find(' '))) ? line : std::nullopt;
+}
+
 }  // namespace
 
 StatusFile StatusFile::parse(std::string_view content) {
   content = content.substr(0, content.rfind('\n') + 1);
   StatusFile file;
-  if (const auto line = keyed_line(content, "launched")) {
+  if (const auto line = numbered_line(content, "launched")) {
     file.launched = Launched{word<int32_t>(*line, 0), word<uint32_t>(*line, 1), word<int32_t>(*line, 2)};
   }
   file.started = content.find("\nstarted\n") != std::string_view::npos;
-  if (const auto line = keyed_line(content, "failed")) {
+  if (const auto line = numbered_line(content, "failed")) {
     file.failure_status = word<int32_t>(*line, 0);
     file.failure = line->substr(line->find(' ') + 1);
   }
-  if (const auto line = keyed_line(content, "exited")) {
+  if (const auto line = numbered_line(content, "exited")) {
     file.exit_status = word<int32_t>(*line, 0);
     file.exit_time_ms = word<int64_t>(*line, 1);
   }
