@@ -1,0 +1,81 @@
+#include "executor/api/types.h"
+#include "executor/daemon/interfaces.h"
+#include "tests/unit/support.h"
+
+namespace bobbin::test {
+namespace {
+
+// The text in the first parentheses after `start`, with no comments and no inner parentheses.
+Strings items_after(std::string_view start, bool reply = false) {
+  std::string description;
+  for (const auto& line : split(daemon::interface_description(api::kContainers), '\n'))
+    description += line.substr(0, line.find('#'));
+  EXPECT_CONTAINS(description, start);
+  size_t at = description.find(start);
+  at = description.find('(', reply ? description.find("->", at) : at) + 1;
+  std::string inside;
+  for (int depth = 1; depth > 0; ++at) {
+    const char c = description.at(at);
+    depth += (c == '(' ? 1 : 0) - (c == ')' ? 1 : 0);
+    if (depth == 1) inside += c;
+  }
+  Strings names = split(inside, ',');
+  for (auto& name : names) name = name.substr(0, name.find(':'));
+  return names;
+}
+
+template <class T>
+Strings names() {
+  if constexpr (Enum<T>) {
+    constexpr auto kNames = names_of(T{});
+    return {kNames.begin(), kNames.end()};
+  } else {
+    return split(T::kFieldNames, ',');
+  }
+}
+
+template <class Parameters, class Answer>
+void expect_method(const char* name) {
+  const Note note(name);
+  EXPECT_EQ(items_after(text("method ", name, "(")), names<Parameters>());
+  EXPECT_EQ(items_after(text("method ", name, "("), true), names<Answer>());
+}
+
+TEST(interface, describes_every_field_of_every_type) {
+  EXPECT_EQ(items_after("type Limits "), names<api::Limits>());
+  EXPECT_EQ(items_after("type Usage "), names<Usage>());
+  EXPECT_EQ(items_after("type Spec "), names<api::Spec>());
+  EXPECT_EQ(items_after("type Localization "), names<api::Localization>());
+  EXPECT_EQ(items_after("type Container "), names<api::Container>());
+  EXPECT_EQ(items_after("type Event "), names<api::Event>());
+}
+
+TEST(interface, describes_every_value_of_every_enum) {
+  EXPECT_EQ(items_after("type State "), names<State>());
+  EXPECT_EQ(items_after("type ExecutionType "), names<ExecutionType>());
+  EXPECT_EQ(items_after("type Isolation "), names<Isolation>());
+  EXPECT_EQ(items_after("paused_by: "), names<api::PausedBy>());
+  EXPECT_EQ(items_after("url: string, state: "), names<api::LocalizationState>());
+}
+
+TEST(interface, describes_what_each_method_takes_and_answers) {
+  expect_method<api::RunParameters, api::ContainerReply>("Run");
+  expect_method<api::ListParameters, api::ListReply>("List");
+  for (const char* name : {"Status", "Wait", "Remove"})
+    expect_method<api::IdParameters, api::ContainerReply>(name);
+  for (const char* name : {"Pause", "Resume"}) expect_method<api::PauseParameters, api::ContainerReply>(name);
+  expect_method<api::KillParameters, api::ContainerReply>("Kill");
+  expect_method<api::SignalParameters, api::ContainerReply>("Signal");
+  expect_method<api::LogsParameters, api::ContainerReply>("Logs");
+  expect_method<api::Nothing, api::EventReply>("Events");
+  expect_method<api::Nothing, api::DaemonReply>("GetDaemon");
+}
+
+TEST(interface, each_description_names_itself_and_no_other_exists) {
+  for (const auto name : {api::kContainers, std::string_view("org.varlink.service")})
+    EXPECT_CONTAINS(daemon::interface_description(name), text("\ninterface ", name, "\n"));
+  EXPECT_EQ(daemon::interface_description("io.bobbin"), "");
+}
+
+}  // namespace
+}  // namespace bobbin::test
