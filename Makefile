@@ -15,8 +15,9 @@ STAGE := $(BUILD)/stage
 HELPER_SOURCES := \
   helper/main.cpp helper/entry.cpp helper/context.cpp helper/users.cpp helper/privilege.cpp \
   helper/records.cpp helper/directories.cpp helper/inheritance.cpp helper/launch.cpp helper/mounts.cpp \
-  helper/movable_root.cpp helper/seccomp.cpp helper/control.cpp helper/user_work.cpp \
+  helper/movable_root.cpp helper/seccomp.cpp helper/control.cpp helper/allocation.cpp helper/user_work.cpp \
   cgroups/cgroup.cpp cgroups/layout.cpp cgroups/parent.cpp cgroups/placement.cpp cgroups/limits.cpp \
+  cgroups/reclaim.cpp \
   common/config.cpp common/fd.cpp common/ids.cpp common/process.cpp common/socket.cpp common/text.cpp \
   common/trusted_path.cpp
 

@@ -27,13 +27,29 @@ Result<Cgroup> own_controller(const Placement& placement, std::string_view contr
 
 }  // namespace
 
-Result<> apply_allocation(const Placement& placement, const Allocation& allocation) {
-  const Limits& limits = allocation.limits;
+Result<> apply_limits(const Placement& placement, const Limits& limits) {
   if (limits.memory_bytes != 0)
     TRY(limit_memory(TRY(own_controller(placement, "memory")), limits.memory_bytes));
   if (limits.millicpus != 0) TRY(limit_cpu(TRY(own_controller(placement, "cpu")), limits.millicpus));
   if (limits.pids != 0) TRY(TRY(own_controller(placement, "pids")).write("pids.max", text(limits.pids)));
   return {};
+}
+
+// cpu.idle came with Linux 5.15. Before it, the lowest weight does nearly as well.
+Result<> apply_cpu_priority(const Placement& placement, ExecutionType type) {
+  const Place* found = place_with(placement, "cpu");
+  if (found == nullptr || found->borrowed) return {};
+  const Cgroup cpu = TRY(found->open());
+  const bool yields = type == ExecutionType::kOpportunistic;
+  if (auto idle = cpu.write("cpu.idle", yields ? "1" : "0"); !failed_with(idle, ENOENT)) return idle;
+  return cpu.is_v2() ? cpu.write("cpu.weight", yields ? "1" : "100")
+                     : cpu.write("cpu.shares", yields ? "2" : "1024");
+}
+
+Result<> apply_allocation(const Placement& placement, const Allocation& allocation) {
+  TRY(apply_limits(placement, allocation.limits));
+  if (allocation.execution_type == ExecutionType::kGuaranteed) return {};  // as a new cgroup is
+  return apply_cpu_priority(placement, allocation.execution_type);
 }
 
 }  // namespace bobbin::cgroups

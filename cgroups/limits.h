@@ -1,4 +1,5 @@
-// Memory, CPU and process limits, on v2 controllers or v1.
+// Memory, CPU and process limits, on v2 controllers or v1. A cgroup that the NodeManager made keeps the
+// NodeManager's settings.
 #pragma once
 
 #include "cgroups/placement.h"
@@ -11,7 +12,14 @@ struct Allocation {
   ExecutionType execution_type = ExecutionType::kGuaranteed;
 };
 
-// Sets up a new container's cgroups. A limit that cannot be applied is an error.
+// Sets each limit that is not zero, and leaves the others as they are. One that cannot be applied is an
+// error.
+Result<> apply_limits(const Placement& placement, const Limits& limits);
+
+// An opportunistic container gets only the CPU time that guaranteed ones leave.
+Result<> apply_cpu_priority(const Placement& placement, ExecutionType type);
+
+// Sets up a new container's cgroups.
 Result<> apply_allocation(const Placement& placement, const Allocation& allocation);
 
 }  // namespace bobbin::cgroups

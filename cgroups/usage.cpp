@@ -37,6 +37,23 @@ Usage read_usage(const Placement& placement) {
   return usage;
 }
 
+uint64_t read_memory_without_cache(const Placement& placement) {
+  const auto memory = open_controller(placement, "memory");
+  if (!memory) return 0;
+  const uint64_t resident =
+      memory->number(memory->is_v2() ? "memory.current" : "memory.usage_in_bytes").value_or(0);
+  const std::string statistics = memory->read("memory.stat").value_or("");
+  auto figure = [&](std::string_view key) {
+    return parse_number<uint64_t>(keyed_line(statistics, key).value_or("")).value_or(0);
+  };
+  return resident - std::min(resident, figure("active_file") + figure("inactive_file"));
+}
+
+bool can_reclaim(const Placement& placement) {
+  const auto memory = open_controller(placement, "memory");
+  return memory && (!memory->is_v2() || memory->open("memory.reclaim", O_PATH));
+}
+
 std::optional<uint64_t> read_memory_limit(const Placement& placement) {
   const auto memory = open_controller(placement, "memory");
   if (!memory) return std::nullopt;

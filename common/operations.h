@@ -85,8 +85,9 @@ struct Signal {
   BOBBIN_FIELDS(id, leader, signal)
 };
 
-// Freeze, Thaw and Kill write one fixed value into a recorded container's cgroup, which holds only what a
-// permitted user started.
+// Freeze, Thaw and Kill write fixed values into a recorded container's cgroups, which hold only what a
+// permitted user started. A process must be scheduled to stop or to die, so Freeze and Kill also end its
+// yielding of the CPU, and Thaw says whether that begins again.
 struct Freeze {
   ContainerId id;
   BOBBIN_FIELDS(id)
@@ -94,10 +95,26 @@ struct Freeze {
 
 struct Thaw {
   ContainerId id;
-  BOBBIN_FIELDS(id)
+  ExecutionType execution_type = ExecutionType::kGuaranteed;
+  BOBBIN_FIELDS(id, execution_type)
 };
 
 struct Kill {
+  ContainerId id;
+  BOBBIN_FIELDS(id)
+};
+
+// Changes the limits that are not zero, and the execution type. Safe because Launch would have taken the same
+// values, and a promotion gives back only the out-of-memory score that the launch recorded.
+struct SetAllocation {
+  ContainerId id;
+  Limits limits;
+  ExecutionType execution_type = ExecutionType::kGuaranteed;
+  BOBBIN_FIELDS(id, limits, execution_type)
+};
+
+// Swaps out a recorded container's memory, for as long as it is frozen. It touches no other cgroup.
+struct Reclaim {
   ContainerId id;
   BOBBIN_FIELDS(id)
 };
@@ -119,8 +136,9 @@ struct StartWorker {
 }  // namespace op
 
 // The closed table. Anything else fails to decode.
-using Operation = std::variant<op::CheckUser, op::MakeDirectories, op::Launch, op::Signal, op::Freeze,
-                               op::Thaw, op::Kill, op::Release, op::StartWorker>;
+using Operation =
+    std::variant<op::CheckUser, op::MakeDirectories, op::Launch, op::Signal, op::Freeze, op::Thaw, op::Kill,
+                 op::Release, op::StartWorker, op::SetAllocation, op::Reclaim>;
 
 constexpr size_t kMaxRequestBytes = 64 << 10;
 

@@ -4,6 +4,7 @@
 
 #include <csignal>
 
+#include "cgroups/limits.h"
 #include "common/process.h"
 #include "helper/perform.h"
 #include "helper/privilege.h"
@@ -20,6 +21,15 @@ Result<> signal_group(const Fd& leader, pid_t group, int number) {
   if (errno != EINVAL) return fail_with_errno(errno, "signal process group ", group);
   TRY(check(syscall(SYS_pidfd_send_signal, leader.get(), 0, nullptr, 0), "signal process ", group));
   return check(killpg(group, number), "signal process group ", group);
+}
+
+// The priority is only a help, so the order stands even if it cannot be set.
+Result<> give_order(const Context& helper, const ContainerId& id, const char* file, std::string_view value,
+                    ExecutionType priority) {
+  const auto placement = TRY(helper.placement_of(id, TRY(helper.records.read(id))));
+  TRY(TRY(helper.open_cgroup(placement.front())).write(file, value));
+  (void)cgroups::apply_cpu_priority(placement, priority);
+  return {};
 }
 
 Result<> remove_cgroup(const cgroups::Place& place) {
@@ -51,15 +61,15 @@ Result<> perform(const Context& helper, const op::Signal& request, Call& /*call*
 }
 
 Result<> perform(const Context& helper, const op::Freeze& request, Call& /*call*/) {
-  return TRY(helper.cgroup_of(request.id)).write("cgroup.freeze", "1");
+  return give_order(helper, request.id, "cgroup.freeze", "1", ExecutionType::kGuaranteed);
 }
 
 Result<> perform(const Context& helper, const op::Thaw& request, Call& /*call*/) {
-  return TRY(helper.cgroup_of(request.id)).write("cgroup.freeze", "0");
+  return give_order(helper, request.id, "cgroup.freeze", "0", request.execution_type);
 }
 
 Result<> perform(const Context& helper, const op::Kill& request, Call& /*call*/) {
-  return TRY(helper.cgroup_of(request.id)).write("cgroup.kill", "1");
+  return give_order(helper, request.id, "cgroup.kill", "1", ExecutionType::kGuaranteed);
 }
 
 // The kernel refuses to remove a cgroup that holds a process. Releasing twice is success.

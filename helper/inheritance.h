@@ -7,8 +7,14 @@
 #include <array>
 
 #include "common/fd.h"
+#include "common/resources.h"
 
 namespace bobbin::helper {
+
+// An opportunistic job is the kernel's first choice when memory runs out.
+constexpr int oom_score_for(ExecutionType type, int inherited) {
+  return type == ExecutionType::kOpportunistic ? 1000 : inherited;
+}
 
 class Inheritance {
  public:

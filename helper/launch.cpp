@@ -23,8 +23,6 @@ namespace {
 
 using op::Launch;
 
-constexpr int kFirstOomVictim = 1000;
-
 class Launcher {
  public:
   Launcher(const Context& helper, const Launch& request, Call& call, PermittedUser user,
@@ -50,9 +48,10 @@ class Launcher {
 
   Result<> write_record() const {
     const Account& user = user_.account();
-    return helper_.records.create(request_.id,
-                                  {user.name, user.uid, user.gid, request_.isolation, helper_.cgroup_parent,
-                                   request_.borrowed_cgroups, request_.directories, request_.binds});
+    return helper_.records.create(
+        request_.id,
+        {user.name, user.uid, user.gid, request_.isolation, inherited_.oom_score(), helper_.cgroup_parent,
+         request_.borrowed_cgroups, request_.directories, request_.binds});
   }
 
   Result<> prepare_cgroups(const cgroups::Placement& placement) {
@@ -102,8 +101,7 @@ class Launcher {
   }
 
   Result<> set_oom_score() const {
-    const int score =
-        request_.execution_type == ExecutionType::kOpportunistic ? kFirstOomVictim : inherited_.oom_score();
+    const int score = oom_score_for(request_.execution_type, inherited_.oom_score());
     if (score == helper_.callers_own.oom_score()) return {};
     return write_beneath(TRY(open_path("/proc/self", kDirectory)), "oom_score_adj", text(score));
   }

@@ -1,5 +1,6 @@
 #include "helper/records.h"
 
+#include <sys/file.h>
 #include <unistd.h>
 
 #include "common/paths.h"
@@ -28,6 +29,12 @@ Result<Record> Records::read(const ContainerId& id) const {
     return Failure(Error{text("the helper has no record of ", id), ENOENT, Cause::kNoSuchContainer});
   }
   return context(wire::decode<Record>(TRY(std::move(bytes))), "the helper's record of ", id);
+}
+
+Result<Fd> Records::lock(const ContainerId& id) const {
+  Fd file = TRY(open_beneath(directory_, id.str(), O_RDONLY));
+  TRY(check(flock(file.get(), LOCK_EX), "lock the record of ", id));
+  return file;
 }
 
 Result<> Records::remove(const ContainerId& id) const {

@@ -16,11 +16,12 @@ struct Record {
   uint32_t uid = 0;
   uint32_t gid = 0;
   Isolation isolation = Isolation::kStandard;
+  int32_t oom_score = 0;  // as inherited
   std::string cgroup_parent;
   std::vector<std::string> borrowed_cgroups;
   std::vector<GivenDirectory> directories;
   std::vector<Bind> binds;
-  BOBBIN_FIELDS(user, uid, gid, isolation, cgroup_parent, borrowed_cgroups, directories, binds)
+  BOBBIN_FIELDS(user, uid, gid, isolation, oom_score, cgroup_parent, borrowed_cgroups, directories, binds)
 };
 
 class Records {
@@ -31,6 +32,8 @@ class Records {
   // Fails with ENOENT if there is none, or if a launch died before it had written a byte.
   Result<Record> read(const ContainerId& id) const;
   Result<> remove(const ContainerId& id) const;
+  // Waits its turn to change the container's memory settings. The turn lasts as long as the descriptor.
+  Result<Fd> lock(const ContainerId& id) const;
 
  private:
   explicit Records(Fd directory) : directory_(std::move(directory)) {}

@@ -20,6 +20,12 @@ namespace {
 
 constexpr std::pair kOldestKernel{5, 14};
 
+std::string kernel_release() {
+  utsname system{};
+  uname(&system);
+  return system.release;
+}
+
 std::string octal(mode_t mode) {
   std::array<char, 8> digits{};
   return {digits.data(), std::to_chars(digits.begin(), digits.end(), mode, 8).ptr};
@@ -78,17 +84,17 @@ Finding failure(std::string check, const Error& error) {
   return {std::move(check), Status::kFail, message, join(commands, " && ")};
 }
 
-Findings check_kernel() {
-  utsname system{};
-  uname(&system);
-  auto numbers =
-      split(std::string_view(system.release).substr(0, std::strspn(system.release, "0123456789.")), '.');
+std::pair<int, int> kernel_version() {
+  const std::string release = kernel_release();
+  auto numbers = split(release.substr(0, release.find_first_not_of("0123456789.")), '.');
   numbers.resize(2);
-  const bool recent = std::pair(parse_number<int>(numbers[0]).value_or(0),
-                                parse_number<int>(numbers[1]).value_or(0)) >= kOldestKernel;
-  if (recent) return {{"kernel", Status::kOk, text("Linux ", system.release)}};
+  return {parse_number<int>(numbers[0]).value_or(0), parse_number<int>(numbers[1]).value_or(0)};
+}
+
+Findings check_kernel() {
+  if (kernel_version() >= kOldestKernel) return {{"kernel", Status::kOk, "Linux " + kernel_release()}};
   return {
-      {"kernel", Status::kFail, text("Linux ", system.release, " lacks cgroup.kill: boot 5.14 or later")}};
+      {"kernel", Status::kFail, text("Linux ", kernel_release(), " lacks cgroup.kill: boot 5.14 or later")}};
 }
 
 Findings check_cgroups() {

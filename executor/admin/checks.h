@@ -21,11 +21,15 @@ using Findings = std::vector<Finding>;
 // A failure, whose fix is the commands that the error's message gives between backquotes.
 Finding failure(std::string check, const Error& error);
 
+// Major and minor.
+std::pair<int, int> kernel_version();
+
 Findings check_kernel();
 Findings check_cgroups();
 Findings check_keys(const Config& config);
 Findings check_files(const Service& service, const daemon::Settings& settings);
 Findings check_mounts();
+Findings check_pause(const daemon::Settings& settings);
 Findings check_daemon();
 
 // Nothing unless `path` is on a mount with the option, such as "noexec".

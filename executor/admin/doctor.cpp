@@ -26,6 +26,7 @@ Result<> check_configured_node(Report& report) {
   report.add(
       {{"configuration", Status::kOk, text(paths::config_file(), ", service account ", service.user)}});
   report.add(check_files(service, settings));
+  report.add(check_pause(settings));
   return {};
 }
 

@@ -149,6 +149,13 @@ struct SignalParameters {
   BOBBIN_FIELDS(id, signal)
 };
 
+struct UpdateParameters {
+  std::string id;
+  Limits limits;
+  std::optional<ExecutionType> execution_type;
+  BOBBIN_FIELDS(id, limits, execution_type)
+};
+
 struct LogsParameters {
   std::string id;
   bool follow = false;
@@ -171,12 +178,20 @@ struct EventReply {
   BOBBIN_FIELDS(event)
 };
 
+struct Resources {
+  int64_t memory_bytes = 0;
+  double cpus = 0;
+  BOBBIN_FIELDS(memory_bytes, cpus)
+};
+
 struct DaemonReply {
   int32_t pid = 0;
   int32_t helper_pid = 0;
   std::string version;
   uint64_t containers = 0;
-  BOBBIN_FIELDS(pid, helper_pid, version, containers)
+  Resources capacity;
+  Resources allocated;
+  BOBBIN_FIELDS(pid, helper_pid, version, containers, capacity, allocated)
 };
 
 }  // namespace bobbin::api

@@ -78,6 +78,8 @@ Result<double> parse_cpus(std::string_view cpus) {
 
 std::string format_cpus(uint64_t millicpus) { return decimal(static_cast<double>(millicpus) / 1000, 3); }
 
+std::string format_decimal(double value) { return decimal(value, 3); }
+
 Result<int> parse_signal(std::string_view name) {
   if (const auto number = parse_number<int>(name); number && *number >= 0 && *number < NSIG) return *number;
   const std::string wanted = upper(name);

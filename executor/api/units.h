@@ -15,6 +15,8 @@ std::string format_size(uint64_t bytes);
 // "1.5" is 1,500 millicpus.
 Result<double> parse_cpus(std::string_view cpus);
 std::string format_cpus(uint64_t millicpus);
+// To three places at most.
+std::string format_decimal(double value);
 
 // "TERM", "sigterm" or "15".
 Result<int> parse_signal(std::string_view name);

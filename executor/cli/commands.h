@@ -23,6 +23,7 @@ Result<int> wait(const Options& options);
 Result<int> pause(const Options& options);
 Result<int> resume(const Options& options);
 Result<int> kill(const Options& options);
+Result<int> update(const Options& options);
 Result<int> rm(const Options& options);
 
 Result<api::Limits> parse_limits(const Options& options);

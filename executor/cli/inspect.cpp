@@ -1,8 +1,6 @@
 // The commands that only look: ps, status, events, logs, wait.
 #include <unistd.h>
 
-#include <cmath>
-
 #include "executor/api/units.h"
 #include "executor/cli/commands.h"
 #include "executor/cli/output.h"
@@ -15,7 +13,6 @@ namespace {
 using Rows = std::vector<std::vector<std::string>>;
 
 std::string or_dash(bool present, std::string value) { return present ? std::move(value) : "-"; }
-std::string thousandths(double value) { return format_cpus(std::llround(value * 1000)); }
 
 std::vector<std::string> ps_row(const api::Container& container, bool with_usage) {
   std::vector<std::string> row = {container.id,
@@ -26,7 +23,7 @@ std::vector<std::string> ps_row(const api::Container& container, bool with_usage
                                   or_dash(container.state == State::kComplete, text(container.exit_status))};
   const Usage usage = container.usage.value_or(Usage{});
   if (with_usage)
-    row.insert(row.end(), {thousandths(usage.cpu_seconds) + " s", format_size(usage.memory_bytes)});
+    row.insert(row.end(), {format_decimal(usage.cpu_seconds) + " s", format_size(usage.memory_bytes)});
   row.push_back(show_command(container.command, 50));
   return row;
 }
@@ -34,7 +31,7 @@ std::vector<std::string> ps_row(const api::Container& container, bool with_usage
 std::string show_limits(const api::Limits& limits) {
   std::vector<std::string> parts;
   if (limits.memory_bytes) parts.push_back(format_size(*limits.memory_bytes) + " of memory");
-  if (limits.cpus) parts.push_back(thousandths(*limits.cpus) + " CPUs");
+  if (limits.cpus) parts.push_back(format_decimal(*limits.cpus) + " CPUs");
   if (limits.pids) parts.push_back(text(*limits.pids, " processes"));
   return parts.empty() ? "none" : join(parts, ", ");
 }
@@ -44,7 +41,7 @@ void add_usage(const api::Container& container, const Usage& usage, Rows& rows) 
   const std::string now =
       text(format_size(usage.memory_bytes), " resident, ", format_size(usage.swap_bytes), " swapped, ");
   rows.push_back({"memory", text(live ? now : "", format_size(usage.memory_peak_bytes), " at the peak")});
-  rows.push_back({"cpu time", thousandths(usage.cpu_seconds) + " s"});
+  rows.push_back({"cpu time", format_decimal(usage.cpu_seconds) + " s"});
   if (live) rows.push_back({"processes", text(usage.processes)});
 }
 

@@ -1,4 +1,4 @@
-// The commands that change containers: pause, resume, kill, rm.
+// The commands that change containers: pause, resume, update, kill, rm.
 #include <csignal>
 
 #include "executor/api/units.h"
@@ -56,6 +56,18 @@ Result<int> pause(const Options& options) {
 Result<int> resume(const Options& options) {
   return change_each(options, [&](Client& daemon, const auto& id) {
     return daemon.call_for_container("Resume", api::PauseParameters{id, options.nodemanager});
+  });
+}
+
+Result<int> update(const Options& options) {
+  if (options.guaranteed && options.opportunistic)
+    return fail("update: --guaranteed contradicts --opportunistic");
+  const api::Limits limits = TRY(parse_limits(options));
+  std::optional<ExecutionType> type;
+  if (options.guaranteed) type = ExecutionType::kGuaranteed;
+  if (options.opportunistic) type = ExecutionType::kOpportunistic;
+  return change_each(options, [&](Client& daemon, const auto& id) {
+    return daemon.call_for_container("Update", api::UpdateParameters{id, limits, type});
   });
 }
 

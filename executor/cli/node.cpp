@@ -8,6 +8,7 @@
 #include "common/paths.h"
 #include "common/process.h"
 #include "common/socket.h"
+#include "executor/api/units.h"
 #include "executor/cli/commands.h"
 #include "executor/cli/output.h"
 #include "executor/client/client.h"
@@ -24,7 +25,9 @@ struct DaemonStatus {
   int32_t helper_pid = 0;
   std::string version;
   uint64_t containers = 0;
-  BOBBIN_FIELDS(running, pid, helper_pid, version, containers)
+  api::Resources capacity;
+  api::Resources allocated;
+  BOBBIN_FIELDS(running, pid, helper_pid, version, containers, capacity, allocated)
 };
 
 // These need the account database and the mount table, which a static program cannot read.
@@ -42,7 +45,13 @@ Result<DaemonStatus> ask_daemon() {
       client::Client(client::OnDemand::kNo).call<api::DaemonReply>("GetDaemon", api::Nothing{});
   if (failed_with(answer, ENOENT) || failed_with(answer, ECONNREFUSED)) return DaemonStatus{};
   if (!answer) return Failure(answer.error());
-  return DaemonStatus{true, answer->pid, answer->helper_pid, answer->version, answer->containers};
+  return DaemonStatus{true,
+                      answer->pid,
+                      answer->helper_pid,
+                      answer->version,
+                      answer->containers,
+                      answer->capacity,
+                      answer->allocated};
 }
 
 bool ends_within(const Fd& process, int timeout_ms) {
@@ -95,8 +104,11 @@ Result<int> daemon_stop(const Options& options) {
 
 Result<int> daemon_status(const Options& options) {
   const DaemonStatus found = TRY(ask_daemon());
-  const std::string running = text("bobbind ", printable(found.version), " is running: pid ", found.pid, ", ",
-                                   found.containers, " containers\n");
+  const std::string running =
+      text("bobbind ", printable(found.version), " is running: pid ", found.pid, ", ", found.containers,
+           " containers\n", "allocated: ", format_size(found.allocated.memory_bytes), " of ",
+           format_size(found.capacity.memory_bytes), " of memory, ", format_decimal(found.allocated.cpus),
+           " of ", format_decimal(found.capacity.cpus), " CPUs\n");
   TRY(options.json ? print_json(found) : print(found.running ? running : "bobbind is not running\n"));
   return found.running ? 0 : kStatusNotRunning;
 }

@@ -103,6 +103,15 @@ void describe_pause(Builder command, Command action, const char* example) {
             "For the YARN plug-in: the NodeManager asks, perhaps before the launch");
 }
 
+void describe_update(Builder command) {
+  command.does(update, "  bobbin update sort1 --memory 4G --cpus 2\n  bobbin update sort1 --guaranteed")
+      .ids(true)
+      .json()
+      .limits();
+  command.flag("--guaranteed", &Options::guaranteed, "Promote it, so that it is never preempted");
+  command.flag("--opportunistic", &Options::opportunistic, "Demote it, so that it may be");
+}
+
 struct Entry {
   const char* name;
   const char* summary;
@@ -143,6 +152,7 @@ constexpr auto kCommands = std::to_array<Entry>({
      [](Builder command) { describe_pause(command, pause, "  bobbin pause sort1"); }},
     {"resume", "Let a paused container go on",
      [](Builder command) { describe_pause(command, resume, "  bobbin resume sort1"); }},
+    {"update", "Change a container's limits, or promote or demote it", describe_update},
     {"kill", "End a container: TERM, then KILL after a grace period",
      [](Builder command) {
        command.does(kill, "  bobbin kill sort1\n  bobbin kill sort1 --signal HUP")

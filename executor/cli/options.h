@@ -20,6 +20,7 @@ struct Options {
   std::vector<std::string> ids;
   bool detach = false;
   bool opportunistic = false;
+  bool guaranteed = false;
   bool movable = false;
   bool nodemanager = false;
   bool follow = false;

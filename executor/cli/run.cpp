@@ -66,10 +66,13 @@ Result<> forward(const Fd& signals, const std::string& id) {
   return {};
 }
 
-Result<> say_why_it_waits(const json::Value& reply) {
-  const auto container = TRY(json::to<api::ContainerReply>(reply)).container;
-  if (container && container->waiting_for && isatty(STDERR_FILENO) != 0)
-    remark(text(container->id, " waits for ", *container->waiting_for));
+void say_why_it_waits(const api::Container& container) {
+  if (container.waiting_for && isatty(STDERR_FILENO) != 0)
+    remark(text(container.id, " waits for ", *container.waiting_for));
+}
+
+Result<> hear_early_reply(const json::Value& reply) {
+  say_why_it_waits(TRY(json::to<api::ContainerReply>(reply)).container.value_or(api::Container{}));
   return {};
 }
 
@@ -77,7 +80,7 @@ Result<int> run_attached(const api::Spec& spec) {
   const Fd signals = TRY(catch_signals());
   const FdPair lifeline = TRY(make_pipe());
   const client::CallOptions call{{STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO, lifeline.first.get()},
-                                 say_why_it_waits,
+                                 hear_early_reply,
                                  signals.get(),
                                  [&] { return forward(signals, spec.id.value_or("")); }};
   const auto ended = TRY(client::Client().call_for_container("Run", api::RunParameters{spec, true}, call));
@@ -91,6 +94,7 @@ Result<int> run_detached(const api::Spec& spec, bool json) {
     remark(container.diagnostics);
     return exit_code_of(container);
   }
+  if (!json) say_why_it_waits(container);
   TRY(json ? print_json(container) : print(printable(container.id) + "\n"));
   return 0;
 }

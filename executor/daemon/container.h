@@ -27,8 +27,10 @@ struct Progress {
   int64_t paused_ms = 0;
   int64_t finished_ms = 0;
   std::optional<api::PausedBy> paused_by;  // while STARTING, a pause that is still to come
-  int64_t kill_at_ms = 0;                  // when the grace period ends
-  std::optional<int32_t> kill_status;      // reported in place of the job's own
+  int64_t kill_ordered_ms = 0;
+  bool killed_while_paused = false;
+  int64_t kill_at_ms = 0;              // when the grace period ends
+  std::optional<int32_t> kill_status;  // reported in place of the job's own
   int32_t exit_status = kStatusUnknown;
   std::string diagnostics;
   std::optional<Cause> refusal;  // the helper would not launch it
@@ -36,8 +38,17 @@ struct Progress {
   bool released = true;  // the helper holds no record of it
   bool removing = false;
   BOBBIN_FIELDS(state, arrival, attempt, uid, client_pid, pid, monitor_pid, cgroup_parent, work_dir, log_dir,
-                created_ms, started_ms, paused_ms, finished_ms, paused_by, kill_at_ms, kill_status,
-                exit_status, diagnostics, refusal, final_usage, released, removing)
+                created_ms, started_ms, paused_ms, finished_ms, paused_by, kill_ordered_ms,
+                killed_while_paused, kill_at_ms, kill_status, exit_status, diagnostics, refusal, final_usage,
+                released, removing)
+};
+
+// A change of limits or type that is under way.
+struct Update {
+  api::Limits limits;
+  ExecutionType execution_type = ExecutionType::kGuaranteed;
+  bool admitted = false;  // it has its room, and is with the helper
+  Done done;
 };
 
 struct Container {
@@ -57,6 +68,9 @@ struct Container {
   bool erased = false;
   std::optional<Error> trouble;  // why the last pause, resume, release or removal failed
   std::optional<std::string> waiting_for;
+  bool waits_for_room = false;  // and not merely for a preemption to finish
+  int64_t residue_at_kill = 0;  // counted until it is gone, since part of it may be in zram
+  std::optional<Update> update;
   // Each is asked after every change, until it answers true.
   std::vector<std::function<bool()>> waiters;
 

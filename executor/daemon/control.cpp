@@ -49,7 +49,7 @@ Result<> Control::pause(const ContainerPtr& container, api::PausedBy by) {
   container->trouble.reset();
   return parts_.registry.request(container, later || already ? std::nullopt : std::optional(Trigger::kPause),
                                  [&](Progress& progress) {
-                                   if (!already) progress.paused_ms = now_ms();
+                                   progress.paused_ms = now_ms();
                                    progress.paused_by = by;
                                  });
 }
@@ -76,6 +76,8 @@ void Control::kill(const ContainerPtr& container, const KillOrder& order) {
     return retry_later(container, Duration::zero());
   }
   progress.kill_at_ms = kill_at_ms;
+  progress.kill_ordered_ms = now_ms();
+  progress.killed_while_paused = container->state() == State::kPaused;
   progress.kill_status = order.status;
   if (!order.diagnostic.empty()) container->diagnose(order.diagnostic);
   container->waiting_for.reset();

@@ -86,6 +86,7 @@ void Lifecycle::hear_ended(const ContainerPtr& container, const Ending& ending) 
                                 text("the launch was interrupted ", kMaxInterruptions,
                                      " times: its processes keep dying before the job starts")});
   }
+  if (container->progress.paused_by == api::PausedBy::kScheduler) container->progress.paused_by.reset();
   parts_.registry.record(container, Trigger::kInterrupted);
   release(container);
 }

@@ -173,7 +173,10 @@ void NativeRuntime::signal(const Container& container, int number, Done done) {
 }
 
 void NativeRuntime::set_frozen(const Container& container, bool frozen, Done done) {
-  helper_.perform(frozen ? Operation(op::Freeze{container.id}) : Operation(op::Thaw{container.id}),
+  // A job that is being killed needs the CPU for its TERM handler.
+  const auto priority =
+      container.state() == State::kKilling ? ExecutionType::kGuaranteed : container.spec.execution_type;
+  helper_.perform(frozen ? Operation(op::Freeze{container.id}) : Operation(op::Thaw{container.id, priority}),
                   std::move(done));
 }
 

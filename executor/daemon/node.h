@@ -2,32 +2,28 @@
 #pragma once
 
 #include "executor/daemon/removal.h"
+#include "executor/daemon/updater.h"
 
 namespace bobbin::daemon {
 
 struct Node {
-  explicit Node(Parts shared)
-      : parts(shared), lifecycle(shared), control(shared, lifecycle), removal(shared, control) {
-    lifecycle.on_startable([this](const ContainerPtr& container) { start_if_possible(container); });
-  }
+  explicit Node(Parts shared) : parts(shared) {}
 
   void recover() {
     for (const auto& [id, container] : parts.registry.all()) {
       lifecycle.recover(container);
       control.recover(container);
       removal.recover(container);
-      parts.loop.post([this, each = container] { start_if_possible(each); });
+      scheduler.recover(container);
     }
   }
 
-  void start_if_possible(const ContainerPtr& container) {
-    if (container->state() == State::kQueued && Lifecycle::can_start(*container)) lifecycle.start(container);
-  }
-
   Parts parts;
-  Lifecycle lifecycle;
-  Control control;
-  Removal removal;
+  Lifecycle lifecycle{parts};
+  Control control{parts, lifecycle};
+  Removal removal{parts, control};
+  Scheduler scheduler{parts, lifecycle, control};
+  Updater updater{parts, scheduler};
 };
 
 }  // namespace bobbin::daemon

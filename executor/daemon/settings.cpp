@@ -1,6 +1,11 @@
 #include "executor/daemon/settings.h"
 
+#include <unistd.h>
+
+#include <cmath>
+
 #include "common/paths.h"
+#include "executor/api/units.h"
 
 namespace bobbin::daemon {
 namespace {
@@ -27,6 +32,36 @@ Result<T> choice(const Config& config, std::string_view key, T fallback) {
   return config.reject(kBobbinSection, key, "one of " + join({kNames.begin(), kNames.end()}, ", "));
 }
 
+Result<bool> flag(const Config& config, std::string_view key, bool fallback) {
+  const auto value = config.get(kBobbinSection, key);
+  if (!value || config.enabled(kBobbinSection, key)) return value.has_value() || fallback;
+  if (*value == "0" || strcasecmp(value->c_str(), "false") == 0) return false;
+  return config.reject(kBobbinSection, key, "true or false");
+}
+
+Result<scheduler::Resources> capacity(const Config& config) {
+  scheduler::Resources machine{sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE),
+                               sysconf(_SC_NPROCESSORS_ONLN) * 1000};
+  if (const auto memory = config.get(kBobbinSection, "capacity.memory")) {
+    machine.memory = static_cast<int64_t>(parse_size(*memory).value_or(0));
+    if (machine.memory < (1 << 20) || machine.memory > (1LL << 50))
+      return config.reject(kBobbinSection, "capacity.memory", "a size from 1M to 1P, such as 64G");
+  }
+  if (const auto cpus = config.get(kBobbinSection, "capacity.cpus")) {
+    const double count = parse_cpus(*cpus).value_or(0);
+    if (count < 0.01 || count > 100'000)
+      return config.reject(kBobbinSection, "capacity.cpus", "a number from 0.01 to 100000");
+    machine.millicpus = std::llround(count * 1000);
+  }
+  return machine;
+}
+
+Result<scheduler::Policy> scheduling_policy(const Config& config) {
+  const scheduler::Resources total = TRY(capacity(config));
+  return scheduler::Policy{total, TRY(choice(config, "preemption.policy", scheduler::Preemption::kPause)),
+                           std::max<int64_t>(total.memory / 50, 16 << 20)};
+}
+
 }  // namespace
 
 Result<Settings> Settings::from(const Config& config) {
@@ -38,6 +73,10 @@ Result<Settings> Settings::from(const Config& config) {
     return config.reject(kBobbinSection, "log.dir", "different from work.dir");
   settings.kill_grace = TRY(milliseconds(config, "kill.grace.ms", 5000));
   settings.pause_timeout = TRY(milliseconds(config, "pause.timeout.ms", 10'000));
+  settings.reclaim = TRY(flag(config, "pause.reclaim", true));
+  settings.policy = TRY(scheduling_policy(config));
+  settings.max_queued = TRY(config.number(kBobbinSection, "queue.max", 1000));
+  settings.longest_pause = TRY(milliseconds(config, "preemption.max.pause.ms", 0));
   settings.yarn_isolation = TRY(choice(config, "yarn.isolation", Isolation::kHadoop));
   return settings;
 }

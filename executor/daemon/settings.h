@@ -5,13 +5,15 @@
 
 #include "common/config.h"
 #include "common/operations.h"
+#include "executor/scheduler/planner.h"
 
 namespace bobbin::daemon {
 
 // Every key of the [bobbin] section, the helper's too. docs/configuration.md describes each.
-constexpr auto kBobbinKeys =
-    std::to_array<std::string_view>({"service.user", "cgroup.parent", "work.dir", "log.dir", "kill.grace.ms",
-                                     "pause.timeout.ms", "yarn.isolation"});
+constexpr auto kBobbinKeys = std::to_array<std::string_view>(
+    {"service.user", "cgroup.parent", "work.dir", "log.dir", "kill.grace.ms", "pause.timeout.ms",
+     "pause.reclaim", "capacity.memory", "capacity.cpus", "queue.max", "preemption.policy",
+     "preemption.max.pause.ms", "yarn.isolation"});
 
 struct Settings {
   std::string cgroup_parent;
@@ -19,6 +21,10 @@ struct Settings {
   std::string log_dir;
   std::chrono::milliseconds kill_grace{};
   std::chrono::milliseconds pause_timeout{};
+  bool reclaim = true;
+  scheduler::Policy policy;
+  uint32_t max_queued = 0;
+  std::chrono::milliseconds longest_pause{};  // zero for no limit
   Isolation yarn_isolation = Isolation::kHadoop;
 
   static Result<Settings> from(const Config& config);

@@ -42,6 +42,7 @@ Result<bool> note_ahead_of_launch(Node& node, const Call& call, const api::Pause
 Result<> check_pausable(Node& node, const ContainerPtr& container, const api::PauseParameters& asked) {
   if (asked.nodemanager && !container->spec.nodemanager)
     return fail(Cause::kState, "no NodeManager launched this container");
+  if (container->update) return fail(Cause::kState, "an update is under way");
   if (container->is_opportunistic()) return {};
   if (!asked.nodemanager)
     return fail(Cause::kState,
@@ -66,7 +67,7 @@ Result<> resume(Node& node, const Call& call, const api::PauseParameters& asked)
   if (TRY(note_ahead_of_launch(node, call, asked, false))) return {};
   const ContainerPtr container = TRY(find_visible(node, call, asked.id));
   if (!asked.nodemanager) TRY(context(check_pausable(node, container, asked), "resume ", container->id));
-  TRY(context(node.control.resume(container), "resume ", container->id));
+  TRY(context(node.scheduler.resume(container), "resume ", container->id));
   answer_when(node, call, container, "resume", [container] { return resume_verdict(*container); });
   return {};
 }
@@ -87,6 +88,17 @@ Result<> kill(Node& node, const Call& call, const api::KillParameters& asked) {
 Result<> signal(Node& node, const Call& call, const api::SignalParameters& asked) {
   const ContainerPtr container = TRY(find_visible(node, call, asked.id));
   return context(signal_container(node, call, container, asked.signal), "signal ", container->id);
+}
+
+Result<> update(Node& node, const Call& call, const api::UpdateParameters& asked) {
+  const ContainerPtr container = TRY(find_visible(node, call, asked.id));
+  auto answer = [&node, call, container](const Result<>& outcome) {
+    if (!outcome) return call.refuse(context(outcome, "update ", container->id).error());
+    answer_when(node, call, container, "update", [container] {
+      return container->state() == State::kResuming ? resume_verdict(*container) : kSucceeded;
+    });
+  };
+  return context(node.updater.update(container, asked, answer), "update ", container->id);
 }
 
 Result<> remove(Node& node, const Call& call, const api::IdParameters& asked) {
@@ -145,6 +157,7 @@ void add_control_methods(Server& server, Node& node) {
   add_method(server, node, containers_method("Resume"), Access::kManagers, resume);
   add_method(server, node, containers_method("Kill"), Access::kManagers, kill);
   add_method(server, node, containers_method("Signal"), Access::kManagers, signal);
+  add_method(server, node, containers_method("Update"), Access::kManagers, update);
   add_method(server, node, containers_method("Remove"), Access::kManagers, remove);
 }
 

@@ -59,8 +59,12 @@ Result<> logs(Node& node, const Call& call, const api::LogsParameters& asked) {
 }
 
 Result<> get_daemon(Node& node, const Call& call, const api::Nothing& /*none*/) {
-  call.reply(json::from(api::DaemonReply{getpid(), node.parts.helper.pid(), paths::kVersion,
-                                         visible_containers(node, call).size()}));
+  auto shown = [](scheduler::Resources amount) {
+    return api::Resources{amount.memory, static_cast<double>(amount.millicpus) / 1000};
+  };
+  call.reply(json::from(api::DaemonReply{
+      getpid(), node.parts.helper.pid(), paths::kVersion, visible_containers(node, call).size(),
+      shown(node.parts.settings.policy.capacity), shown(node.scheduler.allocated())}));
   return {};
 }
 

@@ -50,9 +50,28 @@ class Run : public std::enable_shared_from_this<Run> {
       progress.paused_by = api::PausedBy::kNodeManager;
       container_->spec.execution_type = ExecutionType::kOpportunistic;
     }
+    if (!TRY(node_.scheduler.has_room_for(*container_))) return enqueue();
     TRY(node_.lifecycle.add_and_start(container_));
     if (progress.paused_by) (void)node_.parts.store.erase_early_pause(container_->id);
     follow();
+    return {};
+  }
+
+  // A user whom the helper would refuse neither waits nor preempts anyone.
+  Result<> enqueue() {
+    if (container_->progress.uid) {
+      TRY(node_.parts.registry.add(container_));
+      node_.scheduler.reconsider(container_);
+      follow();
+      return {};
+    }
+    node_.parts.helper.ask(op::CheckUser{container_->spec.user}, {},
+                           [self = shared_from_this()](const Result<uint64_t>& uid) {
+                             if (!uid)
+                               return self->call_.refuse(context(uid, "run ", self->container_->id).error());
+                             self->container_->progress.uid = *uid;
+                             self->begin();
+                           });
     return {};
   }
 
@@ -64,7 +83,7 @@ class Run : public std::enable_shared_from_this<Run> {
     }
     container_ = existing;
     container_->awaits_client = false;
-    node_.start_if_possible(container_);
+    node_.scheduler.reconsider(container_);
     follow();
     return {};
   }
@@ -77,7 +96,12 @@ class Run : public std::enable_shared_from_this<Run> {
 
   Verdict judge() {
     const Container& container = *container_;
-    if (!container.is_complete()) return !wait_ && container.has_started() ? kSucceeded : std::nullopt;
+    const bool queued = container.state() == State::kQueued && container.waits_for_room;
+    if (queued && wait_ && call_.wants_more() && !std::exchange(told_of_wait_, true)) {
+      call_.reply_and_continue(json::from(api::ContainerReply{describe(node_, container, false)}));
+    }
+    if (!container.is_complete())
+      return !wait_ && (queued || container.has_started()) ? kSucceeded : std::nullopt;
     // One that removes itself is not kept waiting for that: it is hidden, and its id can be used again at
     // once.
     if (!(container.spec.auto_remove && container.has_started()) && !has_ended(container))
@@ -100,6 +124,7 @@ class Run : public std::enable_shared_from_this<Run> {
   Call call_;
   ContainerPtr container_;
   bool wait_;
+  bool told_of_wait_ = false;
 };
 
 }  // namespace
