@@ -192,6 +192,10 @@ bool Reader::read(const Value& source, std::string& target) {
   return true;
 }
 
+bool Reader::require(const Value& object, std::string_view field) {
+  return !object[field].is_null() || expected("a value") || failed_in(field);
+}
+
 bool Reader::has_only(const Value& object, std::string_view names) {
   const auto* members = object.as<Object>();
   if (members == nullptr) return expected("an object");
@@ -199,8 +203,9 @@ bool Reader::has_only(const Value& object, std::string_view names) {
   const auto known = split(names, ',');
   const auto stray = std::find_if(members->begin(), members->end(),
                                   [&](const Member& each) { return !contains(known, each.key); });
-  if (stray != members->end()) problem_ = "unknown field " + quote(stray->key);
-  return stray == members->end();
+  if (stray == members->end()) return true;
+  problem_ = "unknown field";
+  return failed_in(printable(stray->key.substr(0, 100)));
 }
 
 bool Reader::expected(const std::string& kind) {

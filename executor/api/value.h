@@ -88,6 +88,10 @@ class Reader {
  public:
   explicit Reader(Unknown unknown) : unknown_(unknown) {}
   Error error() const;
+  // The field that could not be read, such as "spec.limits.cpus".
+  const std::string& path() const { return path_; }
+
+  bool require(const Value& object, std::string_view field);
 
   bool read(const Value& source, Value& target);
   bool read(const Value& source, bool& target);

@@ -36,6 +36,12 @@ Response to_response(const Error& error) {
           text(api::kContainers, ".", error_name(error.cause))};
 }
 
+Response invalid_parameter(const std::string& name, const Error& error) {
+  json::Value parameters = json::from(ErrorParameters{"invalid parameters: " + error.message, error.cause});
+  std::get<json::Object>(parameters.held).push_back({"parameter", {name}});
+  return {std::move(parameters), false, "org.varlink.service.InvalidParameter"};
+}
+
 Error to_error(const Response& response) {
   const auto known = json::to<ErrorParameters>(response.parameters).value_or(ErrorParameters{});
   if (!known.message.empty()) return {known.message, 0, known.cause};

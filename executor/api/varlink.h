@@ -32,6 +32,8 @@ std::string frame(const Request& request);
 std::string frame(Response response);
 
 Response to_response(const Error& error);
+// Varlink's own error for this, with Bobbin's message and cause added.
+Response invalid_parameter(const std::string& name, const Error& error);
 Error to_error(const Response& response);
 
 // The daemon's socket, named through its directory's descriptor, since an address holds only 107 bytes.

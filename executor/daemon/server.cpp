@@ -130,7 +130,8 @@ void Server::dispatch(const Call& call, const varlink::Request& request) const {
   }
   if (found->second.access == Access::kManagers && !call.from_manager()) {
     return call.refuse(
-        {"permission denied: only root and the service account manage containers", 0, Cause::kDenied});
+        {text("permission denied: only root and the service account may call ", request.method), 0,
+         Cause::kDenied});
   }
   if (const auto handled = found->second.handler(call, request.parameters); !handled)
     call.refuse(handled.error());

@@ -51,9 +51,14 @@ class Server {
   template <class Parameters>
   void add_method(std::string name, Access access, std::function<Result<>(const Call&, Parameters)> handler) {
     methods_[std::move(name)] = {
-        access, [handler = std::move(handler)](const Call& call, const json::Value& parameters) -> Result<> {
-          return handler(call, TRY(context(json::to<Parameters>(parameters, json::Unknown::kRefuse),
-                                           "invalid parameters")));
+        access, [handler = std::move(handler)](const Call& call, const json::Value& given) -> Result<> {
+          Parameters parameters;
+          json::Reader reader(json::Unknown::kRefuse);
+          bool valid = given.is_null() || reader.read(given, parameters);
+          if constexpr (requires { parameters.id; }) valid = valid && reader.require(given, "id");
+          if (valid) return handler(call, std::move(parameters));
+          call.respond(varlink::invalid_parameter(reader.path(), reader.error()));
+          return {};
         }};
   }
 
