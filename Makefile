@@ -17,7 +17,7 @@ HELPER_SOURCES := \
   helper/records.cpp helper/directories.cpp helper/inheritance.cpp helper/launch.cpp helper/mounts.cpp \
   helper/movable_root.cpp helper/seccomp.cpp helper/control.cpp helper/allocation.cpp helper/user_work.cpp \
   cgroups/cgroup.cpp cgroups/layout.cpp cgroups/parent.cpp cgroups/placement.cpp cgroups/limits.cpp \
-  cgroups/reclaim.cpp \
+  cgroups/reclaim.cpp cgroups/devices.cpp helper/devices.cpp \
   common/config.cpp common/fd.cpp common/ids.cpp common/process.cpp common/socket.cpp common/text.cpp \
   common/trusted_path.cpp
 
@@ -26,7 +26,7 @@ COMMON_SOURCES := $(wildcard common/*.cpp)
 EXECUTOR_SOURCES := $(filter-out %/main.cpp,$(wildcard cgroups/*.cpp executor/*/*.cpp executor/*/*/*.cpp))
 
 CGROUP_LIBS = $(shell pkg-config --libs libcgroup mount)
-PROGRAMS := bin/bobbin bin/bobbind $(addprefix libexec/bobbin/bobbin-,helper admin init monitor worker)
+PROGRAMS := bin/bobbin bin/bobbind bin/container-executor $(addprefix libexec/bobbin/bobbin-,helper admin init monitor worker)
 
 # ---- Compiling ----
 
@@ -95,6 +95,8 @@ $(BUILD)/%/libexec/bobbin/bobbin-admin: $(call objects,executor/admin/main.cpp) 
 
 # The rest are static: they start faster, cost less for each container, and ignore LD_PRELOAD.
 $(BUILD)/%/bin/bobbin: $(call objects,executor/cli/main.cpp) $(BUILD)/%.paths.o $(LIBRARIES)
+	$(call quiet,LINK) $(LINK) -static -o $@ $^
+$(BUILD)/%/bin/container-executor: $(call objects,executor/frontend/main.cpp) $(BUILD)/%.paths.o $(LIBRARIES)
 	$(call quiet,LINK) $(LINK) -static -o $@ $^
 $(BUILD)/%/libexec/bobbin/bobbin-init: $(call objects,executor/init/main.cpp) $(LIBRARIES)
 	$(call quiet,LINK) $(LINK) -static -s -o $@ $^

@@ -139,4 +139,13 @@ Result<std::string> Config::cgroup_parent() const {
   return join(names, "/");
 }
 
+Result<std::optional<std::string>> Config::yarn_hierarchy() const {
+  const auto value = get("cgroups", "yarn-hierarchy");
+  if (!value) return std::nullopt;
+  const auto names = split(*value, '/');
+  if (names.empty() || contains(names, ".") || contains(names, ".."))
+    return reject("cgroups", "yarn-hierarchy", "a plain path beneath the root of a cgroup hierarchy");
+  return join(names, "/");
+}
+
 }  // namespace bobbin

@@ -40,6 +40,8 @@ class Config {
 
   // The path of Bobbin's parent cgroup beneath the root of each hierarchy.
   Result<std::string> cgroup_parent() const;
+  // The same for the NodeManager's, if [cgroups] names it.
+  Result<std::optional<std::string>> yarn_hierarchy() const;
 
   const std::vector<Entry>& entries() const { return entries_; }
 

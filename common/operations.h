@@ -12,6 +12,7 @@
 #include <variant>
 #include <vector>
 
+#include "common/devices.h"
 #include "common/fields.h"
 #include "common/ids.h"
 #include "common/resources.h"
@@ -133,12 +134,22 @@ struct StartWorker {
   BOBBIN_FIELDS(user)
 };
 
+// Keeps the cgroup YARN-HIERARCHY/ID from devices. Safe because it can only take access away, only in a
+// cgroup that the service account made, and only where root's configuration enables the module. Root writes
+// the BPF program for v2 itself, from the numbers alone.
+struct DenyDevices {
+  ContainerId id;
+  DeviceModule module = DeviceModule::kDevices;
+  std::vector<Device> devices;
+  BOBBIN_FIELDS(id, module, devices)
+};
+
 }  // namespace op
 
 // The closed table. Anything else fails to decode.
 using Operation =
     std::variant<op::CheckUser, op::MakeDirectories, op::Launch, op::Signal, op::Freeze, op::Thaw, op::Kill,
-                 op::Release, op::StartWorker, op::SetAllocation, op::Reclaim>;
+                 op::Release, op::StartWorker, op::SetAllocation, op::Reclaim, op::DenyDevices>;
 
 constexpr size_t kMaxRequestBytes = 64 << 10;
 

@@ -56,6 +56,7 @@ void add_methods(Server& server, Node& node) {
   add_run_method(server, node);
   add_query_methods(server, node);
   add_control_methods(server, node);
+  add_nodemanager_methods(server, node);
 }
 
 // Nothing needs doing at the end: stopping is no different from being killed, which must lose nothing.

@@ -9,10 +9,11 @@
 namespace bobbin::init {
 namespace {
 
-// The setgid bit comes from the parent: a chmod by a user outside the group would clear it.
+// The setgid bit comes from the parent: a chmod by a user outside the group can only clear it.
 Result<> make_directory(const PlannedPath& wanted) {
-  if (mkdir(wanted.path.c_str(), wanted.mode) == 0 || errno == EEXIST) return {};
-  return fail_with_errno(errno, "make directory ", wanted.path);
+  const char* path = wanted.path.c_str();
+  if (mkdir(path, wanted.mode) < 0) return errno == EEXIST ? Result<>() : check(-1, "make directory ", path);
+  return (wanted.mode & S_ISGID) != 0 ? Result<>() : check(chmod(path, wanted.mode), "chmod ", path);
 }
 
 // The source's offset is shared with the caller, and with any earlier attempt.

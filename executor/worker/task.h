@@ -32,9 +32,30 @@ struct ReadLogs {
   BOBBIN_FIELDS(log_dir, follow)
 };
 
+// Removes those of `links` that are symbolic links beneath the directory, and nothing else.
+struct RemoveLinks {
+  std::string directory;
+  std::vector<std::string> links;
+  BOBBIN_FIELDS(directory, links)
+};
+
+// Replaces app.json in each sysfs.tar/sysfs that is localized in one of an application's caches.
+struct SyncSysfs {
+  std::vector<std::string> caches;
+  std::string content;
+  BOBBIN_FIELDS(caches, content)
+};
+
+// Signals process group `pid`, provided that it still is a YARN container's.
+struct SignalSession {
+  int32_t pid = 0;
+  int32_t signal = 0;
+  BOBBIN_FIELDS(pid, signal)
+};
+
 struct Task {
   static constexpr uint32_t kVersion = 1;
-  std::variant<Delete, List, ReadLogs> work;
+  std::variant<Delete, List, ReadLogs, RemoveLinks, SyncSysfs, SignalSession> work;
   BOBBIN_FIELDS(work)
 };
 
@@ -51,5 +72,8 @@ constexpr size_t kMaxReportBytes = 16 << 10;
 Result<> perform(const Delete& task, int daemon);
 Result<> perform(const List& task, int daemon);
 Result<> perform(const ReadLogs& task, int daemon);
+Result<> perform(const RemoveLinks& task, int daemon);
+Result<> perform(const SyncSysfs& task, int daemon);
+Result<> perform(const SignalSession& task, int daemon);
 
 }  // namespace bobbin::task

@@ -9,6 +9,7 @@ namespace bobbin::daemon {
 void add_run_method(Server& server, Node& node);
 void add_query_methods(Server& server, Node& node);
 void add_control_methods(Server& server, Node& node);
+void add_nodemanager_methods(Server& server, Node& node);
 
 inline std::string containers_method(std::string_view name) { return text(api::kContainers, ".", name); }
 

@@ -1,0 +1,96 @@
+// The methods behind container-executor's commands, other than a launch.
+#include "executor/api/nodemanager.h"
+
+#include <csignal>
+
+#include "executor/daemon/interfaces.h"
+#include "executor/daemon/methods/methods.h"
+#include "executor/daemon/workers.h"
+
+namespace bobbin::daemon {
+namespace {
+
+Done answer(const Call& call, std::string action) {
+  return [call, action = std::move(action)](const Result<>& done) {
+    done ? call.reply(json::from(api::Nothing{})) : call.refuse(context(done, action).error());
+  };
+}
+
+// An ended container may have had the pid that a running one has now.
+ContainerPtr find_by_pid(const Node& node, pid_t pid) {
+  ContainerPtr found;
+  for (const auto& [id, container] : node.parts.registry.all()) {
+    if (container->progress.pid == pid && (!found || found->is_complete())) found = container;
+  }
+  return found;
+}
+
+ContainerPtr find_holding(const Node& node, pid_t pid) {
+  for (const auto& [id, container] : node.parts.registry.all()) {
+    if (container->is_complete()) continue;
+    const auto processes = node.parts.runtime.cgroups_of(*container)
+                               .and_then([](const auto& placement) { return placement.front().open(); })
+                               .and_then([](const auto& cgroup) { return cgroup.processes(); });
+    if (processes && contains(*processes, pid)) return container;
+  }
+  return nullptr;
+}
+
+// The pid file is there a moment before the daemon learns the pid, so one that is starting goes by its
+// cgroup.
+bool is_addressed(const Container& container, const api::PidSignalParameters& asked) {
+  return container.spec.nodemanager && container.spec.user == asked.user && !container.is_complete() &&
+         (container.progress.pid == asked.pid || !container.has_started());
+}
+
+Result<> signal_pid(Node& node, const Call& call, const api::PidSignalParameters& asked) {
+  if (asked.signal < 0 || asked.signal >= NSIG)
+    return fail(Cause::kInvalid, "the signal must be from 0 to ", NSIG - 1);
+  const auto gone =
+      fail(Cause::kNoSuchContainer, "no running container of ", quote(asked.user), " has pid ", asked.pid);
+  if (asked.pid <= 1) return gone;  // to kill(), these stand for many processes
+  ContainerPtr container = find_by_pid(node, asked.pid);
+  if (!container || container->is_complete()) {
+    if (killpg(asked.pid, 0) < 0 && errno == ESRCH) return gone;
+    if (auto holding = find_holding(node, asked.pid)) container = std::move(holding);
+  }
+  if (container && !is_addressed(*container, asked)) return gone;
+  if (container)
+    return context(signal_container(node, call, container, asked.signal), "signal ", container->id);
+  run_worker(node.parts, asked.user, {task::SignalSession{asked.pid, asked.signal}},
+             answer(call, text("signal pid ", asked.pid)));
+  return {};
+}
+
+template <class Task>
+Result<> work(Node& node, const Call& call, const api::WorkParameters<Task>& asked) {
+  std::vector<Fd> descriptors = call.take_descriptors();
+  if (descriptors.size() != op::StartWorker::kCount - 1)
+    return fail(Cause::kInvalid, "this call must carry 3 descriptors, not ", descriptors.size());
+  start_worker(node.parts, asked.user, {asked.task}, std::move(descriptors), answer(call, "start a worker"));
+  return {};
+}
+
+Result<> deny_devices(Node& node, const Call& call, const api::DenyDevicesParameters& asked) {
+  const ContainerId id = TRY(ContainerId::parse(asked.id));
+  node.parts.helper.perform(op::DenyDevices{id, asked.module, asked.devices},
+                            answer(call, text("deny devices to ", id)));
+  return {};
+}
+
+}  // namespace
+
+void add_nodemanager_methods(Server& server, Node& node) {
+  server.add_interface(api::kNodeManager, interface_description(api::kNodeManager));
+  auto add = [&](std::string_view name, auto* method) {
+    add_method(server, node, api::nodemanager_method(name), Access::kManagers, method);
+  };
+  add("Signal", &signal_pid);
+  add("Delete", &work<task::Delete>);
+  add("List", &work<task::List>);
+  add("RemoveLinks", &work<task::RemoveLinks>);
+  add("SyncSysfs", &work<task::SyncSysfs>);
+  add("DenyDevices", &deny_devices);
+}
+
+}  // namespace bobbin::daemon

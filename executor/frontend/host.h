@@ -1,0 +1,26 @@
+// What the front end finds out, and says, without the daemon.
+#pragma once
+
+#include "executor/frontend/forms.h"
+
+namespace bobbin::frontend {
+
+// One line on standard error, which the NodeManager puts in its log or in a container's diagnostics.
+void remark(std::string_view message);
+
+// With every link resolved.
+Result<std::string> real_path(const std::string& path);
+
+struct Mount {
+  std::string path;
+  std::string type;
+  Words options;
+};
+
+// The mount that holds `path`.
+Result<Mount> mount_of(const std::string& path);
+
+// What `taskset` or `numactl` set for this process.
+Affinity own_affinity();
+
+}  // namespace bobbin::frontend

@@ -1,0 +1,151 @@
+// Commands 0 and 1: the localizer and the job. Each is a container that this process waits for.
+#include <unistd.h>
+
+#include "common/config.h"
+#include "common/paths.h"
+#include "executor/api/units.h"
+#include "executor/client/client.h"
+#include "executor/frontend/description.h"
+#include "executor/frontend/host.h"
+#include "executor/frontend/layout.h"
+#include "executor/frontend/user_files.h"
+
+namespace bobbin::frontend {
+namespace {
+
+constexpr size_t kMaxScriptBytes = 256 << 20;
+
+// A disk that has failed is left out. If all have, the helper is left to say what is wrong with the first.
+void keep_writable(Words& roots, const char* beneath) {
+  const std::string first = roots.front();
+  std::erase_if(roots, [&](const auto& root) { return access((root + beneath).c_str(), W_OK | X_OK) < 0; });
+  if (roots.empty()) roots.push_back(first);
+}
+
+void drop_failed_disks(Application& application) {
+  keep_writable(application.local_dirs, "/usercache");
+  keep_writable(application.log_dirs, "");
+}
+
+Result<Fd> open_source(const std::string& path) {
+  Fd file = TRY(or_exit(kUnreadableFile, open_path(path, O_RDONLY | O_NONBLOCK)));
+  if (!S_ISREG(TRY(file.status()).st_mode)) return refuse(kUnreadableFile, path, " is not a regular file");
+  return file;
+}
+
+// Code 24 takes the node out until the NodeManager restarts. So it is given only for a fault that is in the
+// file, and still there: not for a name service that did not answer, or a process that ran out of something.
+bool configuration_is_broken() {
+  if (access(paths::config_file().c_str(), F_OK) < 0) return errno == ENOENT;
+  if (!open_path(paths::config_file(), O_RDONLY)) return false;
+  const auto config = Config::load();
+  if (!config) return config.error().number == 0;
+  return !config->number(kTopSection, "min.user.id", 0) || !config->get(kTopSection, kGroupKey) ||
+         !config->get(kBobbinSection, "service.user");
+}
+
+ExitCode code_for_refusal(const Error& error, const Application& application) {
+  const std::string cache = printable(user_cache(application, application.local_dirs.front()));
+  switch (error.cause) {
+    case Cause::kUser:
+      return kFailed;
+    case Cause::kDirectory:
+      return error.message.find(cache) != std::string::npos ? kUserDirectory : kFailed;
+    case Cause::kCgroup:
+      return kCgroupFailed;
+    case Cause::kConfiguration:
+      return configuration_is_broken() ? kBadConfiguration : kBobbinFailed;
+    default:
+      return kBobbinFailed;
+  }
+}
+
+void name_noexec_mount(const std::string& program) {
+  const auto mount = mount_of(split_path(program).parent);
+  if (mount && contains(mount->options, "noexec"))
+    remark(text(mount->path, " is mounted noexec: run `mount -o remount,exec ", mount->path, "`"));
+}
+
+// The token makes the call safe to repeat, so a daemon may die and come back any number of times.
+Result<int> run(api::Spec spec, Layout layout, const Application& application, const Fd& lifeline) {
+  std::vector<Fd> sources;
+  for (const auto& path : layout.sources) sources.push_back(TRY(open_source(path)));
+  const Fd input = TRY(open_path("/dev/null", O_RDONLY));
+  client::CallOptions call{{input.get(), STDOUT_FILENO, STDERR_FILENO, lifeline.get()}};
+  for (const Fd& source : sources) call.descriptors.push_back(source.get());
+  spec.user = application.run_as;
+  spec.attach = true;
+  spec.token = random_hex(32);
+  layout.launch.affinity = own_affinity();
+  spec.nodemanager = std::move(layout.launch);
+  const auto ended = client::Client().call_for_container("Run", api::RunParameters{spec, true}, call);
+  if (!ended) return refuse(code_for_refusal(ended.error(), application), ended.error().message);
+  const Ending ending = ending_of(*ended);
+  if (!ending.remark.empty()) remark(ending.remark);
+  if (ending.status == kCannotExecute && !ended->started_at) name_noexec_mount(spec.command.front());
+  return ending.status;
+}
+
+Result<> read_description(const std::string& path, api::Spec& spec) {
+  auto file = open_path(path, O_RDONLY | O_NONBLOCK);
+  if (failed_with(file, ENOENT)) return {};
+  return apply_description(TRY(read_all(TRY(std::move(file)), kMaxDescriptionBytes)), spec);
+}
+
+// A v1 mount is often named through a link, such as cpu -> cpu,cpuacct.
+Result<Words> real_cgroups(const Words& directories) {
+  Words real;
+  for (const auto& each : directories)
+    real.push_back(TRY(or_exit(kCgroupFailed, context(real_path(each), "find the cgroup"))));
+  return real;
+}
+
+// Where an old link leads to a directory, the script's `ln -sf` would write into that directory, and fail.
+// If they cannot be removed, the launch itself says why.
+void remove_old_links(const Launch& form, std::string_view script) {
+  if (access(form.work_dir.c_str(), F_OK) < 0) return;
+  const task::RemoveLinks work{form.work_dir, links_in(script)};
+  if (!work.links.empty()) (void)work_as(form.application.run_as, "RemoveLinks", work);
+}
+
+void share_disks(const Application& application, Words& shared) {
+  shared = application.local_dirs;
+  for (const auto& root : application.log_dirs) {
+    if (!contains(shared, root)) shared.push_back(root);
+  }
+}
+
+}  // namespace
+
+// The localizer ends with this process, which is how the NodeManager cancels it.
+Result<int> perform(const Localize& asked) {
+  Localize form = asked;
+  drop_failed_disks(form.application);
+  api::Spec spec{.id = text(form.container, ".localizer-", random_hex(6)), .command = form.command};
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    if (**entry != '=' && std::strchr(*entry, '=') != nullptr) spec.environment.emplace_back(*entry);
+  }
+  spec.isolation = Isolation::kHadoop;
+  spec.auto_remove = true;
+  const FdPair lifeline = TRY(make_pipe());
+  return run(std::move(spec), plan_layout(form), form.application, lifeline.first);
+}
+
+// The job outlives this process, and its monitor writes PIDFILE and PIDFILE.exitcode.
+Result<int> perform(const Launch& asked) {
+  Launch form = asked;
+  const std::string script = TRY(or_exit(
+      kUnreadableFile, context(read_all(TRY(open_source(form.script)), kMaxScriptBytes), form.script)));
+  drop_failed_disks(form.application);
+  put_needed_disks_first(form, script);
+  api::Spec spec{.id = form.container, .command = {script_copy(form)}};
+  const std::string description = form.pid_file + ".bobbin";
+  TRY(or_exit(kUnreadableFile, context(read_description(description, spec), description)));
+  Layout layout = plan_layout(form);
+  layout.launch.cgroups = TRY(real_cgroups(form.cgroups));
+  share_disks(form.application, layout.launch.shared_directories);
+  remove_old_links(form, script);
+  return run(std::move(spec), std::move(layout), form.application, TRY(open_path("/dev/null", O_RDONLY)));
+}
+
+}  // namespace bobbin::frontend

@@ -1,0 +1,57 @@
+// container-executor: takes Hadoop's arguments, asks the daemon, and answers with Hadoop's exit codes.
+// It has no privilege. Hadoop sometimes calls it with a job's environment, so it is static, and drops that.
+#include <unistd.h>
+
+#include <csignal>
+#include <cstdlib>
+
+#include "common/paths.h"
+#include "executor/client/client.h"
+#include "executor/frontend/host.h"
+
+namespace bobbin::frontend {
+namespace {
+
+constexpr std::string_view kUsage =
+    R"(Bobbin's container-executor. A NodeManager calls it; people use `bobbin`.
+
+usage: container-executor --checksetup
+       container-executor RUNAS USER 0 APP CID TOKENS LOCAL_DIRS LOG_DIRS JAVA [ARG...]     localize
+       container-executor RUNAS USER 1 APP CID WORKDIR SCRIPT TOKENS                        launch
+                          [--http | --https KEYSTORE TRUSTSTORE]
+                          PIDFILE LOCAL_DIRS LOG_DIRS cgroups=(none|LIST)
+       container-executor RUNAS USER 2 PID SIGNAL                                           signal
+       container-executor RUNAS USER 3 PATH [BASE...]                                       delete
+       container-executor RUNAS USER 5 DIR                                                  list
+       container-executor RUNAS USER 6 APP LOCAL_DIRS                                       sync sysfs
+       container-executor --mount-cgroups HIERARCHY CONTROLLERS=PATH...
+       container-executor --module-gpu --container_id CID [--excluded_gpus MINOR,...]
+       container-executor --module-fpga --container_id CID [--excluded_fpgas MINOR,...]
+       container-executor --module-devices --container_id CID [--allowed_devices MAJOR:MINOR,...]
+                          [--excluded_devices (c|b)-MAJOR:MINOR-rwm,...]
+)";
+
+Result<int> run(const Words& words) {
+  if (words.empty()) return write_all(STDERR_FILENO, kUsage).map([] { return int{kBadArguments}; });
+  if (words == Words{"--help"}) return write_all(STDOUT_FILENO, kUsage).map([] { return 0; });
+  if (words == Words{"--version"})
+    return write_all(STDOUT_FILENO, text("container-executor (Bobbin) ", paths::kVersion, "\n")).map([] {
+      return 0;
+    });
+  const Form form = TRY(parse_form(words));
+  if (!std::holds_alternative<Localize>(form)) clearenv();
+  return std::visit([](const auto& each) { return perform(each); }, form);
+}
+
+}  // namespace
+}  // namespace bobbin::frontend
+
+int main(int count, char** arguments) {
+  using namespace bobbin;
+  client::occupy_standard_streams();
+  (void)signal(SIGPIPE, SIG_IGN);  // the NodeManager may have died since it made the call
+  const auto status = frontend::run({arguments + std::min(count, 1), arguments + count});
+  if (status) return *status;
+  frontend::remark(status.error().message);
+  return frontend::exit_code_of(status.error());
+}
