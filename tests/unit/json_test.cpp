@@ -75,7 +75,7 @@ TEST(json, a_request_fills_its_fields_and_leaves_the_rest_at_their_defaults) {
 
 TEST(json, a_misspelt_field_is_refused_in_a_request_and_ignored_in_a_reply) {
   const char* source = R"({"user":"alice","limits":{"memory":1}})";
-  EXPECT_EQ(error_of(strict_spec(source)).message, "limits: unknown field 'memory'");
+  EXPECT_EQ(error_of(strict_spec(source)).message, "limits.memory: unknown field");
   EXPECT_EQ(ok(json::parse_as<api::Spec>(source)).user, "alice");
 }
 
