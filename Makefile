@@ -138,7 +138,7 @@ soak::
 format:
 	@$(AS_OWNER) tools/lint --fix
 lint:
-	@$(AS_OWNER) tools/lint $(SOURCE_FLAGS)
+	+@$(AS_OWNER) tools/lint $(SOURCE_FLAGS)
 
 clean:
 	rm -rf $(BUILD) plugin/target

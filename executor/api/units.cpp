@@ -12,7 +12,7 @@ namespace bobbin {
 namespace {
 
 constexpr std::string_view kPrefixes = "KMGTP";
-constexpr double kMaxSize = 1ULL << 60;
+constexpr double kMaxSize = 0x1p60;
 
 std::string upper(std::string_view word) {
   std::string out(word);

@@ -164,8 +164,7 @@ Error Reader::error() const {
   return {path_.empty() ? problem_ : text(path_, ": ", problem_), 0, Cause::kInvalid};
 }
 
-bool Reader::read(const Value& source,
-                  Value& target) {  // NOLINT(readability-convert-member-functions-to-static)
+bool Reader::read(const Value& source, Value& target) {
   target = source;
   return true;
 }

@@ -47,9 +47,9 @@ std::string print(const Value& value, int indent = -1);
 std::string_view next_field_name(std::string_view& names);
 
 template <class T>
-constexpr bool kIsOptional = false;
+inline constexpr bool kIsOptional = false;
 template <class T>
-constexpr bool kIsOptional<std::optional<T>> = true;
+inline constexpr bool kIsOptional<std::optional<T>> = true;
 
 template <class T>
 Value from(const T& source) {

@@ -80,7 +80,7 @@ Result<> Client::connect(const CallOptions& options) {
     auto connection = connect_to_daemon();
     if (!daemon_is_down(connection) || on_demand_ == OnDemand::kNo)
       return connection.map([&](Fd& socket) { socket_ = std::move(socket); });
-    const auto started = start_daemon();
+    auto started = start_daemon();
     if (!repeated_ && !started && started.error().cause != Cause::kInterrupted) return started;
     if (!repeated_ && attempt >= kMaxQuickLosses / 10)
       return fail("the daemon keeps ending as it starts; see ", paths::daemon_log());

@@ -114,7 +114,7 @@ TEST(setup, modes_are_the_same_under_a_umask_of_077) {
                                state_path("logs/" + id + "/stdout")};
     expect_ok(run({job(command, {"-d", "--id", id}).arguments, kServiceUser, [=] { umask(mask); }}));
     expect_ok(cli({"wait", id}, "alice"));
-    const std::string text = stdout_of(id);
+    std::string text = stdout_of(id);
     expect_ok(cli({"rm", id}));
     return text;
   };
