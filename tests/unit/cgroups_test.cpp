@@ -140,6 +140,36 @@ TEST(limits, one_that_cannot_be_applied_is_an_error) {
   ok(host.limit({}));
 }
 
+TEST(limits, an_opportunistic_container_yields_by_weight_where_cpu_idle_is_missing) {
+  for (const Version version : {Version::kV1, Version::kV2}) {
+    const Host host(version);
+    const char* file = version == Version::kV2 ? "unified/cpu.weight" : "cpu/cpu.shares";
+    host.put(file);
+    ok(cgroups::apply_allocation(ok(host.place()), {{}, ExecutionType::kOpportunistic}));
+    EXPECT_EQ(host.get(file), version == Version::kV2 ? "1" : "2");
+    ok(cgroups::apply_cpu_priority(ok(host.place()), ExecutionType::kGuaranteed));
+    EXPECT_EQ(host.get(file), version == Version::kV2 ? "100" : "1024");
+  }
+}
+
+TEST(limits, an_opportunistic_container_is_idle_unless_its_cgroup_is_the_nodemanagers) {
+  const Host host(Version::kV2);
+  host.put("unified/cpu.idle", "0");
+  ok(cgroups::apply_cpu_priority(ok(host.place({text("unified", kOwn)})), ExecutionType::kOpportunistic));
+  EXPECT_EQ(host.get("unified/cpu.idle"), "0");
+  ok(cgroups::apply_cpu_priority(ok(host.place()), ExecutionType::kOpportunistic));
+  EXPECT_EQ(host.get("unified/cpu.idle"), "1");
+}
+
+TEST(usage, the_page_cache_can_be_left_out) {
+  const Host host(Version::kV2);
+  host.put("unified/memory.stat", "inactive_file 20\nactive_file 10\n");
+  host.put("unified/memory.current", "100\n");
+  EXPECT_EQ(cgroups::read_memory_without_cache(ok(host.place())), 70);
+  host.put("unified/memory.current", "25\n");
+  EXPECT_EQ(cgroups::read_memory_without_cache(ok(host.place())), 0);
+}
+
 TEST(usage, is_read_from_v2_files) {
   const Host host(Version::kV2);
   host.put("unified/cpu.stat", "usage_usec 2500000\nuser_usec 1\n");

@@ -161,12 +161,23 @@ TEST(settings, follow_the_file) {
 TEST(settings, a_bad_value_is_named_with_its_line) {
   for (const char* line :
        {"work.dir=work", "work.dir=/", "log.dir=/a/../b", "cgroup.parent=../x", "cgroup.parent=/",
-        "kill.grace.ms=5s", "pause.timeout.ms=-1", "yarn.isolation=standard."})
+        "kill.grace.ms=5s", "pause.timeout.ms=-1", "yarn.isolation=standard.", "pause.reclaim=no",
+        "capacity.memory=64", "capacity.memory=1,5G", "capacity.cpus=0", "queue.max=1k",
+        "preemption.policy=maybe"})
     EXPECT_CONTAINS(error_of(settings_of(line)).message, text("line 2: ", replaced(line, "=", " is '"), "'"));
 }
 
 TEST(settings, work_and_logs_may_not_share_a_directory) {
   EXPECT_CONTAINS(error_of(settings_of("work.dir=/a\nlog.dir=/a/")).message, "different from work.dir");
+}
+
+TEST(settings, the_scheduler_follows_the_file) {
+  const Settings settings =
+      ok(settings_of("capacity.memory=64 GiB\ncapacity.cpus=1.5\npause.reclaim=False\nqueue.max=3"));
+  EXPECT_EQ(settings.policy.capacity.memory, int64_t{64} << 30);
+  EXPECT_EQ(settings.policy.capacity.millicpus, 1500);
+  EXPECT_EQ(settings.max_queued, 3);
+  EXPECT(!settings.reclaim && ok(settings_of("")).reclaim);
 }
 
 }  // namespace

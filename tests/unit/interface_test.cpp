@@ -1,4 +1,4 @@
-#include "executor/api/types.h"
+#include "executor/api/nodemanager.h"
 #include "executor/daemon/interfaces.h"
 #include "tests/unit/support.h"
 
@@ -6,13 +6,14 @@ namespace bobbin::test {
 namespace {
 
 // The text in the first parentheses after `start`, with no comments and no inner parentheses.
-Strings items_after(std::string_view start, bool reply = false) {
+Strings items_after(std::string_view start, std::string_view interface = api::kContainers,
+                    bool reply = false) {
   std::string description;
-  for (const auto& line : split(daemon::interface_description(api::kContainers), '\n'))
+  for (const auto& line : split(daemon::interface_description(interface), '\n'))
     description += line.substr(0, line.find('#'));
   EXPECT_CONTAINS(description, start);
   size_t at = description.find(start);
-  at = description.find('(', reply ? description.find("->", at) : at) + 1;
+  at = description.find('(', reply ? description.find("->", at) : at + start.size() - 1) + 1;
   std::string inside;
   for (int depth = 1; depth > 0; ++at) {
     const char c = description.at(at);
@@ -35,14 +36,21 @@ Strings names() {
 }
 
 template <class Parameters, class Answer>
-void expect_method(const char* name) {
+void expect_method(const char* name, std::string_view interface = api::kContainers) {
   const Note note(name);
-  EXPECT_EQ(items_after(text("method ", name, "(")), names<Parameters>());
-  EXPECT_EQ(items_after(text("method ", name, "("), true), names<Answer>());
+  EXPECT_EQ(items_after(text("method ", name, "("), interface), names<Parameters>());
+  EXPECT_EQ(items_after(text("method ", name, "("), interface, true), names<Answer>());
+}
+
+template <class Task>
+void expect_work(const char* name) {
+  expect_method<api::WorkParameters<Task>, api::Nothing>(name, api::kNodeManager);
+  EXPECT_EQ(items_after(text(name, "(user: string, task: "), api::kNodeManager), names<Task>());
 }
 
 TEST(interface, describes_every_field_of_every_type) {
   EXPECT_EQ(items_after("type Limits "), names<api::Limits>());
+  EXPECT_EQ(items_after("type Resources "), names<api::Resources>());
   EXPECT_EQ(items_after("type Usage "), names<Usage>());
   EXPECT_EQ(items_after("type Spec "), names<api::Spec>());
   EXPECT_EQ(items_after("type Localization "), names<api::Localization>());
@@ -64,6 +72,7 @@ TEST(interface, describes_what_each_method_takes_and_answers) {
   for (const char* name : {"Status", "Wait", "Remove"})
     expect_method<api::IdParameters, api::ContainerReply>(name);
   for (const char* name : {"Pause", "Resume"}) expect_method<api::PauseParameters, api::ContainerReply>(name);
+  expect_method<api::UpdateParameters, api::ContainerReply>("Update");
   expect_method<api::KillParameters, api::ContainerReply>("Kill");
   expect_method<api::SignalParameters, api::ContainerReply>("Signal");
   expect_method<api::LogsParameters, api::ContainerReply>("Logs");
@@ -72,9 +81,21 @@ TEST(interface, describes_what_each_method_takes_and_answers) {
 }
 
 TEST(interface, each_description_names_itself_and_no_other_exists) {
-  for (const auto name : {api::kContainers, std::string_view("org.varlink.service")})
+  for (const auto name : {api::kContainers, api::kNodeManager, std::string_view("org.varlink.service")})
     EXPECT_CONTAINS(daemon::interface_description(name), text("\ninterface ", name, "\n"));
   EXPECT_EQ(daemon::interface_description("io.bobbin"), "");
+}
+
+TEST(interface, describes_what_container_executor_calls) {
+  expect_method<api::PidSignalParameters, api::ContainerReply>("Signal", api::kNodeManager);
+  expect_method<api::DenyDevicesParameters, api::Nothing>("DenyDevices", api::kNodeManager);
+  EXPECT_EQ(items_after("type Device ", api::kNodeManager), names<Device>());
+  EXPECT_EQ(items_after("kind: ", api::kNodeManager), names<DeviceKind>());
+  EXPECT_EQ(items_after("module: ", api::kNodeManager), names<DeviceModule>());
+  expect_work<task::Delete>("Delete");
+  expect_work<task::List>("List");
+  expect_work<task::RemoveLinks>("RemoveLinks");
+  expect_work<task::SyncSysfs>("SyncSysfs");
 }
 
 }  // namespace

@@ -25,15 +25,19 @@ op::Launch launch() {
 
 // One request for each operation.
 Strings requests() {
-  const std::vector<Operation> operations = {op::CheckUser{"alice"},
-                                             op::MakeDirectories{"bob", {{"/a"}, {"/b", 0700, false}}},
-                                             launch(),
-                                             op::Signal{id(), 4242, 15},
-                                             op::Freeze{id()},
-                                             op::Thaw{id()},
-                                             op::Kill{id()},
-                                             op::Release{id()},
-                                             op::StartWorker{"carol"}};
+  const std::vector<Operation> operations = {
+      op::CheckUser{"alice"},
+      op::MakeDirectories{"bob", {{"/a"}, {"/b", 0700, false}}},
+      launch(),
+      op::Signal{id(), 4242, 15},
+      op::Freeze{id()},
+      op::Thaw{id()},
+      op::Kill{id()},
+      op::Release{id()},
+      op::StartWorker{"carol"},
+      op::SetAllocation{id(), {1 << 20, 500, 9}, ExecutionType::kOpportunistic},
+      op::Reclaim{id()},
+      op::DenyDevices{id(), DeviceModule::kGpu, {{DeviceKind::kBlock, 195, 1}}}};
   EXPECT_EQ(operations.size(), std::variant_size_v<Operation>);
   Strings encoded;
   for (const Operation& operation : operations) encoded.push_back(wire::encode(Request{99, operation}));
