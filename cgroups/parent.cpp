@@ -25,6 +25,18 @@ Result<> inherit_cpuset(const Cgroup& above, const Cgroup& cgroup) {
   return {};
 }
 
+Result<> settle(const Hierarchy& hierarchy, const std::string& parent) {
+  const Cgroup containers = TRY(make_path(hierarchy, containers_path(parent), kUnlisted));
+  const Cgroup monitors = TRY(make_path(hierarchy, monitors_path(parent), 0755));
+  if (containers.is_v2()) {
+    TRY(enable_controllers(hierarchy, containers));
+    TRY(refuse_if_frozen(hierarchy, monitors_path(parent)));
+  }
+  return monitors.enter();
+}
+
+}  // namespace
+
 Result<Cgroup> make_path(const Hierarchy& hierarchy, const std::string& path, mode_t mode) {
   Cgroup current = TRY(hierarchy.open("."));
   const auto names = split(path, '/');
@@ -37,18 +49,6 @@ Result<Cgroup> make_path(const Hierarchy& hierarchy, const std::string& path, mo
   }
   return current;
 }
-
-Result<> settle(const Hierarchy& hierarchy, const std::string& parent) {
-  const Cgroup containers = TRY(make_path(hierarchy, containers_path(parent), kUnlisted));
-  const Cgroup monitors = TRY(make_path(hierarchy, monitors_path(parent), 0755));
-  if (containers.is_v2()) {
-    TRY(enable_controllers(hierarchy, containers));
-    TRY(refuse_if_frozen(hierarchy, monitors_path(parent)));
-  }
-  return monitors.enter();
-}
-
-}  // namespace
 
 Result<> settle_in_parent(const Layout& layout, const std::string& parent) {
   for (const Hierarchy& hierarchy : layout) {

@@ -2,6 +2,7 @@
 #include "common/paths.h"
 #include "executor/admin/admin.h"
 #include "executor/admin/checks.h"
+#include "executor/admin/yarn.h"
 #include "executor/cli/output.h"
 
 namespace bobbin::admin {
@@ -27,6 +28,7 @@ Result<> check_configured_node(Report& report) {
       {{"configuration", Status::kOk, text(paths::config_file(), ", service account ", service.user)}});
   report.add(check_files(service, settings));
   report.add(check_pause(settings));
+  report.add(check_yarn(config, service));
   return {};
 }
 

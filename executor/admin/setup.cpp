@@ -10,6 +10,7 @@
 #include "executor/admin/checks.h"
 #include "executor/admin/config_edit.h"
 #include "executor/admin/files.h"
+#include "executor/admin/yarn.h"
 #include "executor/cli/output.h"
 #include "executor/client/client.h"
 #include "executor/worker/tree.h"
@@ -47,6 +48,7 @@ class Setup {
     TRY(write_config(before, service));
     for (const Expectation& expected : expected_files(service, settings)) TRY(apply(expected));
     TRY(hand_over_state(service));
+    for (auto& change : TRY(prepare_yarn_hierarchy(config, service))) changes_.push_back(std::move(change));
     return Summary{user, paths::config_file(), changes_};
   }
 

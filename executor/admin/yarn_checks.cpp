@@ -1,0 +1,198 @@
+// What would keep a NodeManager from working with Bobbin.
+#include <cstdlib>
+#include <filesystem>
+#include <map>
+
+#include "cgroups/layout.h"
+#include "common/devices.h"
+#include "common/paths.h"
+#include "executor/admin/yarn.h"
+
+namespace bobbin::admin {
+namespace {
+
+constexpr const char* kCheck = "yarn";
+constexpr size_t kMaxSiteBytes = 16 << 20;
+
+struct Unserved {
+  std::string_view section;
+  std::string_view key;
+  std::string_view feature;
+};
+constexpr auto kUnserved = std::to_array<Unserved>({
+    {kTopSection, "feature.tc.enabled", "traffic control"},
+    {kTopSection, "feature.docker.enabled", "Docker containers"},
+    {"docker", kModuleEnabledKey, "Docker containers"},
+    {kTopSection, "feature.runc.enabled", "runc containers"},
+    {"runc", kModuleEnabledKey, "runc containers"},
+    {kTopSection, "feature.terminal.enabled", "a terminal in a container"},
+});
+
+void check_features(const Config& config, Findings& findings) {
+  for (const auto& [section, key, feature] : kUnserved) {
+    if (!config.enabled(section, key)) continue;
+    findings.push_back(
+        {kCheck, Status::kWarn,
+         text(paths::config_file(), ": ", key, section.empty() ? "" : text(" in [", section, "]"),
+              " is on, but Bobbin does not serve ", feature)});
+  }
+}
+
+void check_modules(const Config& config, Findings& findings) {
+  for (const char* module : names_of(DeviceModule{})) {
+    if (!config.enabled(module, kModuleEnabledKey)) continue;
+    findings.push_back(
+        {kCheck, Status::kFail,
+         text(paths::config_file(), ": [", module, "] is enabled, and needs yarn-hierarchy in [cgroups]")});
+  }
+}
+
+Result<> check_hierarchy(const Config& config, const Service& service, Findings& findings) {
+  const auto path = TRY(config.yarn_hierarchy());
+  if (!path) check_modules(config, findings);
+  if (!path) return {};
+  std::vector<std::string> unprepared;
+  for (const cgroups::Hierarchy& each : TRY(cgroups::discover())) {
+    const auto status =
+        each.open(*path).and_then([](const auto& cgroup) { return cgroup.directory().status(); });
+    if (!status || status->st_uid != service.uid) unprepared.push_back(each.mount);
+  }
+  if (unprepared.empty()) return {};
+  findings.push_back({kCheck, Status::kWarn,
+                      text(service.user, " has no cgroup ", *path, " in ", join(unprepared, ", "),
+                           "; cgroups do not outlast a reboot"),
+                      "bobbin setup"});
+  return {};
+}
+
+// Takes the next `open`...`close` from `rest`, and returns what is between them.
+std::optional<std::string_view> take_between(std::string_view& rest, std::string_view open,
+                                             std::string_view close) {
+  const size_t start = rest.find(open);
+  const size_t end = start == std::string_view::npos ? start : rest.find(close, start + open.size());
+  if (end == std::string_view::npos) return std::nullopt;
+  const std::string_view inside = rest.substr(start + open.size(), end - start - open.size());
+  rest.remove_prefix(end + close.size());
+  return inside;
+}
+
+std::string without_comments(std::string_view xml) {
+  std::string kept;
+  do {
+    kept += xml.substr(0, xml.find("<!--"));
+  } while (take_between(xml, "<!--", "-->"));
+  return kept;
+}
+
+std::string element(std::string_view property, std::string_view tag) {
+  return std::string(trim(take_between(property, text("<", tag, ">"), text("</", tag, ">")).value_or("")));
+}
+
+// As in Hadoop, the last occurrence of a name wins. Includes and ${variables} are not followed.
+std::map<std::string, std::string> read_properties(std::string_view xml) {
+  std::map<std::string, std::string> properties;
+  const std::string plain = without_comments(xml);
+  for (std::string_view rest = plain; const auto property = take_between(rest, "<property", "</property>");)
+    properties[element(*property, "name")] = element(*property, "value");
+  return properties;
+}
+
+// The NodeManager's environment cannot be seen from here, so this is the caller's, and then the usual places.
+std::vector<std::string> site_directories() {
+  std::vector<std::string> directories;
+  for (const auto& [name, beneath] :
+       {std::pair{"YARN_CONF_DIR", ""}, {"HADOOP_CONF_DIR", ""}, {"HADOOP_HOME", "/etc/hadoop"}}) {
+    if (const char* value = std::getenv(name)) directories.push_back(text(value, beneath));
+  }
+  directories.insert(directories.end(), {paths::kConfigDirectory, "/etc/hadoop/conf", "/etc/hadoop"});
+  return directories;
+}
+
+class SiteCheck {
+ public:
+  SiteCheck(std::string path, std::string_view xml, const Service& service)
+      : path_(std::move(path)), settings_(read_properties(xml)), service_(service) {}
+
+  Findings run() {
+    check_runtimes();
+    for (const auto& directory : directories("local-dirs")) {
+      check_owner(directory);
+      if (auto noexec = check_mount_option(directory, "noexec", "no YARN container can start there"))
+        fault(noexec->message, noexec->fix);
+    }
+    for (const auto& directory : directories("log-dirs")) check_owner(directory);
+    if (findings_.empty())
+      findings_.push_back({kCheck, Status::kOk, path_ + " asks for nothing that Bobbin lacks"});
+    return findings_;
+  }
+
+ private:
+  std::string setting(std::string_view name) const {
+    const auto found = settings_.find(text("yarn.nodemanager.", name));
+    return found != settings_.end() ? found->second : "";
+  }
+
+  std::vector<std::string> directories(std::string_view name) const {
+    std::vector<std::string> plain;
+    for (std::string each : split(setting(name), ',')) {
+      if (each.starts_with("file:")) each.erase(0, each.starts_with("file://") ? 7 : 5);
+      if (each.starts_with('/') && !contains(each, '$')) plain.push_back(each);
+    }
+    return plain;
+  }
+
+  // It is a failure only if this NodeManager calls this install.
+  void fault(const std::string& message, const std::string& fix = "") {
+    std::error_code error;
+    const bool ours = std::filesystem::equivalent(setting("linux-container-executor.path"),
+                                                  paths::program("container-executor"), error);
+    findings_.push_back({kCheck, ours ? Status::kFail : Status::kWarn, text(path_, ": ", message), fix});
+  }
+
+  void check_runtimes() {
+    if (strcasecmp(setting("resource.network.enabled").c_str(), "true") == 0)
+      fault("yarn.nodemanager.resource.network.enabled needs traffic control, which Bobbin does not serve");
+    for (const auto& runtime : split(setting("runtime.linux.allowed-runtimes"), ',')) {
+      if (strcasecmp(runtime.c_str(), "docker") != 0 && strcasecmp(runtime.c_str(), "runc") != 0) continue;
+      findings_.push_back({kCheck, Status::kWarn,
+                           text(path_, ": yarn.nodemanager.runtime.linux.allowed-runtimes has ", runtime,
+                                ", which Bobbin does not serve: a job that asks for it fails")});
+    }
+  }
+
+  // The NodeManager makes one that is missing.
+  void check_owner(const std::string& directory) {
+    struct stat status {};
+    if (stat(directory.c_str(), &status) < 0 || status.st_uid == service_.uid) return;
+    fault(text(directory, " belongs to uid ", status.st_uid, ", not to the service account ", service_.user),
+          text("chown ", service_.user, " ", directory));
+  }
+
+  std::string path_;
+  std::map<std::string, std::string> settings_;
+  const Service& service_;
+  Findings findings_;
+};
+
+Findings check_site(const Service& service) {
+  for (const auto& directory : site_directories()) {
+    const std::string path = directory + "/yarn-site.xml";
+    const auto xml = open_path(path, O_RDONLY | O_NONBLOCK).and_then([](const Fd& file) {
+      return read_all(file, kMaxSiteBytes);
+    });
+    if (xml) return SiteCheck(path, *xml, service).run();
+  }
+  return {};
+}
+
+}  // namespace
+
+Findings check_yarn(const Config& config, const Service& service) {
+  Findings findings = check_site(service);
+  check_features(config, findings);
+  if (const auto checked = check_hierarchy(config, service, findings); !checked)
+    findings.push_back(failure(kCheck, checked.error()));
+  return findings;
+}
+
+}  // namespace bobbin::admin
