@@ -1,4 +1,5 @@
-# `make bench [B=name]`. The programs are staged only for it, so that the test tiers do not build them.
+# `make bench [B=name] [HADOOP_EXECUTOR=path]`.
+# The programs are staged only for it, so that the test tiers do not build them.
 
 BENCH_SOURCES := $(wildcard tests/bench/support/*.cpp tests/bench/*_bench.cpp)
 
@@ -12,4 +13,4 @@ $(STAGE)/tests/bench-job: $(BUILD)/obj/tests/bench/job.o
 bench:
 	@tools/install-packages packages.txt tests/bench/packages.txt
 	@$(MAKE) $(addprefix $(STAGE)/,$(PROGRAMS) tests/bench tests/bench-job)
-	@tests/lab/sandbox $(STAGE) /var/opt/bobbin/tests/bench '$(B)'
+	@tests/lab/sandbox $(STAGE) /var/opt/bobbin/tests/bench '$(B)' $(HADOOP_EXECUTOR)
