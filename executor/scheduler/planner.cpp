@@ -18,6 +18,9 @@ constexpr Resources kNothing;
 
 bool is_guaranteed(const Claim& claim) { return claim.type == ExecutionType::kGuaranteed; }
 bool is_frozen(const Claim& claim) { return claim.phase == Phase::kPaused || claim.phase == Phase::kHeld; }
+bool is_running(const Claim& claim) {
+  return claim.phase == Phase::kActive || claim.phase == Phase::kGrowing;
+}
 bool is_waiting(const Claim& claim) { return claim.phase <= Phase::kGrowing; }
 bool is_passing(const Claim& claim) {
   return claim.phase == Phase::kPausing || claim.phase == Phase::kLeaving || claim.settling;
@@ -119,14 +122,15 @@ class Planner {
     soon_ = soon_ - load_soon(claim) + Load{claim.request};
     const Resources short_by = lacking(now_, claim, load_now(claim));
     decisions_[index] = {short_by == kNothing ? Verdict::kAdmit : Verdict::kAwaitPreemption, short_by};
-    if (short_by == kNothing) now_ = now_ - load_now(claim) + Load{claim.request};
+    Load& taken = short_by == kNothing ? now_ : promised_;
+    taken = taken - load_now(claim) + Load{claim.request};
   }
 
-  // An opportunistic claim takes only room that is free now and reserved for no one.
+  // An opportunistic claim takes only room that is free now and reserved for no one. Were it to count on
+  // memory that a pause may yet fail to free, two victims could take turns for ever.
   void offer(size_t index) {
     const Claim& claim = claims_[index];
-    const Resources short_soon = lacking(soon_, claim, load_soon(claim));
-    const Resources short_by = short_soon != kNothing ? short_soon : lacking(now_, claim, load_now(claim));
+    const Resources short_by = lacking(now_ + promised_, claim, load_now(claim));
     decisions_[index] = {short_by == kNothing ? Verdict::kAdmit : Verdict::kAwaitRoom, short_by};
     if (short_by != kNothing) return;
     now_ = now_ - load_now(claim) + Load{claim.request};
@@ -162,13 +166,9 @@ class Planner {
   // A paused job is killed for its memory only if preempting every running one would not be enough.
   void make_room() {
     if (excess(soon_) == kNothing) return;
-    const Indexes running = youngest_first([](const Claim& each) { return each.phase == Phase::kActive; });
+    const Indexes running = youngest_first(is_running);
     Load without_running = soon_;
     for (const size_t index : running) without_running = without_running - load_soon(claims_[index]);
-    for (const size_t index :
-         undecided([](const Claim& each) { return !is_guaranteed(each) && each.phase == Phase::kGrowing; })) {
-      without_running = without_running - load_soon(claims_[index]);
-    }
     sentence(fewest(youngest_first(is_frozen), without_running), Verdict::kKillForMemory);
     sentence(fewest(running, soon_),
              policy_.preemption == Preemption::kPause ? Verdict::kPause : Verdict::kKillByPolicy);
@@ -200,6 +200,7 @@ class Planner {
   const std::vector<Claim>& claims_;
   std::vector<Decision> decisions_;
   Load now_;         // taken at this moment
+  Load promised_;    // to guaranteed claims that wait for a preemption
   Load soon_;        // taken, or reserved, once what is under way has happened
   Load guaranteed_;  // the part of that which no preemption can free
 };
