@@ -173,9 +173,11 @@ void NativeRuntime::signal(const Container& container, int number, Done done) {
 }
 
 void NativeRuntime::set_frozen(const Container& container, bool frozen, Done done) {
+  // A promotion may reach the kernel before the thaw that it causes, and must not be undone by it.
+  const auto& update = container.update;
+  const auto type = update && update->admitted ? update->execution_type : container.spec.execution_type;
   // A job that is being killed needs the CPU for its TERM handler.
-  const auto priority =
-      container.state() == State::kKilling ? ExecutionType::kGuaranteed : container.spec.execution_type;
+  const auto priority = container.state() == State::kKilling ? ExecutionType::kGuaranteed : type;
   helper_.perform(frozen ? Operation(op::Freeze{container.id}) : Operation(op::Thaw{container.id, priority}),
                   std::move(done));
 }
