@@ -12,6 +12,7 @@ constexpr std::string_view kBatchBytes = "16777216";
 constexpr suseconds_t kV1BatchMicroseconds = 50'000;
 constexpr useconds_t kWritebackWaitMicroseconds = 20'000;
 constexpr int kMaxStalls = 100;
+constexpr uint64_t kUnlimited = uint64_t{1} << 62;  // v1 shows a number above this
 
 // Both say whether the kernel might have more to give. Since 6.11 a request can overrule vm.swappiness=0.
 Result<bool> reclaim_v2_batch(const Cgroup& memory) {
@@ -58,15 +59,21 @@ Result<> reclaim_while_frozen(const Cgroup& memory, const Cgroup& freezer) {
   return {};
 }
 
+bool has_limit(const Cgroup& memory) {
+  return memory.number(memory.is_v2() ? "memory.max" : "memory.limit_in_bytes").value_or(kUnlimited) <
+         kUnlimited;
+}
+
 }  // namespace
 
-// A job may not swap while it runs. What has gone out stays out when that rule is put back.
-Result<> reclaim(const Cgroup& memory, const Cgroup& freezer) {
+// A job with a limit may not swap while it runs. What has gone out stays out when that rule is put back. The
+// rule as found cannot be relied on, since a reclaim that was killed leaves it lifted.
+Result<> reclaim(const Cgroup& memory, bool borrowed, const Cgroup& freezer) {
   const char* rule = memory.is_v2() ? "memory.swap.max" : "memory.swappiness";
   const auto before = memory.read(rule);
   if (before) TRY(memory.write(rule, memory.is_v2() ? "max" : "100"));
   auto reclaimed = reclaim_while_frozen(memory, freezer);
-  if (before) TRY(memory.write(rule, trim(*before)));
+  if (before) TRY(memory.write(rule, !borrowed && has_limit(memory) ? "0" : trim(*before)));
   return reclaimed;
 }
 

@@ -6,6 +6,7 @@
 namespace bobbin::cgroups {
 
 // Blocks until nothing more can be freed, or until `freezer` is thawed. It uses SIGALRM.
-Result<> reclaim(const Cgroup& memory, const Cgroup& freezer);
+// `borrowed` says that the memory cgroup is the NodeManager's.
+Result<> reclaim(const Cgroup& memory, bool borrowed, const Cgroup& freezer);
 
 }  // namespace bobbin::cgroups

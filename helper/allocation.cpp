@@ -50,7 +50,8 @@ Result<> perform(const Context& helper, const op::Reclaim& request, Call& /*call
   const cgroups::Place* memory = cgroups::place_with(placement, "memory");
   if (memory == nullptr) return fail(Cause::kCgroup, "this host has no memory cgroup controller");
   const Fd turn = TRY(helper.records.lock(request.id));
-  return cgroups::reclaim(TRY(helper.open_cgroup(*memory)), TRY(helper.open_cgroup(placement.front())));
+  return cgroups::reclaim(TRY(helper.open_cgroup(*memory)), memory->borrowed,
+                          TRY(helper.open_cgroup(placement.front())));
 }
 
 }  // namespace bobbin::helper

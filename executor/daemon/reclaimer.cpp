@@ -5,6 +5,8 @@
 namespace bobbin::daemon {
 namespace {
 
+constexpr int kMaxInterruptions = 3;
+
 // The pool's growth is the job's, unless others swapped in meanwhile or the job was there already. Its share
 // of the whole pool covers those cases.
 int64_t share_of_pool(uint64_t swapped, uint64_t pool_before, const cgroups::Swap& swap) {
@@ -17,7 +19,7 @@ int64_t share_of_pool(uint64_t swapped, uint64_t pool_before, const cgroups::Swa
 
 }  // namespace
 
-Reclaimer::Reclaimer(Parts parts, Action settled) : parts_(parts), settled_(std::move(settled)) {
+Reclaimer::Reclaimer(Parts parts, Action changed) : parts_(parts), changed_(std::move(changed)) {
   parts_.registry.listen([this](const ContainerPtr& container) {
     if (container->state() != State::kPaused) return void(paused_.erase(container));
     // Begun from the loop, so that the pause is answered first.
@@ -50,6 +52,7 @@ void Reclaimer::begin(const ContainerPtr& container) {
   const int64_t bound_for_disk = possible && disk_has_room(resident, cgroups::read_swap()) ? resident : 0;
   paused_[container] = {{resident - bound_for_disk, possible}, bound_for_disk};
   if (possible) ask(container);
+  changed_();
 }
 
 // One request at a time for a container. One that an earlier pause left running is followed by another.
@@ -61,6 +64,8 @@ void Reclaimer::ask(const ContainerPtr& container) {
     asking_.erase(container);
     if (!paused_.contains(container)) return;
     if (changes != container->changes) return ask(container);
+    const bool interrupted = !done && done.error().cause == Cause::kInterrupted;
+    if (interrupted && ++paused_[container].interruptions <= kMaxInterruptions) return ask(container);
     if (!done) log_line(text("reclaim the memory of ", container->id, ": ", done.error().message));
     finish(container, pool_before);
   });
@@ -71,7 +76,7 @@ void Reclaimer::finish(const ContainerPtr& container, uint64_t pool_before) {
       parts_.runtime.cgroups_of(*container).map(cgroups::read_usage).value_or(Usage{}).swap_bytes;
   paused_[container] = {
       {measure(*container) + share_of_pool(swapped, pool_before, cgroups::read_swap()), false}, 0};
-  settled_();
+  changed_();
 }
 
 }  // namespace bobbin::daemon

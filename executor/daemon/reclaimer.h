@@ -16,8 +16,8 @@ class Reclaimer {
     bool settling = false;
   };
 
-  // `settled` is called whenever a residue has become final.
-  Reclaimer(Parts parts, Action settled);
+  // `changed` is called whenever a residue has changed.
+  Reclaimer(Parts parts, Action changed);
   void recover(const ContainerPtr& container);
 
   // The memory that a paused container occupies. While it is on its way to a swap disk with room for it,
@@ -31,6 +31,7 @@ class Reclaimer {
   struct Pause {
     Residue residue;
     int64_t bound_for_disk = 0;
+    int interruptions = 0;  // by the helper's death
   };
 
   void begin(const ContainerPtr& container);
@@ -39,7 +40,7 @@ class Reclaimer {
   bool disk_has_room(int64_t bytes, const cgroups::Swap& swap) const;
 
   Parts parts_;
-  Action settled_;
+  Action changed_;
   std::map<ContainerPtr, Pause> paused_;
   std::set<ContainerPtr> asking_;
 };
