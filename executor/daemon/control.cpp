@@ -34,9 +34,9 @@ void Control::recover(const ContainerPtr& container) {
     const auto cgroup = parts_.runtime.cgroups_of(*container).and_then([](const auto& placement) {
       return placement.front().open();
     });
-    const auto freeze = cgroup ? cgroup->number("cgroup.freeze") : std::nullopt;
-    if (state == State::kPaused && freeze == 0) parts_.registry.record(container, Trigger::kPause);
-    if (state == State::kRunning && freeze == 1) parts_.registry.record(container, Trigger::kResume);
+    const std::string freeze = cgroup ? cgroup->read("cgroup.freeze").value_or("") : "";
+    if (state == State::kPaused && trim(freeze) == "0") parts_.registry.record(container, Trigger::kPause);
+    if (state == State::kRunning && trim(freeze) == "1") parts_.registry.record(container, Trigger::kResume);
   }
   if (is_under_way(*container)) parts_.loop.post([this, container] { advance(container); });
 }
