@@ -19,6 +19,40 @@ void drop_trailing_zeros(std::vector<uint64_t>& mask) {
   while (!mask.empty() && mask.back() == 0) mask.pop_back();
 }
 
+Result<std::vector<Mount>> read_mounts() {
+  const std::unique_ptr<FILE, int (*)(FILE*)> table(setmntent("/proc/self/mounts", "re"), endmntent);
+  if (!table) return fail_with_errno(errno, "read /proc/self/mounts");
+  std::vector<Mount> mounts;
+  while (const mntent* each = getmntent(table.get()))
+    mounts.push_back({each->mnt_dir, each->mnt_type, split(each->mnt_opts, ',')});
+  return mounts;
+}
+
+// Of two mounts on one place, the later covers the earlier.
+Mount holder_of(const std::string& real, const std::vector<Mount>& mounts) {
+  Mount found;
+  for (const Mount& each : mounts) {
+    const bool holds = each.path == "/" || (real + "/").starts_with(each.path + "/");
+    if (holds && each.path.size() >= found.path.size()) found = each;
+  }
+  return found;
+}
+
+bool same_file(const std::string& one, const std::string& other) {
+  struct stat a {};
+  struct stat b {};
+  return stat(one.c_str(), &a) == 0 && stat(other.c_str(), &b) == 0 && a.st_dev == b.st_dev &&
+         a.st_ino == b.st_ino;
+}
+
+std::string first_spelling(const std::string& real, const std::vector<Mount>& mounts) {
+  const std::string beneath = real.substr(holder_of(real, mounts).path.size());
+  for (const Mount& each : mounts) {
+    if (each.type.starts_with("cgroup") && same_file(each.path + beneath, real)) return each.path + beneath;
+  }
+  return real;
+}
+
 }  // namespace
 
 void remark(std::string_view message) {
@@ -31,18 +65,15 @@ Result<std::string> real_path(const std::string& path) {
   return real.data();
 }
 
-// Of two mounts on one place, the later covers the earlier.
 Result<Mount> mount_of(const std::string& path) {
-  const std::string real = TRY(real_path(path)) + "/";
-  const std::unique_ptr<FILE, int (*)(FILE*)> table(setmntent("/proc/self/mounts", "re"), endmntent);
-  if (!table) return fail_with_errno(errno, "read /proc/self/mounts");
-  Mount found;
-  while (const mntent* each = getmntent(table.get())) {
-    const std::string place = each->mnt_dir;
-    if (place.size() >= found.path.size() && (place == "/" || real.starts_with(place + "/")))
-      found = {place, each->mnt_type, split(each->mnt_opts, ',')};
-  }
-  return found;
+  return holder_of(TRY(real_path(path)), TRY(read_mounts()));
+}
+
+Result<Words> first_spellings(const Words& cgroups) {
+  Words spelt;
+  const auto mounts = cgroups.empty() ? std::vector<Mount>() : TRY(read_mounts());
+  for (const auto& each : cgroups) spelt.push_back(first_spelling(TRY(real_path(each)), mounts));
+  return spelt;
 }
 
 // A kernel without NUMA refuses the second call, and leaves the default.

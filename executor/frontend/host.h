@@ -20,6 +20,10 @@ struct Mount {
 // The mount that holds `path`.
 Result<Mount> mount_of(const std::string& path);
 
+// Bobbin knows a hierarchy by its first mount. A NodeManager may name a cgroup through a link, such as
+// cpu -> cpu,cpuacct, or through a second mount.
+Result<Words> first_spellings(const Words& cgroups);
+
 // What `taskset` or `numactl` set for this process.
 Affinity own_affinity();
 

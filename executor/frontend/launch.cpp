@@ -92,14 +92,6 @@ Result<> read_description(const std::string& path, api::Spec& spec) {
   return apply_description(TRY(read_all(TRY(std::move(file)), kMaxDescriptionBytes)), spec);
 }
 
-// A v1 mount is often named through a link, such as cpu -> cpu,cpuacct.
-Result<Words> real_cgroups(const Words& directories) {
-  Words real;
-  for (const auto& each : directories)
-    real.push_back(TRY(or_exit(kCgroupFailed, context(real_path(each), "find the cgroup"))));
-  return real;
-}
-
 // Where an old link leads to a directory, the script's `ln -sf` would write into that directory, and fail.
 // If they cannot be removed, the launch itself says why.
 void remove_old_links(const Launch& form, std::string_view script) {
@@ -142,7 +134,8 @@ Result<int> perform(const Launch& asked) {
   const std::string description = form.pid_file + ".bobbin";
   TRY(or_exit(kUnreadableFile, context(read_description(description, spec), description)));
   Layout layout = plan_layout(form);
-  layout.launch.cgroups = TRY(real_cgroups(form.cgroups));
+  layout.launch.cgroups =
+      TRY(or_exit(kCgroupFailed, context(first_spellings(form.cgroups), "find the cgroup")));
   share_disks(form.application, layout.launch.shared_directories);
   remove_old_links(form, script);
   return run(std::move(spec), std::move(layout), form.application, TRY(open_path("/dev/null", O_RDONLY)));

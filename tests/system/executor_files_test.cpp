@@ -37,10 +37,8 @@ TEST(executor_delete, with_an_empty_path_each_base_goes_whoever_owns_the_directo
 
 TEST(executor_delete, opens_locked_directories_at_any_depth_and_follows_no_link) {
   const std::string outside = application_cache(2);
-  as_alice("touch " + outside + "/precious; mkdir -p tree/locked/inner; ln -s " + outside +
-           " tree/locked/out; ln -s " + outside +
-           " link; touch tree/locked/inner/x; chmod 0 tree/locked/inner tree/locked; cd tree;" +
-           "deep=$(printf 'directory/%.0s' {1..300}); for _ in {1..5}; do mkdir -p $deep; cd $deep; done");
+  as_alice("touch " + outside + "/precious; ln -s " + outside + " link; mkdir tree; cd tree; " + kProbe +
+           " maze " + outside + " 1100");
   expect_ok(delete_path(application_cache() + "/tree"));
   expect_ok(delete_path("", {application_cache() + "/link"}));
   EXPECT_EQ(list_directory(application_cache()), Words{});

@@ -293,6 +293,20 @@ TEST(executor_cgroups, the_nodemanager_may_remove_its_cgroups_while_the_daemon_i
   expect_exit(run(container.launch()), 4);
 }
 
+TEST(executor_cgroups, one_that_is_named_through_a_link_to_a_second_mount_is_joined) {
+  const YarnHierarchy hierarchy;
+  YarnContainer container("cat /proc/$$/cgroup");
+  hierarchy.add(container, "memory");
+  const std::string cgroup = "/" + YarnHierarchy::name() + "/" + container.id;
+  daemon_pid();
+  make_directory(scratch("second"));
+  use_private_mounts();
+  expect_ok(run({{"mount", "--bind", YarnHierarchy::mount_with("memory"), scratch("second")}}));
+  must(symlink("second", scratch("link").c_str()), "symlink");
+  container.cgroups = "cgroups=" + scratch("link") + cgroup + "/cgroup.procs";
+  EXPECT_CONTAINS(expect_ok(run(container.launch())), ":" + cgroup + "\n");
+}
+
 TEST(executor_cgroups, one_that_the_service_account_did_not_make_is_refused) {
   const YarnHierarchy hierarchy;
   YarnContainer container("echo ran");
