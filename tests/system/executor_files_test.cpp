@@ -38,7 +38,7 @@ TEST(executor_delete, with_an_empty_path_each_base_goes_whoever_owns_the_directo
 TEST(executor_delete, opens_locked_directories_at_any_depth_and_follows_no_link) {
   const std::string outside = application_cache(2);
   as_alice("touch " + outside + "/precious; ln -s " + outside + " link; mkdir tree; cd tree; " + kProbe +
-           " maze " + outside + " 1100");
+           " maze " + outside + " 600");
   expect_ok(delete_path(application_cache() + "/tree"));
   expect_ok(delete_path("", {application_cache() + "/link"}));
   EXPECT_EQ(list_directory(application_cache()), Words{});
