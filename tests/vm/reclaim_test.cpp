@@ -1,0 +1,198 @@
+// What a pause frees, with each kind of swap, on a machine that is really short of memory.
+#include <cstdio>
+#include <cstdlib>
+
+#include "tests/system/harness/nodemanager.h"
+#include "tests/system/harness/scheduling.h"
+#include "tests/system/harness/varlink.h"
+
+namespace bobbin::test {
+namespace {
+
+constexpr const char* kHugePages = "/proc/sys/vm/nr_hugepages";
+constexpr long kHugePageMiB = 2;
+constexpr long kSlackMiB = 120;  // for the tests, the daemon and the page cache
+
+long meminfo_mib(const std::string& key) { return std::stol(field(read_file("/proc/meminfo"), key)) / 1024; }
+std::string megabytes(long count) { return std::to_string(count) + "M"; }
+long kernel_oom_kills() { return std::stol(field(read_file("/proc/vmstat"), "oom_kill")); }
+
+long counter(const std::string& id, const std::string& file) {
+  return std::stol(read_file(cgroup_of(id) + "/" + file));
+}
+
+// Leaves the machine little more than the node's capacity. Reserved huge pages are lost to everyone else,
+// and are quick to take because no one writes to them.
+class SmallNode {
+ public:
+  explicit SmallNode(long capacity_mib) {
+    configure_bobbin("capacity.memory=" + megabytes(capacity_mib));
+    write_file("/proc/sys/vm/drop_caches", "3");
+    const long surplus = meminfo_mib("MemAvailable") - capacity_mib - kSlackMiB;
+    write_file(kHugePages, std::to_string(surplus / kHugePageMiB));
+  }
+  SmallNode(const SmallNode&) = delete;
+  SmallNode& operator=(const SmallNode&) = delete;
+  ~SmallNode() { run({{"sh", "-c", std::string("echo 0 >") + kHugePages}}); }
+
+  // Starts a guaranteed job that uses more memory than the machine has left.
+  void start_guaranteed(long mebibytes, const Gate& gate) const {
+    EXPECT_GE(mebibytes, meminfo_mib("MemAvailable") + kSlackMiB / 2);
+    start_holding("g", "random", mebibytes, gate, guaranteed("", megabytes(mebibytes + 16)));
+    EXPECT_GE(usage_of("g", "memory_bytes"), mebibytes * kMiB);
+    EXPECT_EQ(usage_of("g", "swap_bytes"), 0);
+    EXPECT_EQ(kernel_oom_kills(), oom_kills_);
+  }
+
+ private:
+  long oom_kills_ = kernel_oom_kills();
+};
+
+class Swap {
+ public:
+  static Swap on_disk(long mebibytes) {
+    const char* disk = std::getenv("BOBBIN_TEST_SWAP_DISK");
+    if (disk == nullptr) fail("BOBBIN_TEST_SWAP_DISK is not set");
+    return {disk, mebibytes};
+  }
+
+  static Swap in_zram(long mebibytes) {
+    expect_ok(run({{"/sbin/modprobe", "zram"}}));
+    write_file("/sys/block/zram0/reset", "1");
+    write_file("/sys/block/zram0/disksize", megabytes(mebibytes));
+    return {"/dev/zram0", mebibytes};
+  }
+
+  Swap(const Swap&) = delete;
+  Swap& operator=(const Swap&) = delete;
+  ~Swap() { run({{"/sbin/swapoff", device_}}); }
+
+ private:
+  Swap(std::string device, long mebibytes) : device_(std::move(device)) {
+    expect_ok(run({{"/sbin/mkswap", device_, std::to_string(mebibytes * 1024)}}));
+    expect_ok(run({{"/sbin/swapon", device_}}));
+  }
+
+  std::string device_;
+};
+
+// A job with a memory limit may swap only while its memory is being reclaimed.
+bool is_being_reclaimed(const std::string& id) {
+  return read_file(cgroup_of(id) + "/memory.swap.max") != "0\n";
+}
+
+void expect_swapped_out(const std::string& id, long mebibytes) {
+  EVENTUALLY(counter(id, "memory.swap.current") > 0 && !is_being_reclaimed(id));
+  const long resident = usage_of(id, "memory_bytes");
+  std::printf("     %.2f%% of %ld MiB stayed resident\n",
+              100.0 * static_cast<double>(resident) / static_cast<double>(mebibytes * kMiB), mebibytes);
+  (void)std::fflush(stdout);
+  EXPECT_LE(resident, mebibytes * kMiB / 20);
+  EXPECT_GE(usage_of(id, "swap_bytes"), mebibytes * kMiB * 19 / 20);
+}
+
+void expect_both_to_survive(const std::string& data, long held_mib, long needed_mib) {
+  const SmallNode node(needed_mib + 48);
+  const Gate gate;
+  start_holding("job", data, held_mib, gate, opportunistic("", megabytes(held_mib + 16)));
+  node.start_guaranteed(needed_mib, gate);
+  EXPECT_EQ(states(), "g:RUNNING job:PAUSED");
+  expect_swapped_out("job", held_mib);
+  gate.open();
+  for (const char* id : {"g", "job"}) expect_intact(id);
+}
+
+void expect_the_paused_job_to_be_killed() {
+  const SmallNode node(280);
+  const Gate gate;
+  start_holding("job", "random", 240, gate, opportunistic("", "256M"));
+  node.start_guaranteed(256, gate);
+  expect_preempted("job", "still occupied");
+  gate.open();
+  expect_intact("g");
+}
+
+VM_TEST(reclaim, with_swap_on_disk_a_guaranteed_job_uses_a_paused_jobs_memory) {
+  const Swap swap = Swap::on_disk(1024);
+  EXPECT_CONTAINS(doctors_report(), "to swap on disk");
+  expect_both_to_survive("random", 512, 512);
+}
+
+VM_TEST(reclaim, does_not_delay_the_pause_and_stops_at_a_resume) {
+  const Swap swap = Swap::on_disk(1024);
+  const Gate gate;
+  start_holding("job", "random", 256, gate, opportunistic("", "300M"));
+  Varlink daemon;
+  daemon.call("Pause", id_parameter("job"));
+  EVENTUALLY(counter("job", "memory.swap.current") > 0);
+  daemon.call("Resume", id_parameter("job"));
+  EVENTUALLY(!is_being_reclaimed("job"));
+  EXPECT_GE(usage_of("job", "memory_bytes"), 64 * kMiB);
+  gate.open();
+  expect_intact("job");
+}
+
+VM_TEST(reclaim, is_finished_after_a_crash) {
+  const Swap swap = Swap::on_disk(1024);
+  const Gate gate;
+  start_holding("job", "random", 128, gate, opportunistic("", "160M"));
+  const long daemon = daemon_pid();
+  Varlink().call("Pause", id_parameter("job"));
+  EVENTUALLY(counter("job", "memory.swap.current") > 0);
+  for (const long pid : processes_in(unified_mount() + "/" + cgroup_parent() + "/monitors")) {
+    if (proc_status(pid, "Name") == "bobbin-helper") kill_and_wait(pid);
+  }
+  kill_and_wait(daemon);
+  EXPECT_EQ(state_of("job"), "PAUSED");
+  EVENTUALLY(counter("job", "memory.current") < 6 * kMiB);
+  expect_swapped_out("job", 128);
+  end_job("job");
+}
+
+VM_TEST(reclaim, follows_a_nodemanagers_pause_and_leaves_its_cgroup_as_it_was) {
+  const Swap swap = Swap::on_disk(1024);
+  const YarnHierarchy hierarchy;
+  const Gate gate;
+  YarnContainer container(std::string("exec ") + kLoad + " random 64 " + gate.path());
+  const std::string cgroup = hierarchy.add(container, "memory");
+  const std::string rule = std::to_string(kMiB) + "\n";
+  write_file(cgroup + "/memory.swap.max", rule);
+  Process launch(container.launch());
+  launch.wait_for_output("ready\n");
+  expect_ok(cli({"pause", "--nodemanager", container.id}, kServiceUser));
+  EVENTUALLY(std::stol(read_file(cgroup + "/memory.current")) < 64 * kMiB / 20);
+  EVENTUALLY_EQ(read_file(cgroup + "/memory.swap.max"), rule);
+  EXPECT_GE(usage_of(container.id, "swap_bytes"), 60 * kMiB);
+  expect_ok(cli({"resume", "--nodemanager", container.id}, kServiceUser));
+  gate.open();
+  EXPECT_CONTAINS(expect_ok(launch.finish()), "intact");
+}
+
+VM_TEST(reclaim, with_zram_a_job_whose_data_compresses_survives_too) {
+  const Swap swap = Swap::in_zram(512);
+  EXPECT_CONTAINS(doctors_report(), "as far as it compresses");
+  expect_both_to_survive("sparse", 256, 256);
+}
+
+VM_TEST(reclaim, with_zram_data_that_does_not_compress_is_not_promised_twice) {
+  const Swap swap = Swap::in_zram(512);
+  expect_the_paused_job_to_be_killed();
+}
+
+VM_TEST(reclaim, with_no_swap_the_guaranteed_job_survives) {
+  EXPECT(!has_swap());
+  expect_the_paused_job_to_be_killed();
+}
+
+VM_TEST(reclaim, with_swap_full_the_guaranteed_job_survives) {
+  const Swap swap = Swap::on_disk(16);
+  const Gate gate("filler");
+  start_holding("filler", "random", 20, gate, opportunistic("", "32M"));
+  expect_ok(cli({"pause", "filler"}));
+  EVENTUALLY(counter("filler", "memory.swap.current") > 0 && !is_being_reclaimed("filler"));
+  EXPECT_CONTAINS(doctors_report(), "swap is full");
+  expect_the_paused_job_to_be_killed();
+}
+
+}  // namespace
+}  // namespace bobbin::test
