@@ -24,7 +24,8 @@ final class Job {
   Job(App app, Container container, JobSpec spec) throws Exception {
     this.app = app;
     this.container = container;
-    box = Files.createDirectory(Lab.TMP.resolve(id().toString()));
+    // A local directory is among the few that a movable job can see.
+    box = Files.createDirectories(Settings.LOCAL_DIRS.get(0).resolve("boxes/" + id()));
     Files.setPosixFilePermissions(box, PosixFilePermissions.fromString("rwxrwxrwx"));
     app.node().startContainer(container, spec.launchContext(box));
   }

@@ -139,9 +139,10 @@ final class LaunchTests {
 
   @Scenario(PLUGIN)
   static void jobCanAskForMovableIsolation(Cluster cluster) throws Exception {
-    cluster.submit("alice")
-        .start(new JobSpec("[ -d /bobbin/work ] && exit 7").env("BOBBIN_MOVABLE", "1"))
-        .expectExit(7);
+    Job job = cluster.submit("alice").start(new JobSpec(
+        "echo here >mark; report mark $(</bobbin/work/mark)").env("BOBBIN_MOVABLE", "1"));
+    Expect.equal("the work directory, by its movable path", "here", job.receive("mark"));
+    job.expectExit(0);
   }
 
   @Scenario(PLUGIN)
