@@ -187,6 +187,7 @@ Result<Form> parse_delete(Arguments& arguments, Application application) {
   return form;
 }
 
+// NOLINTNEXTLINE(performance-unnecessary-value-param): every command's parser has this type.
 Result<Form> parse_docker_launch(Arguments& /*arguments*/, Application /*application*/) {
   return unserved(kDocker);
 }

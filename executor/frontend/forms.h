@@ -90,8 +90,8 @@ std::optional<Device> parse_device_numbers(std::string_view numbers);
 
 // Each returns the exit status.
 Result<int> perform(const CheckSetup& form);
-Result<int> perform(const Localize& form);
-Result<int> perform(const Launch& form);
+Result<int> perform(Localize form);
+Result<int> perform(Launch form);
 Result<int> perform(const Signal& form);
 Result<int> perform(const Delete& form);
 Result<int> perform(const List& form);

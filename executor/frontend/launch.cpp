@@ -110,8 +110,7 @@ void share_disks(const Application& application, Words& shared) {
 }  // namespace
 
 // The localizer ends with this process, which is how the NodeManager cancels it.
-Result<int> perform(const Localize& asked) {
-  Localize form = asked;
+Result<int> perform(Localize form) {
   drop_failed_disks(form.application);
   api::Spec spec{.id = text(form.container, ".localizer-", random_hex(6)), .command = form.command};
   for (char** entry = environ; *entry != nullptr; ++entry) {
@@ -124,8 +123,7 @@ Result<int> perform(const Localize& asked) {
 }
 
 // The job outlives this process, and its monitor writes PIDFILE and PIDFILE.exitcode.
-Result<int> perform(const Launch& asked) {
-  Launch form = asked;
+Result<int> perform(Launch form) {
   const std::string script = TRY(or_exit(
       kUnreadableFile, context(read_all(TRY(open_source(form.script)), kMaxScriptBytes), form.script)));
   drop_failed_disks(form.application);

@@ -42,7 +42,7 @@ Result<> delete_as(const std::string& user, const Words& paths, bool keep_top) {
 
 // What this account may not remove is a file, or lies in a directory of the user's own.
 Result<> delete_bases(const Delete& form) {
-  const auto emptied = delete_as(form.run_as, form.paths, true);
+  auto emptied = delete_as(form.run_as, form.paths, true);
   if (!emptied && emptied.error().cause == Cause::kUser) return emptied;
   Words left = form.paths;
   std::erase_if(left, [](const auto& path) { return rmdir(path.c_str()) == 0 || errno == ENOENT; });
