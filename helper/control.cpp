@@ -15,7 +15,7 @@ namespace {
 constexpr unsigned kSignalProcessGroup = 1U << 2;  // PIDFD_SIGNAL_PROCESS_GROUP, Linux 6.9
 
 // Older kernels can name a group only by number. The leader is then checked an instant before, and the
-// sender is the container's user, so at worst that user's own process is hit.
+// sender has only the rights of the container's user and of the service account.
 Result<> signal_group(const Fd& leader, pid_t group, int number) {
   if (syscall(SYS_pidfd_send_signal, leader.get(), number, nullptr, kSignalProcessGroup) == 0) return {};
   if (errno != EINVAL) return fail_with_errno(errno, "signal process group ", group);
@@ -56,7 +56,7 @@ Result<> perform(const Context& helper, const op::Signal& request, Call& /*call*
   if (!contains(TRY(TRY(helper.cgroup_of(request.id)).processes()), request.leader)) {
     return fail_with_errno(ESRCH, "process ", request.leader, " is not in container ", request.id);
   }
-  TRY(become(Account{record.user, "", record.uid, record.gid, {}}));
+  TRY(become_shielded(Account{record.user, "", record.uid, record.gid, {}}, helper.service.account));
   return signal_group(leader, request.leader, request.signal);
 }
 

@@ -24,12 +24,12 @@ Result<> clear_capabilities() {
   return {};
 }
 
-Result<> verify_dropped(const Account& account) {
+Result<> verify_dropped(const Account& account, uid_t real) {
   std::array<uid_t, 3> uids{};
   std::array<gid_t, 3> gids{};
   TRY(check(getresuid(uids.data(), &uids[1], &uids[2]), "getresuid"));
   TRY(check(getresgid(gids.data(), &gids[1], &gids[2]), "getresgid"));
-  const bool exact = uids == std::array{account.uid, account.uid, account.uid} &&
+  const bool exact = uids == std::array{real, account.uid, real} &&
                      gids == std::array{account.gid, account.gid, account.gid};
   if (!exact || setuid(0) == 0) return fail("root could be regained after becoming ", quote(account.name));
   return {};
@@ -44,13 +44,15 @@ Result<> leave_session_keyring() {
 
 }  // namespace
 
-Result<> become(const Account& account) {
+Result<> become(const Account& account) { return become_shielded(account, account); }
+
+Result<> become_shielded(const Account& account, const Account& shield) {
   TRY(leave_session_keyring());
   TRY(check(setgroups(account.groups.size(), account.groups.data()), "set the groups of ", account.name));
   TRY(check(setresgid(account.gid, account.gid, account.gid), "become group ", account.gid));
-  TRY(check(setresuid(account.uid, account.uid, account.uid), "become user ", account.name));
+  TRY(check(setresuid(shield.uid, account.uid, shield.uid), "become user ", account.name));
   TRY(clear_capabilities());
-  return verify_dropped(account);
+  return verify_dropped(account, shield.uid);
 }
 
 Result<> forbid_new_privileges() {

@@ -8,6 +8,10 @@ namespace bobbin::helper {
 // For good: all ids, all groups, no capability.
 Result<> become(const Account& account);
 
+// For good too, but the real and saved uids are `shield`'s, so that the account cannot stop this process.
+// It is for sending a signal, and no program is executed afterwards.
+Result<> become_shielded(const Account& account, const Account& shield);
+
 // Empties the bounding set and sets no_new_privs, so that no later exec gains anything. Call it before
 // become().
 Result<> forbid_new_privileges();

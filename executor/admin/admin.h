@@ -1,4 +1,4 @@
-// bobbin-admin's three jobs. It is not setuid: it does what its caller may.
+// bobbin-admin's jobs. It is not setuid: it does what its caller may.
 #pragma once
 
 #include <optional>
@@ -12,5 +12,7 @@ Result<> setup(const std::optional<std::string>& service_user, bool json);
 // Returns the exit status: 1 if a check failed.
 Result<int> doctor(bool json);
 Result<> start_daemon();
+// Waits for standard input to close, and starts the daemon unless something was written there first.
+Result<> keep_daemon();
 
 }  // namespace bobbin::admin

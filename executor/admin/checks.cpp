@@ -14,6 +14,7 @@
 #include "common/paths.h"
 #include "common/trusted_path.h"
 #include "executor/client/client.h"
+#include "executor/worker/tree.h"
 
 namespace bobbin::admin {
 namespace {
@@ -174,6 +175,30 @@ Findings check_mounts() {
       findings.push_back(std::move(*finding));
   }
   if (findings.empty()) findings.push_back({"mounts", Status::kOk, "the helper's mount allows setuid"});
+  return findings;
+}
+
+// What is left running if the state database has been lost. The daemon is asked last, so that a launch in
+// between is not taken for one.
+Findings check_strays(const daemon::Settings& settings) {
+  const auto records = open_path(paths::helper_directory(), kDirectory).and_then(read_directory);
+  const auto layout = cgroups::discover();
+  if (!records || !layout) return {};
+  Findings findings;
+  for (const DirectoryEntry& record : *records) {
+    const auto known = client::Client().call_for_container("Status", api::IdParameters{record.name});
+    if (known || known.error().cause != Cause::kNoSuchContainer) continue;
+    const cgroups::Place place{&layout->front(),
+                               text(cgroups::containers_path(settings.cgroup_parent), "/c-", record.name)};
+    if (!place.open()
+             .and_then([](const auto& cgroup) { return cgroup.events(); })
+             .value_or(cgroups::Events{})
+             .populated)
+      continue;
+    findings.push_back({"containers", Status::kWarn,
+                        text(record.name, " is running, but the daemon's database does not have it"),
+                        text("echo 1 > ", place.absolute(), "/cgroup.kill")});
+  }
   return findings;
 }
 

@@ -41,6 +41,8 @@ Report examine() {
   report.add(check_mounts());
   // It would only fail again, for a reason already given.
   if (report.ok) report.add(check_daemon());
+  if (report.ok)
+    report.add(Config::load().and_then(daemon::Settings::from).map(check_strays).value_or(Findings{}));
   return report;
 }
 

@@ -17,6 +17,7 @@ Result<int> dispatch(const std::vector<std::string>& words) {
     return context(setup(words.size() > 2 ? std::optional(words[2]) : std::nullopt, json), "setup").map([] {
       return 0;
     });
+  if (command == kKeepDaemonCommand) return keep_daemon().map([] { return 0; });
   if (command == "doctor") return doctor(json);
   return fail("only `bobbin` starts this program");
 }

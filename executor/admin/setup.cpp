@@ -46,8 +46,8 @@ class Setup {
     if (TRY(make_account_if_missing(user, group))) changes_.push_back("made the account " + user);
     const Service service = TRY(look_up_service(user, group));
     TRY(write_config(before, service));
-    for (const Expectation& expected : expected_files(service, settings)) TRY(apply(expected));
     TRY(hand_over_state(service));
+    for (const Expectation& expected : expected_files(service, settings)) TRY(apply(expected));
     for (auto& change : TRY(prepare_yarn_hierarchy(config, service))) changes_.push_back(std::move(change));
     return Summary{user, paths::config_file(), changes_};
   }
@@ -125,18 +125,19 @@ class Setup {
     return file;
   }
 
-  // After a change of service account, the daemon's files are still the old one's.
+  // After a change of service account, the daemon's files are still the old one's. Only those are handed
+  // over.
   static Result<> hand_over_state(const Service& service) {
-    for (const auto& directory : {paths::daemon_directory(), paths::daemon_directory() + "/status"}) {
-      const auto opened = open_path(directory, kDirectory | O_NOFOLLOW);
-      if (!opened) continue;
-      for (const DirectoryEntry& entry : TRY(read_directory(*opened))) {
-        const auto file = open_beneath(*opened, entry.name, O_RDONLY | O_NONBLOCK);
-        const auto status = file.and_then([](const Fd& each) { return each.status(); });
-        // A second link could be the service account's way to have root hand over some other file.
-        if (!status || status->st_uid == service.uid || (status->st_nlink > 1 && !S_ISDIR(status->st_mode)))
-          continue;
-        TRY(check(fchown(file->get(), service.uid, service.group_id), "chown ", directory, "/", entry.name));
+    const auto top = open_path(paths::daemon_directory(), kDirectory | O_NOFOLLOW);
+    const uid_t former = top ? TRY(top->status()).st_uid : 0;
+    if (former == 0 || former == service.uid) return {};
+    for (const char* name : {"status", "."}) {
+      const auto directory = open_beneath(*top, name, kDirectory);
+      if (!directory) continue;
+      for (const DirectoryEntry& entry : TRY(read_directory(*directory))) {
+        const auto file = open_beneath(*directory, entry.name, O_RDONLY | O_NONBLOCK);
+        if (!file || TRY(file->status()).st_uid != former) continue;
+        TRY(check(fchown(file->get(), service.uid, service.group_id), "chown ", entry.name));
       }
     }
     return {};

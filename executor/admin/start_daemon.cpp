@@ -1,6 +1,8 @@
 // Starts bobbind for a client, with none of that client's descriptors, environment, signals or session.
+#include <sched.h>
 #include <sys/file.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -28,6 +30,17 @@ Result<> reset_soft_limits() {
   return {};
 }
 
+// As far as the caller's rights allow. Jobs inherit these too, and the caller may be a cron job run at idle
+// priority.
+void reset_priorities() {
+  constexpr int kIoOfProcess = 1;
+  const sched_param none{};
+  sched_setscheduler(0, SCHED_OTHER, &none);
+  setpriority(PRIO_PROCESS, 0, 0);
+  syscall(SYS_ioprio_set, kIoOfProcess, 0, 0);
+  if (const auto self = open_path("/proc/self", kDirectory)) (void)write_beneath(*self, "oom_score_adj", "0");
+}
+
 Result<> spawn_daemon() {
   const Fd program = TRY(open_path(paths::program("bobbind"), O_PATH));
   const Fd null = TRY(open_path("/dev/null", O_RDONLY));
@@ -51,6 +64,7 @@ Result<> spawn_daemon() {
 // Root gives up its rights before it touches anything in the service account's directories.
 Result<> start_daemon() {
   reset_signals();
+  reset_priorities();
   umask(077);
   TRY(reset_soft_limits());
   TRY(check(chdir("/"), "change to /"));
@@ -63,6 +77,17 @@ Result<> start_daemon() {
   TRY(check(TEMP_FAILURE_RETRY(flock(lock->get(), LOCK_EX)), "lock"));
   if (!client::daemon_is_down(client::connect_to_daemon())) return {};
   return spawn_daemon();
+}
+
+// A dying daemon's socket may outlast its pipe by a moment. The pause also slows a loop of crashes.
+Result<> keep_daemon() {
+  constexpr int kTries = 20;
+  if (!TRY(read_all(Fd(dup(STDIN_FILENO)), 16)).empty()) return {};
+  for (int tries = 1;; ++tries) {
+    usleep(250'000);
+    auto started = start_daemon();
+    if (started || started.error().cause != Cause::kInterrupted || tries == kTries) return started;
+  }
 }
 
 }  // namespace bobbin::admin

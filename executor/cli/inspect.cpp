@@ -31,7 +31,7 @@ std::vector<std::string> ps_row(const api::Container& container, bool with_usage
 std::string show_limits(const api::Limits& limits) {
   std::vector<std::string> parts;
   if (limits.memory_bytes) parts.push_back(format_size(*limits.memory_bytes) + " of memory");
-  if (limits.cpus) parts.push_back(format_decimal(*limits.cpus) + " CPUs");
+  if (limits.cpus) parts.push_back(format_decimal(*limits.cpus) + (*limits.cpus == 1 ? " CPU" : " CPUs"));
   if (limits.pids) parts.push_back(text(*limits.pids, " processes"));
   return parts.empty() ? "none" : join(parts, ", ");
 }

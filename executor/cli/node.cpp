@@ -61,7 +61,9 @@ bool ends_within(const Fd& process, int timeout_ms) {
 
 // By signal, so that a daemon that no longer answers can be stopped too. Its helper ends by itself.
 Result<> stop(const Fd& connection) {
-  const pid_t pid = TRY(peer_of(connection)).pid;
+  const auto [pid, owner, group] = TRY(peer_of(connection));
+  // The pid is the service account's word, so it is signalled with that account's rights.
+  TRY(check(setresuid(owner, owner, owner), "become the service account"));
   const Fd daemon = TRY(open_pidfd(pid));
   const auto children =
       open_path(text("/proc/", pid, "/task/", pid, "/children"), O_RDONLY).and_then([](const Fd& file) {

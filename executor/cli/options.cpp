@@ -189,6 +189,7 @@ std::vector<std::string> take_job(std::vector<std::string>& words) {
 }
 
 std::string explain(const CLI::App& app, const CLI::ParseError& error, const std::string& first) {
+  if (first.starts_with("-")) return "the command comes first, before its options; see `bobbin --help`";
   if (app.get_subcommands().empty())
     return text(first.empty() ? "a command is missing" : "unknown command " + quote(first),
                 "; see `bobbin --help`");
@@ -202,6 +203,10 @@ std::string explain(const CLI::App& app, const CLI::ParseError& error, const std
 Options parse_options(int count, char** arguments) {
   Options options;
   std::vector<std::string> words(arguments + std::min(count, 1), arguments + count);
+  if (!words.empty() && words.front() == "help") {
+    words.erase(words.begin());
+    words.emplace_back("--help");
+  }
   options.job = take_job(words);
   const std::string first = words.empty() ? "" : words.front();
   CLI::App app("Bobbin runs, pauses and resumes containers on this node, by itself or under Hadoop YARN.",

@@ -1,8 +1,11 @@
 // bobbin run
+#include <linux/magic.h>
 #include <sys/signalfd.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 #include <csignal>
+#include <ctime>
 
 #include "executor/api/units.h"
 #include "executor/cli/commands.h"
@@ -50,20 +53,59 @@ Result<Fd> catch_signals() {
   return own(signalfd(-1, &signals, SFD_CLOEXEC), "signalfd");
 }
 
-// The signal may overtake the Run that it concerns. If it cannot be delivered, a signal that ends a process
-// ends this one, and the job with it.
-Result<> forward(const Fd& signals, const std::string& id) {
+Result<int32_t> next_signal(const Fd& signals) {
   signalfd_siginfo caught{};
   TRY(check(read(signals.get(), &caught, sizeof caught), "read a signal"));
-  const auto number = static_cast<int32_t>(caught.ssi_signo);
+  return static_cast<int32_t>(caught.ssi_signo);
+}
+
+// The signal may overtake the Run that it concerns. If it cannot be delivered, a signal that ends a process
+// ends this one, and the job with it.
+Result<> forward_one(int32_t number, const Fd& signals, const std::string& id,
+                     std::vector<int32_t>& pending) {
+  const time_t asked_at = time(nullptr);
+  // The same signal again, when the daemon has not answered for a while, gives up on it.
+  const client::CallOptions meanwhile{
+      {}, {}, signals.get(), [&]() -> Result<> {
+        const int32_t next = TRY(next_signal(signals));
+        if (next == number && next != SIGWINCH && time(nullptr) - asked_at > 1) _exit(128 + next);
+        pending.push_back(next);
+        return {};
+      }};
   client::Client daemon;
-  auto sent = daemon.call_for_container("Signal", api::SignalParameters{id, number});
+  auto sent = daemon.call_for_container("Signal", api::SignalParameters{id, number}, meanwhile);
   for (int tries = 0; tries < 20 && !sent && sent.error().cause == Cause::kNoSuchContainer; ++tries) {
     usleep(5000);
-    sent = daemon.call_for_container("Signal", api::SignalParameters{id, number});
+    sent = daemon.call_for_container("Signal", api::SignalParameters{id, number}, meanwhile);
   }
   if (!sent && sent.error().cause != Cause::kState && number != SIGWINCH) _exit(128 + number);
   return {};
+}
+
+Result<> forward(const Fd& signals, const std::string& id) {
+  std::vector<int32_t> pending = {TRY(next_signal(signals))};
+  for (size_t done = 0; done < pending.size(); ++done) TRY(forward_one(pending[done], signals, id, pending));
+  return {};
+}
+
+// The job is in a session of its own, beyond the shell's job control. So it must never be left reading the
+// terminal while the shell is: the client cannot be suspended, and one in the background passes on no input.
+Result<> keep_job_from_shell_input() {
+  (void)signal(SIGTSTP, SIG_IGN);
+  const pid_t foreground = tcgetpgrp(STDIN_FILENO);
+  if (foreground < 0 || foreground == getpgrp()) return {};
+  return check(dup2(TRY(open_path("/dev/null", O_RDONLY)).get(), STDIN_FILENO), "dup2");
+}
+
+// Opening /dev/stdout opens the pipe anew, as the job's user. Only a process that holds a pipe can name it.
+void let_job_reopen_pipes() {
+  for (int stream = 0; stream < 3; ++stream) {
+    struct statfs filesystem {};
+    struct stat status {};
+    if (fstatfs(stream, &filesystem) < 0 || filesystem.f_type != PIPEFS_MAGIC || fstat(stream, &status) < 0)
+      continue;
+    fchmod(stream, (status.st_mode & ALLPERMS) | (stream == STDIN_FILENO ? 0044 : 0022));
+  }
 }
 
 void say_why_it_waits(const api::Container& container) {
@@ -77,6 +119,8 @@ Result<> hear_early_reply(const json::Value& reply) {
 }
 
 Result<int> run_attached(const api::Spec& spec) {
+  TRY(keep_job_from_shell_input());
+  let_job_reopen_pipes();
   const Fd signals = TRY(catch_signals());
   const FdPair lifeline = TRY(make_pipe());
   const client::CallOptions call{{STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO, lifeline.first.get()},

@@ -11,7 +11,8 @@
 namespace bobbin::client {
 namespace {
 
-constexpr int kReconnectIntervalMs = 200;
+constexpr int kLongestReconnectMs = 2000;
+constexpr int kQuietAttempts = 8;
 constexpr size_t kMaxResponseBytes = 1 << 30;
 // A daemon that dies this often on one call, each time within moments, is dying of that call.
 constexpr int kMaxQuickLosses = 200;
@@ -76,7 +77,7 @@ Result<json::Value> Client::call_json(std::string_view method, json::Value param
 // A call that was under way waits for the daemon to come back, however long that takes: its job is still
 // running.
 Result<> Client::connect(const CallOptions& options) {
-  for (int attempt = 0;; ++attempt) {
+  for (int attempt = 0;; attempt = std::min(attempt + 1, kMaxQuickLosses)) {
     auto connection = connect_to_daemon();
     if (!daemon_is_down(connection) || on_demand_ == OnDemand::kNo)
       return connection.map([&](Fd& socket) { socket_ = std::move(socket); });
@@ -84,7 +85,10 @@ Result<> Client::connect(const CallOptions& options) {
     if (!repeated_ && !started && started.error().cause != Cause::kInterrupted) return started;
     if (!repeated_ && attempt >= kMaxQuickLosses / 10)
       return fail("the daemon keeps ending as it starts; see ", paths::daemon_log());
-    if (!started) TRY(wait_readable(-1, std::min(attempt * 20, kReconnectIntervalMs), options));
+    if (attempt == kQuietAttempts && !started && isatty(STDERR_FILENO) != 0)
+      (void)write_all(STDERR_FILENO,
+                      text("bobbin: waiting for the daemon: ", printable(started.error().message), "\n"));
+    if (!started) TRY(wait_readable(-1, std::min(attempt * attempt * 5, kLongestReconnectMs), options));
   }
 }
 

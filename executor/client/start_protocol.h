@@ -8,6 +8,7 @@
 namespace bobbin {
 
 constexpr const char* kStartDaemonCommand = "start-daemon";
+constexpr const char* kKeepDaemonCommand = "keep-daemon";
 constexpr const char* kReadyFlag = "--report-ready";  // on standard output
 constexpr size_t kMaxStartAnswerBytes = 64 << 10;
 

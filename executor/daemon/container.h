@@ -15,6 +15,7 @@ struct Progress {
   State state = State::kQueued;
   uint64_t arrival = 0;  // unique and rising, as is...
   uint64_t attempt = 0;  // ...this, for each try at starting. It names the status file
+  std::string boot_id;   // of the machine, at that try
   std::optional<uint32_t> uid;
   int32_t client_pid = 0;
   int32_t pid = 0;
@@ -37,8 +38,8 @@ struct Progress {
   Usage final_usage;
   bool released = true;  // the helper holds no record of it
   bool removing = false;
-  BOBBIN_FIELDS(state, arrival, attempt, uid, client_pid, pid, monitor_pid, cgroup_parent, work_dir, log_dir,
-                created_ms, started_ms, paused_ms, finished_ms, paused_by, kill_ordered_ms,
+  BOBBIN_FIELDS(state, arrival, attempt, boot_id, uid, client_pid, pid, monitor_pid, cgroup_parent, work_dir,
+                log_dir, created_ms, started_ms, paused_ms, finished_ms, paused_by, kill_ordered_ms,
                 killed_while_paused, kill_at_ms, kill_status, exit_status, diagnostics, refusal, final_usage,
                 released, removing)
 };
@@ -65,6 +66,8 @@ struct Container {
   int interruptions = 0;
   bool stored = true;  // the database has its latest progress
   bool releasing = false;
+  bool held_back = false;  // from starting, by a fault of the node's that may pass
+  bool result_delivered = false;
   bool erased = false;
   std::optional<Error> trouble;  // why the last pause, resume, release or removal failed
   std::optional<std::string> waiting_for;
@@ -77,6 +80,7 @@ struct Container {
   State state() const { return progress.state; }
   bool is_complete() const { return state() == State::kComplete; }
   bool has_started() const { return progress.started_ms != 0; }
+  bool lacks_attachments() const { return spec.attach && attachments.empty(); }
   bool is_opportunistic() const { return spec.execution_type == ExecutionType::kOpportunistic; }
   void diagnose(std::string_view sentence) {
     progress.diagnostics += text(progress.diagnostics.empty() ? "" : "; ", sentence);

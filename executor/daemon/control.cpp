@@ -60,8 +60,12 @@ Result<> Control::resume(const ContainerPtr& container) {
                         state == State::kResuming;
   if (unfrozen && !container->progress.paused_by) return {};
   container->trouble.reset();
-  return parts_.registry.request(container, unfrozen ? std::nullopt : std::optional(Trigger::kResume),
-                                 [](Progress& progress) { progress.paused_by.reset(); });
+  if (!unfrozen && !next_state(state, Trigger::kResume))
+    return fail(Cause::kState, "the container is ", name_of(state));
+  // Like a kill, it goes ahead even if it cannot be stored: a full disk must not keep a job frozen.
+  container->progress.paused_by.reset();
+  parts_.registry.record(container, unfrozen ? std::nullopt : std::optional(Trigger::kResume));
+  return {};
 }
 
 // A kill goes ahead even if it cannot be stored: it may be the very thing that frees the disk.
@@ -77,7 +81,7 @@ void Control::kill(const ContainerPtr& container, const KillOrder& order) {
   }
   progress.kill_at_ms = kill_at_ms;
   progress.kill_ordered_ms = now_ms();
-  progress.killed_while_paused = container->state() == State::kPaused;
+  progress.killed_while_paused = container->state() == State::kPaused && kill_at_ms == 0;
   progress.kill_status = order.status;
   if (!order.diagnostic.empty()) container->diagnose(order.diagnostic);
   container->waiting_for.reset();

@@ -1,13 +1,13 @@
 #include "executor/daemon/helper_link.h"
 
 #include <poll.h>
-#include <spawn.h>
 #include <unistd.h>
 
 #include "common/paths.h"
 #include "common/process.h"
 #include "common/socket.h"
 #include "common/wire.h"
+#include "executor/daemon/spawn.h"
 
 namespace bobbin::daemon {
 namespace {
@@ -61,19 +61,10 @@ Result<> HelperLink::start() {
 
 Result<> HelperLink::spawn() {
   FdPair ends = TRY(make_packet_pair());
-  const std::string program = paths::internal_program("bobbin-helper");
-  const std::vector<std::string> arguments = {"bobbin-helper"};
-  posix_spawn_file_actions_t actions;
-  posix_spawn_file_actions_init(&actions);
-  posix_spawn_file_actions_adddup2(&actions, ends.second.get(), STDIN_FILENO);
-  rlimit raised{};
-  prlimit(0, RLIMIT_NOFILE, &open_files_, &raised);
-  const int failure = posix_spawn(&pid_, program.c_str(), &actions, nullptr, c_strings(arguments).data(),
-                                  c_strings({}).data());
-  setrlimit(RLIMIT_NOFILE, &raised);
-  posix_spawn_file_actions_destroy(&actions);
-  if (failure != 0)
-    return fail(Cause::kDenied, "execute ", program, ": ", std::strerror(failure), "; run `bobbin doctor`");
+  const auto pid =
+      spawn_program(paths::internal_program("bobbin-helper"), {"bobbin-helper"}, ends.second, &open_files_);
+  if (!pid) return fail(Cause::kDenied, pid.error().message, "; run `bobbin doctor`");
+  pid_ = *pid;
   if (const auto file = open_path(pid_file(), O_WRONLY | O_CREAT | O_TRUNC, 0600))
     (void)write_all(file->get(), text(pid_));
   refusal_.reset();

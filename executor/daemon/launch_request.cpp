@@ -48,6 +48,7 @@ void plan_for_bobbin(const Container& container, JobPlan& plan) {
   if (!container.spec.attach)
     plan.log_dir = is_movable(container) ? kMovableLogs : container.progress.log_dir;
   plan.login_environment = true;
+  if (is_movable(container)) set_default(plan.environment, "HOME", kMovableWork);
   set_default(plan.environment, "PATH", "/usr/local/bin:/usr/bin:/bin");
   set_default(plan.environment, "PWD", plan.work_dir);
   set_default(plan.environment, "CONTAINER_ID", container.id.str());

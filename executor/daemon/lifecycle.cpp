@@ -15,6 +15,13 @@ constexpr Duration kFirstReleaseRetry = milliseconds(1);
 constexpr Duration kReleasePatience = seconds(2);  // then waiters are told, and the tries go on
 constexpr Duration kLongestReleaseRetry = seconds(30);
 
+const std::string& boot_id() {
+  static const std::string kId(trim(open_path("/proc/sys/kernel/random/boot_id", O_RDONLY)
+                                        .and_then([](const Fd& file) { return read_all(file, 64); })
+                                        .value_or("")));
+  return kId;
+}
+
 std::string out_of_memory(const Usage& usage, std::optional<uint64_t> limit) {
   return text("out of memory: the kernel killed ", usage.oom_kills,
               usage.oom_kills == 1 ? " process" : " processes", " (limit ",
@@ -36,11 +43,12 @@ void Lifecycle::recover(const ContainerPtr& container) {
 }
 
 bool Lifecycle::can_start(const Container& container) {
-  return container.progress.released && (!container.spec.attach || !container.attachments.empty());
+  return container.progress.released && !container.held_back && !container.lacks_attachments();
 }
 
 void Lifecycle::prepare_attempt(Progress& progress) {
   progress.attempt = parts_.registry.next_number();
+  progress.boot_id = boot_id();
   progress.cgroup_parent = parts_.settings.cgroup_parent;
   progress.released = false;
 }
@@ -49,10 +57,19 @@ void Lifecycle::prepare_attempt(Progress& progress) {
 void Lifecycle::start(const ContainerPtr& container) {
   const auto recorded = parts_.registry.request(container, Trigger::kStart,
                                                 [this](Progress& progress) { prepare_attempt(progress); });
-  if (!recorded)
-    return complete(container,
-                    {false, kStatusBobbinFailed, recorded.error().message, recorded.error().cause});
+  if (!recorded) return hold_back(container, recorded.error().message);
   parts_.runtime.start(container);
+}
+
+// A job that was accepted into the queue is not lost to a fault that is not its own.
+void Lifecycle::hold_back(const ContainerPtr& container, const std::string& fault) {
+  container->held_back = container->waits_for_room = true;
+  container->waiting_for = "the node to be mended: " + fault;
+  run_after(parts_.loop, seconds(1), [this, container] {
+    container->held_back = false;
+    if (container->state() == State::kQueued) startable_(container);
+  });
+  Registry::wake(container);
 }
 
 Result<> Lifecycle::add_and_start(const ContainerPtr& container) {
@@ -75,13 +92,19 @@ void Lifecycle::hear_started(const ContainerPtr& container, const Started& start
 }
 
 void Lifecycle::hear_ended(const ContainerPtr& container, const Ending& ending) {
-  if (!ending.interrupted) {
+  // Only a container that has been through the queue has a uid before it starts.
+  const bool requeue = ending.may_pass && container->progress.uid && container->state() == State::kStarting;
+  if (requeue) hold_back(container, ending.diagnostic);
+  if (!ending.interrupted && !requeue) {
     if (!ending.refusal) note_usage(*container);
     return complete(container, ending);
   }
+  // After a power cut, a status file that says nothing proves nothing.
+  if (container->progress.boot_id != boot_id())
+    return complete(container, {false, kStatusLost, "the exit status is lost: the node restarted"});
   if (container->state() == State::kKilling)
     return complete(container, {false, kStatusKilled, "killed before it started"});
-  if (++container->interruptions > kMaxInterruptions) {
+  if (!requeue && ++container->interruptions > kMaxInterruptions) {
     return complete(container, {false, kStatusBobbinFailed,
                                 text("the launch was interrupted ", kMaxInterruptions,
                                      " times: its processes keep dying before the job starts")});

@@ -30,6 +30,7 @@ class Lifecycle {
 
  private:
   void prepare_attempt(Progress& progress);
+  void hold_back(const ContainerPtr& container, const std::string& fault);
   void hear_started(const ContainerPtr& container, const Started& started);
   void hear_ended(const ContainerPtr& container, const Ending& ending);
   void note_usage(Container& container) const;

@@ -83,6 +83,7 @@ Result<> serve(const Action& ready) {
   log_line(text("bobbind ", paths::kVersion, " is ready, with ", registry.all().size(), " containers"));
   ready();
   loop.run();
+  node.scheduler.stop();
   log_line("bobbind stops; containers keep running");
   _exit(0);
 }

@@ -16,6 +16,11 @@
 namespace bobbin::daemon {
 namespace {
 
+bool may_pass(const Error& error) {
+  return error.cause == Cause::kConfiguration ||
+         contains(std::array{ENOSPC, EDQUOT, EMFILE, ENFILE, EAGAIN, ENOMEM, EROFS, EIO}, error.number);
+}
+
 Result<std::vector<Fd>> launch_descriptors(const Container& container, Fd status_file) {
   auto attached = [&](size_t index) {
     return container.spec.attach ? container.attachments.at(index).duplicate()
@@ -150,7 +155,8 @@ void NativeRuntime::conclude_unrecorded(uint64_t number, const StatusFile& file)
   Attempt& attempt = attempts_.at(number);
   if (file.failure_status) return end(number, {false, *file.failure_status, file.failure});
   if (attempt.refusal)
-    return end(number, {false, kStatusBobbinFailed, attempt.refusal->message, attempt.refusal->cause});
+    return end(number, {false, kStatusBobbinFailed, attempt.refusal->message, attempt.refusal->cause, 0,
+                        may_pass(*attempt.refusal)});
   if (!attempt.started) return end(number, {true});
   if (attempt.orphaned) return;
   attempt.orphaned = std::make_unique<CgroupWatch>(

@@ -3,6 +3,7 @@
 
 #include "executor/daemon/removal.h"
 #include "executor/daemon/updater.h"
+#include "executor/daemon/workers.h"
 
 namespace bobbin::daemon {
 
@@ -24,6 +25,7 @@ struct Node {
   Removal removal{parts, control};
   Scheduler scheduler{parts, lifecycle, control};
   Updater updater{parts, scheduler};
+  WorkerQuota users_workers;
 };
 
 }  // namespace bobbin::daemon

@@ -98,6 +98,9 @@ void Removal::delete_directories(const ContainerPtr& container) {
 }
 
 void Removal::erase(const ContainerPtr& container) {
+  const bool unclaimed =
+      container->progress.client_pid != 0 && !container->spec.token.empty() && !container->result_delivered;
+  if (unclaimed) (void)parts_.store.add_unclaimed(*container);
   const auto erased = parts_.registry.erase(container);
   if (erased) return parts_.runtime.forget(container->progress.attempt);
   container->trouble = erased.error();

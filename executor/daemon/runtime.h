@@ -20,6 +20,7 @@ struct Ending {
   std::string diagnostic;
   std::optional<Cause> refusal;
   int64_t time_ms = 0;
+  bool may_pass = false;  // the refusal is for a fault of the node's, such as a full disk
 };
 
 // No callback runs during the call that it was given to.

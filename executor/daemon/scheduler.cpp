@@ -79,7 +79,9 @@ Result<> Scheduler::resume(const ContainerPtr& container) {
   if (!is_scheduled(*container) || !gave_up_its_room || container->state() == State::kKilling)
     return control_.resume(container);
   TRY(check_could_fit(container->spec.limits));
-  TRY(control_.pause(container, api::PausedBy::kScheduler));
+  container->progress.paused_by = api::PausedBy::kScheduler;
+  container->progress.paused_ms = now_ms();
+  parts_.registry.record(container, std::nullopt);
   plan_now();
   if (!container->progress.paused_by) return {};
   return fail(Cause::kState,
@@ -117,16 +119,16 @@ void Scheduler::plan_now() {
     return each.phase == Phase::kPausing || each.phase == Phase::kLeaving ||
            (each.phase == Phase::kPaused && parts_.settings.longest_pause.count() > 0);
   });
+  keeper_.set_needed(std::any_of(decisions.begin(), decisions.end(),
+                                 [](const Decision& each) { return each.verdict == Verdict::kAwaitRoom; }));
   if (timed && !tick_.pending()) tick_ = Timer(parts_.loop, kTick, [this] { plan_soon(); });
 }
 
-// A queued container that cannot start just now keeps its place, but takes no room.
+// A queued container whose client has yet to come back keeps its place, but takes no room.
 Scheduler::Snapshot Scheduler::snapshot() const {
   Snapshot taken;
   for (const ContainerPtr& container : claimants_) {
-    if (container->state() == State::kQueued && container->progress.released &&
-        !Lifecycle::can_start(*container))
-      continue;
+    if (container->state() == State::kQueued && container->lacks_attachments()) continue;
     taken.containers.push_back(container);
     taken.claims.push_back(claim_with_residue(container));
   }
@@ -195,6 +197,7 @@ void Scheduler::carry_out(const ContainerPtr& container, const Claim& claim, con
 }
 
 void Scheduler::admit(const ContainerPtr& container) {
+  if (container->held_back) return;
   container->waiting_for.reset();
   container->waits_for_room = false;
   if (container->state() == State::kQueued) {

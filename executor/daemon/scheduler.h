@@ -5,6 +5,7 @@
 
 #include "executor/daemon/claims.h"
 #include "executor/daemon/control.h"
+#include "executor/daemon/keeper.h"
 #include "executor/daemon/reclaimer.h"
 
 namespace bobbin::daemon {
@@ -27,6 +28,8 @@ class Scheduler {
   Result<> resume(const ContainerPtr& container);
 
   scheduler::Resources allocated() const;
+  // The daemon is stopping on request, and must stay stopped.
+  void stop() { keeper_.set_needed(false); }
 
   // `decided` hears whether a container's update has found room.
   void on_update(std::function<void(const ContainerPtr&, const Result<>&)> decided) {
@@ -56,6 +59,7 @@ class Scheduler {
   Lifecycle& lifecycle_;
   Control& control_;
   Reclaimer reclaimer_;
+  Keeper keeper_;
   std::set<ContainerPtr> claimants_;
   std::function<void(const ContainerPtr&, const Result<>&)> update_decided_;
   bool planned_soon_ = false;

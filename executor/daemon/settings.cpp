@@ -69,8 +69,11 @@ Result<Settings> Settings::from(const Config& config) {
   settings.cgroup_parent = TRY(config.cgroup_parent());
   settings.work_dir = TRY(directory(config, "work.dir", "work"));
   settings.log_dir = TRY(directory(config, "log.dir", "logs"));
-  if (settings.work_dir == settings.log_dir)
-    return config.reject(kBobbinSection, "log.dir", "different from work.dir");
+  // A container's id could otherwise name the other directory, and its user be given that.
+  if ((settings.work_dir + "/").starts_with(settings.log_dir + "/") ||
+      settings.log_dir.starts_with(settings.work_dir + "/"))
+    return config.reject(kBobbinSection, config.get(kBobbinSection, "log.dir") ? "log.dir" : "work.dir",
+                         "such that work.dir and log.dir are apart, with neither inside the other");
   settings.kill_grace = TRY(milliseconds(config, "kill.grace.ms", 5000));
   settings.pause_timeout = TRY(milliseconds(config, "pause.timeout.ms", 10'000));
   settings.reclaim = TRY(flag(config, "pause.reclaim", true));

@@ -8,6 +8,7 @@ namespace bobbin::daemon {
 namespace {
 
 constexpr int64_t kEarlyPauseLifeMs = 24LL * 3600 * 1000;
+constexpr int64_t kUnclaimedLifeMs = 7 * kEarlyPauseLifeMs;
 constexpr int kBusyTimeoutMs = 1000;
 
 // `spec` and `progress` are JSON. A later release may add fields to them without a new schema version.
@@ -15,6 +16,8 @@ constexpr const char* kSchema = R"(
   BEGIN;
   CREATE TABLE containers (id TEXT NOT NULL UNIQUE, progress TEXT NOT NULL, spec TEXT NOT NULL);
   CREATE TABLE early_pauses (id TEXT PRIMARY KEY, time_ms INTEGER NOT NULL) WITHOUT ROWID;
+  CREATE TABLE unclaimed (id TEXT, token TEXT, progress TEXT NOT NULL, time_ms INTEGER NOT NULL,
+                          PRIMARY KEY (id, token));
   PRAGMA user_version = 1;
   COMMIT;
 )";
@@ -80,6 +83,21 @@ Result<> Store::save_progress(const Container& container) {
 
 Result<> Store::erase(const ContainerId& id) {
   return run("DELETE FROM containers WHERE id = ?1", {id.str()});
+}
+
+Result<> Store::add_unclaimed(const Container& container) {
+  const int64_t time_ms = container.progress.finished_ms;
+  TRY(run("DELETE FROM unclaimed WHERE time_ms < ?1", {time_ms - kUnclaimedLifeMs}));
+  return run(
+      "INSERT OR REPLACE INTO unclaimed VALUES (?1, ?2, ?3, ?4)",
+      {container.id.str(), container.spec.token, json::print(json::from(container.progress)), time_ms});
+}
+
+Result<std::optional<Progress>> Store::find_unclaimed(const ContainerId& id, const std::string& token) {
+  const auto rows =
+      TRY(query("SELECT progress FROM unclaimed WHERE id = ?1 AND token = ?2", {id.str(), token}));
+  if (rows.empty()) return std::nullopt;
+  return TRY(json::parse_as<Progress>(rows[0][0]));
 }
 
 Result<> Store::add_early_pause(const ContainerId& id, int64_t time_ms) {

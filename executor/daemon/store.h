@@ -24,6 +24,11 @@ class Store {
   Result<> save_progress(const Container& container);
   Result<> erase(const ContainerId& id);
 
+  // How a removed container ended, kept for a week if its client was never told, so that a repeated Run
+  // does not run it again.
+  Result<> add_unclaimed(const Container& container);
+  Result<std::optional<Progress>> find_unclaimed(const ContainerId& id, const std::string& token);
+
   // A NodeManager's pause that came before the launch.
   Result<> add_early_pause(const ContainerId& id, int64_t time_ms);
   Result<bool> has_early_pause(const ContainerId& id);

@@ -1,5 +1,7 @@
 #include "executor/daemon/workers.h"
 
+#include <sys/file.h>
+
 #include "executor/api/sealed.h"
 #include "executor/worker/report.h"
 
@@ -18,9 +20,23 @@ Result<std::vector<Fd>> silent_descriptors(Fd& report) {
 
 }  // namespace
 
+Result<> WorkerQuota::take(const std::string& user, const Fd& task_file) {
+  std::erase_if(locks_, [](const auto& each) { return flock(each.second.get(), LOCK_EX | LOCK_NB) == 0; });
+  if (locks_.count(user) >= kPerUser || locks_.size() >= kInAll)
+    return fail(Cause::kDenied, "too many logs are being read: the limit is ", kPerUser, " for a user, and ",
+                kInAll, " for all users");
+  TRY(check(flock(task_file.get(), LOCK_EX), "lock the task"));
+  locks_.emplace(user, TRY(own(open(text("/proc/self/fd/", task_file.get()).c_str(), O_RDONLY | O_CLOEXEC),
+                               "open the task")));
+  return {};
+}
+
 void start_worker(const Parts& parts, const std::string& user, const task::Task& work,
-                  std::vector<Fd> descriptors, const Done& done) {
+                  std::vector<Fd> descriptors, const Done& done, WorkerQuota* quota) {
   auto sealed = seal(work);
+  if (sealed && quota != nullptr) {
+    if (const auto taken = quota->take(user, *sealed); !taken) sealed = Failure(taken.error());
+  }
   if (!sealed) return parts.loop.post([done, error = sealed.error()] { done(Failure(error)); });
   descriptors.insert(descriptors.begin(), std::move(*sealed));
   parts.helper.perform(op::StartWorker{user}, done, std::move(descriptors));

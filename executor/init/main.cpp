@@ -78,7 +78,10 @@ Result<pid_t> run_command(const JobPlan& plan, int& status) {
   environ = nullptr;
   if (failure == 0) return job;
   status = failure == ENOENT ? kStatusNotFound : kStatusCannotExecute;
-  return fail_with_errno(failure, "execute ", quote(plan.command.front()));
+  const std::string& program = plan.command.front();
+  const bool relative = contains(program, '/') && !program.starts_with('/');
+  return fail_with_errno(failure, "execute ", quote(program),
+                         relative ? " in the job's work directory, " + plan.work_dir : "");
 }
 
 Result<pid_t> start(const Fd& monitor, int& status) {

@@ -57,6 +57,7 @@ class Monitor {
     if (watched[0].revents != 0) hear_from_init();
     if (watched[1].revents != 0) {
       lifeline_.close();
+      if (!launched_ && !failure_status_) allow_start();
       kill_cgroup();
     }
     if (watched[2].revents != 0) reap();
@@ -86,7 +87,10 @@ class Monitor {
 
   // Unless it says "go", the monitor closes the socket, and the init ends without running the job.
   void allow_start() {
-    if (const auto published = publish_pid(); !published) {
+    pollfd client{lifeline_.get(), 0, 0};
+    if (!lifeline_ || poll(&client, 1, 0) > 0) {
+      note_failure(text("failed ", kStatusKilled, " its client went before it started"));
+    } else if (const auto published = publish_pid(); !published) {
       note_failure(text("failed ", kStatusPidFile, " write the pid file: ", published.error().message));
     } else {
       launched_ = record(text("launched ", job_, " ", uid_, " ", getpid())).has_value();

@@ -14,7 +14,8 @@ namespace bobbin::task {
 namespace {
 
 Result<> run(const Fd& daemon) {
-  const Task task = TRY(read_all(Fd(op::StartWorker::kTask), kMaxTaskBytes).and_then(wire::decode<Task>));
+  const Fd file(op::StartWorker::kTask);  // kept open: the daemon counts workers by its lock
+  const Task task = TRY(read_all(file, kMaxTaskBytes).and_then(wire::decode<Task>));
   return std::visit([&](const auto& work) { return perform(work, daemon.get()); }, task.work);
 }
 

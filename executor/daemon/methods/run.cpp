@@ -44,6 +44,12 @@ class Run : public std::enable_shared_from_this<Run> {
 
   Result<> create() {
     Progress& progress = container_->progress;
+    if (auto ended = TRY(node_.parts.store.find_unclaimed(container_->id, container_->spec.token))) {
+      progress = std::move(*ended);
+      progress.refusal ? call_.refuse({progress.diagnostics, 0, *progress.refusal})
+                       : reply_with(node_, call_, *container_);
+      return {};
+    }
     progress.arrival = node_.parts.registry.next_number();
     progress.client_pid = wait_ || container_->spec.attach ? call_.peer().pid : 0;
     if (container_->spec.nodemanager && TRY(node_.parts.store.has_early_pause(container_->id))) {
@@ -108,6 +114,7 @@ class Run : public std::enable_shared_from_this<Run> {
       return std::nullopt;
     // The caller learns here why the job did not start, so no record is left for it to clear away.
     if (!container.has_started()) container_->spec.auto_remove = true;
+    container_->result_delivered = true;
     if (const auto cause = container.progress.refusal) return fail(*cause, container.progress.diagnostics);
     return kSucceeded;
   }
