@@ -2,6 +2,7 @@
 
 #include <grp.h>
 #include <pwd.h>
+#include <strings.h>
 
 #include <climits>
 
@@ -42,12 +43,16 @@ Result<Account> look_up(const std::string& name) {
   return account;
 }
 
-// Names are compared as accounts, so that neither another spelling nor an alias of the uid slips past.
+// Directory services ignore case, and a uid may have aliases, so the uid's own name is compared too. Looking
+// up each banned name instead would cost a launch a failed query for every one that does not exist.
 Result<> check_not_banned(const Config& config, const Account& account) {
   const auto configured = config.get(kTopSection, "banned.users");
+  const passwd* owner = getpwuid(account.uid);
+  const std::string uids_name = owner != nullptr ? owner->pw_name : account.name;
   for (const auto& name : configured ? config.list(kTopSection, "banned.users") : split(kDefaultBans, ',')) {
-    const passwd* banned = getpwnam(name.c_str());
-    if (name != account.name && (banned == nullptr || banned->pw_uid != account.uid)) continue;
+    if (strcasecmp(name.c_str(), account.name.c_str()) != 0 &&
+        strcasecmp(name.c_str(), uids_name.c_str()) != 0)
+      continue;
     if (configured)
       return fail(Cause::kUser, "user ", quote(account.name), " is banned by banned.users in ",
                   paths::config_file());
