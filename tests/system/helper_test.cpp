@@ -308,6 +308,13 @@ TEST(helper, never_acts_as_root_a_banned_user_or_a_system_user) {
   EXPECT_EQ(list_directory(scratch("services")), Words{});
 }
 
+TEST(helper, changes_and_reclaims_only_a_container_that_it_has_recorded) {
+  const Helper helper;
+  EXPECT_CONTAINS(helper.ask(op::SetAllocation{id_of("unknown"), {}, ExecutionType::kGuaranteed}),
+                  "no record");
+  EXPECT_CONTAINS(helper.ask(op::Reclaim{id_of("unknown")}), "no record");
+}
+
 TEST(helper, gives_a_user_a_directory_beneath_the_service_accounts) {
   make_directory(scratch("services"), kServiceUser);
   const Helper helper;
