@@ -46,6 +46,7 @@ Result<> Control::pause(const ContainerPtr& container, api::PausedBy by) {
   const bool later = state == State::kStarting || (state == State::kQueued && container->spec.nodemanager);
   const bool already = state == State::kPausing || state == State::kPaused;
   if (already && container->progress.paused_by == by) return {};
+  container->waiting_for.reset();
   container->trouble.reset();
   return parts_.registry.request(container, later || already ? std::nullopt : std::optional(Trigger::kPause),
                                  [&](Progress& progress) {

@@ -254,7 +254,7 @@ TEST(scheduler, an_operator_can_keep_a_preempted_job_from_resuming) {
   submit("g", guaranteed("1"));
   submit("next", opportunistic("1"));
   expect_ok(cli({"pause", "job"}));
-  EVENTUALLY(!status_of("job").has("waiting_for"));
+  EXPECT(!status_of("job").has("waiting_for"));
   end_job("g");
   EVENTUALLY_EQ(states(), "job:PAUSED next:RUNNING");
 }
