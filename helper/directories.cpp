@@ -35,7 +35,7 @@ Result<> give(const Service& service, const Account& user, const GivenDirectory&
       (status.st_mode & ALLPERMS) == wanted.mode)
     return {};
   if (status.st_uid != user.uid && status.st_uid != service.account.uid)
-    return fail("it already belongs to uid ", status.st_uid);
+    return fail("it already belongs to uid ", status.st_uid, "; remove it once that user's jobs have ended");
   const Fd directory = TRY(open_beneath(found, ".", kDirectory));
   TRY(check(fchown(directory.get(), user.uid, service.shared_group), "chown"));
   return check(fchmod(directory.get(), wanted.mode), "chmod");

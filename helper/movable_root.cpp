@@ -46,11 +46,15 @@ constexpr std::array<Link, 5> kLinks = {{{"dev/fd", "/proc/self/fd"},
 // Never crosses into a bind or follows a link, so root makes directories only in its own tmpfs.
 Result<Fd> mount_point(const Fd& root, const std::string& target) { return make_beneath(root, target, 0755); }
 
-Result<> bind(const Fd& source, const Fd& target, uint64_t restrictions) {
-  const Fd tree =
+Result<Fd> clone_mount(const Fd& source, uint64_t restrictions) {
+  Fd tree =
       TRY(own(open_tree(source.get(), "", OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_EMPTY_PATH), "open_tree"));
   mount_attr attributes{.attr_set = restrictions | MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV};
   TRY(check(mount_setattr(tree.get(), "", AT_EMPTY_PATH, &attributes, sizeof attributes), "mount_setattr"));
+  return tree;
+}
+
+Result<> attach(const Fd& tree, const Fd& target) {
   return check(
       move_mount(tree.get(), "", target.get(), "", MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH),
       "move_mount");
@@ -63,21 +67,29 @@ Result<> add_system_path(const Fd& root, const std::string& path) {
   }
   auto source = open_path(path, O_PATH | O_DIRECTORY);
   if (failed_with(source, ENOENT)) return {};
-  return bind(TRY(std::move(source)), TRY(mount_point(root, path)), MOUNT_ATTR_RDONLY);
+  return attach(TRY(clone_mount(TRY(std::move(source)), MOUNT_ATTR_RDONLY)), TRY(mount_point(root, path)));
 }
 
 // Runs as the user. The last step is into the directory itself, which proves that the user may enter it.
-Result<Fd> open_source(const Bind& wanted) {
-  for (size_t end = 0; wanted.mode != 0 && end != std::string::npos;) {
-    end = wanted.source.find('/', end + 1);
-    mkdir(wanted.source.substr(0, end).c_str(), end == std::string::npos ? wanted.mode & 0755 : 0750);
+Result<Fd> reach(const std::string& path, uint32_t make_with_mode) {
+  for (size_t end = 0; make_with_mode != 0 && end != std::string::npos;) {
+    end = path.find('/', end + 1);
+    mkdir(path.substr(0, end).c_str(), end == std::string::npos ? make_with_mode & 0755 : 0750);
   }
-  return open_path(wanted.source + "/.", O_PATH | O_DIRECTORY);
+  return open_path(path + "/.", O_PATH | O_DIRECTORY);
 }
 
-Result<> add_bind(const Fd& root, const Account& user, const Bind& wanted) {
-  const Fd source = TRY(acting_as(user, [&] { return open_source(wanted); }));
-  return bind(source, TRY(mount_point(root, wanted.target)), 0);
+Result<Fd> clone_source(const Account& user, const Bind& wanted) {
+  return clone_mount(TRY(acting_as(user, [&] { return reach(wanted.source, wanted.mode); })), 0);
+}
+
+// Call it inside the new root. A target beneath another bind, such as /tmp or /opt, is the user's to make.
+Result<> attach_at_target(const Fd& root, const Account& user, const Bind& wanted, const Fd& tree) {
+  auto target = mount_point(root, wanted.target);
+  const bool elsewhere =
+      failed_with(target, EXDEV) || failed_with(target, ELOOP) || failed_with(target, ENOTDIR);
+  if (elsewhere) target = acting_as(user, [&] { return reach(wanted.target, 0750); });
+  return attach(tree, TRY(std::move(target)));
 }
 
 Result<> add_fixtures(const Fd& root) {
@@ -124,10 +136,14 @@ Result<Fd> mount_movable(const PermittedUser& user, const std::vector<Bind>& bin
   TRY(add_fixtures(root));
   Fd program = TRY(copy_init(root, init));
   for (const char* path : kSystemPaths) TRY(context(add_system_path(root, path), "bind ", path));
+  std::vector<Fd> trees;
+  trees.reserve(binds.size());
   for (const Bind& wanted : binds)
-    TRY(context(add_bind(root, user.account(), wanted), "bind ", printable(wanted.source), " at ",
-                printable(wanted.target)));
+    trees.push_back(TRY(context(clone_source(user.account(), wanted), "bind ", printable(wanted.source))));
   TRY(enter_root(root));
+  for (size_t index = 0; index < binds.size(); ++index)
+    TRY(context(attach_at_target(root, user.account(), binds[index], trees[index]), "bind at ",
+                printable(binds[index].target)));
   return program;
 }
 

@@ -32,7 +32,9 @@ bool never_swaps() {
 
 Finding check_swap(uint64_t capacity) {
   const cgroups::Swap swap = cgroups::read_swap();
-  const std::string otherwise = "; a paused job is killed if a guaranteed one needs the memory that it keeps";
+  const std::string otherwise =
+      "; a paused job is killed if a guaranteed one needs the memory that it keeps (under a NodeManager, by "
+      "the kernel)";
   if (swap.zram_bytes > 0) {
     return {"pause", Status::kOk,
             text("a pause frees CPU, and memory as far as it compresses into ", format_size(swap.zram_bytes),

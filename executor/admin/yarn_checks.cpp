@@ -115,6 +115,7 @@ class SiteCheck {
 
   Findings run() {
     check_runtimes();
+    check_mounting();
     for (const auto& directory : directories("local-dirs")) {
       check_owner(directory);
       if (auto noexec = check_mount_option(directory, "noexec", "no YARN container can start there"))
@@ -158,6 +159,16 @@ class SiteCheck {
                            text(path_, ": yarn.nodemanager.runtime.linux.allowed-runtimes has ", runtime,
                                 ", which Bobbin does not serve: a job that asks for it fails")});
     }
+  }
+
+  void check_mounting() {
+    if (strcasecmp(setting("linux-container-executor.cgroups.mount").c_str(), "true") != 0) return;
+    findings_.push_back(
+        {kCheck, Status::kWarn,
+         text(path_,
+              ": yarn.nodemanager.linux-container-executor.cgroups.mount is on, but Bobbin mounts nothing: "
+              "after each boot the controllers must be mounted, and `bobbin setup` run with yarn-hierarchy "
+              "set in [cgroups]")});
   }
 
   // The NodeManager makes one that is missing.

@@ -1,4 +1,5 @@
 // Commands 0 and 1: the localizer and the job. Each is a container that this process waits for.
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include "common/config.h"
@@ -15,10 +16,18 @@ namespace {
 
 constexpr size_t kMaxScriptBytes = 256 << 20;
 
-// A disk that has failed is left out. If all have, the helper is left to say what is wrong with the first.
+// File systems that make inodes as they need them report none.
+bool has_room(const std::string& directory) {
+  struct statvfs disk {};
+  return access(directory.c_str(), W_OK | X_OK) == 0 && statvfs(directory.c_str(), &disk) == 0 &&
+         (disk.f_blocks == 0 || disk.f_bavail > 0) && (disk.f_files == 0 || disk.f_favail > 0);
+}
+
+// A disk that has failed, or is full, is left out. If all have, the helper is left to say what is wrong with
+// the first.
 void keep_writable(Words& roots, const char* beneath) {
   const std::string first = roots.front();
-  std::erase_if(roots, [&](const auto& root) { return access((root + beneath).c_str(), W_OK | X_OK) < 0; });
+  std::erase_if(roots, [&](const auto& root) { return !has_room(root + beneath); });
   if (roots.empty()) roots.push_back(first);
 }
 

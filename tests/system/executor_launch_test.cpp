@@ -210,6 +210,32 @@ TEST(executor_launch, a_job_that_asks_to_be_movable_sees_the_nodemanagers_direct
   expect_jobs(container.work_dir, "2710");
 }
 
+// Hadoop's default local directory is under /tmp, which in a movable container is a bind of its own.
+TEST(executor_launch, a_movable_job_sees_a_local_directory_that_is_under_tmp) {
+  const std::string disk = "/tmp/nm-local-dir";
+  make_directory(disk, kServiceUser);
+  make_directory(disk + "/usercache", kServiceUser);
+  write_file(disk + "/resource", "");
+  const YarnContainer container("test -e " + disk + "/resource && exit 7");
+  container.describe(R"({"version":1,"environment":{"BOBBIN_MOVABLE":"1"}})");
+  Words arguments = container.arguments();
+  for (std::string& each : arguments) each += each == local_dirs() ? "%" + disk : "";
+  const Outcome outcome = run(executor(arguments));
+  expect_ok(run({{"rm", "-r", disk}}));
+  expect_exit(outcome, 7);
+}
+
+TEST(executor_launch, a_nodemanagers_resume_leaves_an_operators_pause_alone) {
+  const Gate gate;
+  const YarnContainer container(script_until(gate, 0));
+  container.describe(R"({"version":1,"execution_type":"OPPORTUNISTIC"})");
+  const Process launch(container.launch());
+  launch.wait_for_output("ready");
+  expect_ok(cli({"pause", container.id}));
+  expect_ok(cli({"resume", "--nodemanager", container.id}, kServiceUser));
+  EXPECT_EQ(state_of(container.id), "PAUSED");
+}
+
 TEST(executor_launch, a_relaunch_reuses_the_id_and_finds_its_files_but_not_its_old_links) {
   const std::string archive = local_dir() + "/filecache/archive";
   make_directory(archive, kServiceUser, 0555);

@@ -67,6 +67,12 @@ Result<> resume(Node& node, const Call& call, const api::PauseParameters& asked)
   if (TRY(note_ahead_of_launch(node, call, asked, false))) return {};
   const ContainerPtr container = TRY(find_visible(node, call, asked.id));
   if (!asked.nodemanager) TRY(context(check_pausable(node, container, asked), "resume ", container->id));
+  // The plug-in resumes whatever the NodeManager recovers as running, which must not undo an operator's
+  // pause.
+  if (asked.nodemanager && container->progress.paused_by == api::PausedBy::kOperator) {
+    reply_with(node, call, *container);
+    return {};
+  }
   TRY(context(node.scheduler.resume(container), "resume ", container->id));
   answer_when(node, call, container, "resume", [container] { return resume_verdict(*container); });
   return {};
