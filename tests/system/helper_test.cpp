@@ -455,13 +455,16 @@ TEST(helper, binds_only_what_the_user_can_reach_and_only_inside_the_container) {
   const Bind usable = {scratch(""), "/mounted", 0};
   request.binds = {usable};
   EXPECT_EQ(helper.launch(request), kAccepted);
-  for (const Bind& bind : {Bind{scratch("locked/open"), "/other", 0}, Bind{scratch(""), "/mounted/made", 0},
-                           Bind{scratch(""), "/../made", 0}}) {
+  for (const Bind& bind : {Bind{scratch("locked/open"), "/other", 0},
+                           Bind{scratch(""), "/mounted/locked/made", 0}, Bind{scratch(""), "/../made", 0}}) {
     const Note note(bind.source + " at " + bind.target);
     request.binds = {usable, bind};
     EXPECT_CONTAINS(helper.launch(request), "bind");
   }
-  EXPECT(!exists(scratch("made")));
+  EXPECT(!exists(scratch("locked/made")) && !exists(scratch("made")));
+  request.binds = {usable, {scratch(""), "/mounted/made", 0}};
+  EXPECT_EQ(helper.launch(request), kAccepted);
+  EXPECT_EQ(stat_of(scratch("made")).st_uid, uid_of("alice"));
 }
 
 }  // namespace
