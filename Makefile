@@ -26,7 +26,7 @@ COMMON_SOURCES := $(wildcard common/*.cpp)
 EXECUTOR_SOURCES := $(filter-out %/main.cpp,$(wildcard cgroups/*.cpp executor/*/*.cpp executor/*/*/*.cpp))
 
 CGROUP_LIBS = $(shell pkg-config --libs libcgroup mount)
-PROGRAMS := bin/bobbin bin/bobbind bin/container-executor $(addprefix libexec/bobbin/bobbin-,helper admin init monitor worker)
+PROGRAMS := bin/bobbin bin/bobbind bin/container-executor $(addprefix libexec/bobbin/bobbin-,helper admin init monitor worker localizer)
 
 # ---- Compiling ----
 
@@ -92,6 +92,8 @@ $(BUILD)/%/bin/bobbind: $(call objects,executor/daemon/main.cpp) $(BUILD)/%.path
 	$(call quiet,LINK) $(LINK) -pie -o $@ $^ $(CGROUP_LIBS) $(shell pkg-config --libs sqlite3)
 $(BUILD)/%/libexec/bobbin/bobbin-admin: $(call objects,executor/admin/main.cpp) $(BUILD)/%.paths.o $(LIBRARIES)
 	$(call quiet,LINK) $(LINK) -pie -o $@ $^ $(CGROUP_LIBS)
+$(BUILD)/%/libexec/bobbin/bobbin-localizer: $(call objects,executor/localizer/main.cpp) $(LIBRARIES)
+	$(call quiet,LINK) $(LINK) -pie -o $@ $^ $(shell pkg-config --libs libcurl libarchive libcrypto)
 
 # The rest are static: they start faster, cost less for each container, and ignore LD_PRELOAD.
 $(BUILD)/%/bin/bobbin: $(call objects,executor/cli/main.cpp) $(BUILD)/%.paths.o $(LIBRARIES)

@@ -37,8 +37,10 @@ Result<> add_v1_controller(Layout& layout, const std::string& name, const std::s
   if (!is_filesystem(mount, CGROUP_SUPER_MAGIC)) return {};
   auto known =
       std::find_if(layout.begin(), layout.end(), [&](const Hierarchy& each) { return each.mount == mount; });
-  if (known == layout.end())
-    known = layout.insert(known, Hierarchy{mount, Version::kV1, {}, TRY(open_path(mount, kDirectory))});
+  if (known == layout.end()) {
+    Fd root = TRY(open_path(mount, kDirectory));
+    known = layout.insert(known, Hierarchy{mount, Version::kV1, {}, std::move(root)});
+  }
   known->controllers.push_back(name);
   return {};
 }

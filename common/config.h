@@ -43,6 +43,9 @@ class Config {
   // The same for the NodeManager's, if [cgroups] names it.
   Result<std::optional<std::string>> yarn_hierarchy() const;
 
+  // The account that owns the public cache.
+  std::string cache_user() const { return get(kBobbinSection, "cache.user").value_or("bobbin-cache"); }
+
   const std::vector<Entry>& entries() const { return entries_; }
 
  private:

@@ -62,7 +62,7 @@ Result<Fd> open_beneath(const Fd& directory, const std::string& path, int flags,
 
 Result<Fd> make_beneath(const Fd& directory, std::string_view path, mode_t mode) {
   Fd current = TRY(directory.duplicate());
-  for (const auto& name : split(path, '/')) {
+  for (const auto& name : path_names(path)) {
     if (mkdirat(current.get(), name.c_str(), mode) < 0 && errno != EEXIST) {
       const int number = errno;
       return fail_with_errno(number, "make directory ", printable(path));
@@ -114,6 +114,16 @@ Result<FdPair> make_packet_pair() {
   std::array<int, 2> ends{};
   TRY(check(socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()), "make a socket pair"));
   return FdPair{Fd(ends[0]), Fd(ends[1])};
+}
+
+std::vector<std::string> path_names(std::string_view path) {
+  std::vector<std::string> names;
+  while (!path.empty()) {
+    const std::string_view name = path.substr(0, path.find('/'));
+    if (!name.empty() && name != ".") names.emplace_back(name);
+    path.remove_prefix(std::min(name.size() + 1, path.size()));
+  }
+  return names;
 }
 
 PathParts split_path(std::string_view path) {

@@ -7,6 +7,7 @@
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 #include "common/result.h"
 
@@ -70,5 +71,7 @@ struct PathParts {
   std::string name;
 };
 PathParts split_path(std::string_view path);
+// The names along a path, without empty ones and ".".
+std::vector<std::string> path_names(std::string_view path);
 
 }  // namespace bobbin

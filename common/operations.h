@@ -73,8 +73,9 @@ struct Launch {
   std::vector<Bind> binds;                    // movable containers only
   int32_t inherit_from = 0;                   // a pid, or 0 for the process that started the helper
   std::string pid_file;                       // only passed on to the monitor
+  std::string work_dir;                       // only recorded, for SetLinks
   BOBBIN_FIELDS(id, user, isolation, execution_type, limits, borrowed_cgroups, directories, binds,
-                inherit_from, pid_file)
+                inherit_from, pid_file, work_dir)
 };
 
 // Signals a process group. Safe because it is sent as the recorded container's user, and only while the
@@ -134,6 +135,20 @@ struct StartWorker {
   BOBBIN_FIELDS(user)
 };
 
+// Makes or swaps links in a recorded container's work directory, with the descriptors of StartWorker. Safe
+// because root only becomes that container's user, who enters the directory and runs the worker.
+struct SetLinks {
+  ContainerId id;
+  BOBBIN_FIELDS(id)
+};
+
+// Starts Bobbin's localizer, with the descriptors of StartWorker: as a permitted user or, with none named, as
+// the cache account. Safe because that account owns nothing but the public cache, and runs no other program.
+struct StartLocalizer {
+  std::optional<std::string> user;
+  BOBBIN_FIELDS(user)
+};
+
 // Keeps the cgroup YARN-HIERARCHY/ID from devices. Safe because it can only take access away, only in a
 // cgroup that the service account made, and only where root's configuration enables the module. Root writes
 // the BPF program for v2 itself, from the numbers alone.
@@ -147,9 +162,9 @@ struct DenyDevices {
 }  // namespace op
 
 // The closed table. Anything else fails to decode.
-using Operation =
-    std::variant<op::CheckUser, op::MakeDirectories, op::Launch, op::Signal, op::Freeze, op::Thaw, op::Kill,
-                 op::Release, op::StartWorker, op::SetAllocation, op::Reclaim, op::DenyDevices>;
+using Operation = std::variant<op::CheckUser, op::MakeDirectories, op::Launch, op::Signal, op::Freeze,
+                               op::Thaw, op::Kill, op::Release, op::StartWorker, op::SetAllocation,
+                               op::Reclaim, op::DenyDevices, op::SetLinks, op::StartLocalizer>;
 
 constexpr size_t kMaxRequestBytes = 64 << 10;
 

@@ -21,7 +21,7 @@ inline std::string internal_program(std::string_view name) { return text(kPrefix
 inline std::string helper_directory() { return text(kStateDirectory, "/helper"); }
 inline std::string daemon_directory() { return text(kStateDirectory, "/daemon"); }
 inline std::string run_directory() { return text(kStateDirectory, "/run"); }
-inline std::string cache_directory() { return text(kStateDirectory, "/cache"); }
+
 inline std::string daemon_log() { return daemon_directory() + "/bobbind.log"; }
 
 constexpr const char* kSocketName = "bobbind.sock";

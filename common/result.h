@@ -89,7 +89,8 @@ T unwrap(Result<T>&& result) {
 
 }  // namespace bobbin
 
-// The value of a Result; on failure, returns its error from the enclosing function.
+// The value of a Result; on failure, returns its error from the enclosing function. Not for use inside a
+// braced initializer: g++ would not destroy the members that it had already made.
 #define TRY(...)                                                    \
   ({                                                                \
     auto tried = (__VA_ARGS__);                                     \

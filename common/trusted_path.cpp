@@ -30,7 +30,7 @@ class Walk {
  private:
   Result<> follow(std::string_view target) {
     if (++links_ > kMaxLinks) return fail_with_errno(ELOOP, "open ", shown_);
-    const auto names = split(target, '/');
+    const auto names = path_names(target);
     names_.insert(names_.begin(), names.begin(), names.end());
     if (!target.starts_with('/')) return {};
     shown_.clear();

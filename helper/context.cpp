@@ -27,6 +27,7 @@ Result<Context> Context::establish() {
   programs.init = TRY(open_program("bobbin-init"));
   programs.monitor = TRY(open_program("bobbin-monitor"));
   programs.worker = TRY(open_program("bobbin-worker"));
+  programs.localizer = TRY(open_program("bobbin-localizer"));
   SyscallFilter filter = TRY(SyscallFilter::compile());
   std::string parent = TRY(config.cgroup_parent());
   cgroups::Layout layout = TRY(cgroups::discover());

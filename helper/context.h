@@ -14,6 +14,7 @@ struct Programs {
   Fd init;
   Fd monitor;
   Fd worker;
+  Fd localizer;
 };
 
 struct Context {

@@ -51,7 +51,7 @@ class Launcher {
     return helper_.records.create(
         request_.id,
         {user.name, user.uid, user.gid, request_.isolation, inherited_.oom_score(), helper_.cgroup_parent,
-         request_.borrowed_cgroups, request_.directories, request_.binds});
+         request_.borrowed_cgroups, request_.directories, request_.binds, request_.work_dir});
   }
 
   Result<> prepare_cgroups(const cgroups::Placement& placement) {

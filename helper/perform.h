@@ -31,6 +31,8 @@ Result<> perform(const Context& helper, const op::SetAllocation& request, Call& 
 Result<> perform(const Context& helper, const op::Reclaim& request, Call& call);
 Result<> perform(const Context& helper, const op::StartWorker& request, Call& call);
 Result<> perform(const Context& helper, const op::DenyDevices& request, Call& call);
+Result<> perform(const Context& helper, const op::SetLinks& request, Call& call);
+Result<> perform(const Context& helper, const op::StartLocalizer& request, Call& call);
 
 template <class Operation>
 constexpr bool kRunsInline = std::is_same_v<Operation, op::Freeze> || std::is_same_v<Operation, op::Thaw> ||

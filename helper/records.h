@@ -21,7 +21,9 @@ struct Record {
   std::vector<std::string> borrowed_cgroups;
   std::vector<GivenDirectory> directories;
   std::vector<Bind> binds;
-  BOBBIN_FIELDS(user, uid, gid, isolation, oom_score, cgroup_parent, borrowed_cgroups, directories, binds)
+  std::string work_dir;
+  BOBBIN_FIELDS(user, uid, gid, isolation, oom_score, cgroup_parent, borrowed_cgroups, directories, binds,
+                work_dir)
 };
 
 class Records {

@@ -1,4 +1,4 @@
-// The operations that concern a user and no container.
+// The operations that only check a user, or hand work to one.
 #include <unistd.h>
 
 #include "common/process.h"
@@ -8,6 +8,24 @@
 #include "helper/privilege.h"
 
 namespace bobbin::helper {
+namespace {
+
+Result<> become_worker(const Context& helper, const Account& account, const Call& call) {
+  if (call.descriptors.size() != op::StartWorker::kCount)
+    return fail(Cause::kInvalid, "a worker needs ", int{op::StartWorker::kCount}, " descriptors");
+  TRY(check(setsid(), "setsid"));
+  TRY(helper.callers_own.apply());
+  TRY(forbid_new_privileges());
+  umask(027);
+  return become(account);
+}
+
+Failure run_program(const Fd& program, const char* name, Call& call) {
+  call.answer(0);
+  return execute(program, {name}, {}, numbers_of(call.descriptors));
+}
+
+}  // namespace
 
 Result<> perform(const Context& /*helper*/, const op::CheckUser& request, Call& call) {
   call.answer(TRY(PermittedUser::check(request.user)).account().uid);
@@ -19,17 +37,26 @@ Result<> perform(const Context& helper, const op::MakeDirectories& request, Call
 }
 
 Result<> perform(const Context& helper, const op::StartWorker& request, Call& call) {
-  if (call.descriptors.size() != op::StartWorker::kCount) {
-    return fail(Cause::kInvalid, "a worker needs ", int{op::StartWorker::kCount}, " descriptors");
-  }
-  const PermittedUser user = TRY(PermittedUser::check(request.user));
-  TRY(check(setsid(), "setsid"));
-  TRY(helper.callers_own.apply());
-  TRY(forbid_new_privileges());
-  TRY(become(user.account()));
-  umask(027);
-  call.answer(0);
-  return execute(helper.programs.worker, {"bobbin-worker"}, {}, numbers_of(call.descriptors));
+  TRY(become_worker(helper, TRY(PermittedUser::check(request.user)).account(), call));
+  return run_program(helper.programs.worker, "bobbin-worker", call);
+}
+
+Result<> perform(const Context& helper, const op::SetLinks& request, Call& call) {
+  const Record record = TRY(helper.records.read(request.id));
+  const PermittedUser user = TRY(PermittedUser::check(record.user));
+  if (user.account().uid != record.uid)
+    return fail(Cause::kUser, "user ", quote(record.user), " no longer has the uid that runs the container");
+  TRY(become_worker(helper, user.account(), call));
+  const Fd work_dir = TRY(open_path(record.work_dir, O_PATH | O_DIRECTORY | O_NOFOLLOW));
+  TRY(check(fchdir(work_dir.get()), "enter ", printable(record.work_dir)));
+  return run_program(helper.programs.worker, "bobbin-worker", call);
+}
+
+Result<> perform(const Context& helper, const op::StartLocalizer& request, Call& call) {
+  const Account account =
+      request.user ? TRY(PermittedUser::check(*request.user)).account() : TRY(cache_account(helper.service));
+  TRY(become_worker(helper, account, call));
+  return run_program(helper.programs.localizer, "bobbin-localizer", call);
 }
 
 }  // namespace bobbin::helper

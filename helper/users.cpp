@@ -49,10 +49,15 @@ Result<> check_not_banned(const Config& config, const Account& account) {
   const auto configured = config.get(kTopSection, "banned.users");
   const passwd* owner = getpwuid(account.uid);
   const std::string uids_name = owner != nullptr ? owner->pw_name : account.name;
+  auto is_called = [&](const std::string& name) {
+    return strcasecmp(name.c_str(), account.name.c_str()) == 0 ||
+           strcasecmp(name.c_str(), uids_name.c_str()) == 0;
+  };
+  if (is_called(config.cache_user()))
+    return fail(Cause::kUser, "user ", quote(account.name),
+                " is refused: it is the cache account (cache.user)");
   for (const auto& name : configured ? config.list(kTopSection, "banned.users") : split(kDefaultBans, ',')) {
-    if (strcasecmp(name.c_str(), account.name.c_str()) != 0 &&
-        strcasecmp(name.c_str(), uids_name.c_str()) != 0)
-      continue;
+    if (!is_called(name)) continue;
     if (configured)
       return fail(Cause::kUser, "user ", quote(account.name), " is banned by banned.users in ",
                   paths::config_file());
@@ -83,6 +88,15 @@ Result<Service> identify_service(const Config& config, uid_t caller) {
     return config.reject(kTopSection, kGroupKey, text("a group that ", name, " is in"));
   }
   return Service{account, shared->gr_gid};
+}
+
+Result<Account> cache_account(const Service& service) {
+  auto account =
+      context(look_up(TRY(Config::load()).cache_user()), "the cache account (`bobbin setup` makes it)");
+  if (account && account->uid == service.account.uid)
+    return fail(Cause::kConfiguration, "cache.user must not be the service account");
+  if (account) account->groups.clear();
+  return account;
 }
 
 Result<PermittedUser> PermittedUser::check(const std::string& name) {

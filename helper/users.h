@@ -27,6 +27,9 @@ struct Service {
 // Fails unless `caller` is the service account that the configuration names.
 Result<Service> identify_service(const Config& config, uid_t caller);
 
+// Owns the public cache. It is neither the service account nor a permitted user, and has no further groups.
+Result<Account> cache_account(const Service& service);
+
 // The only kind of account that a job or a worker runs as.
 class PermittedUser {
  public:

@@ -69,6 +69,16 @@ Result<Service> configured_service(const Config& config) {
   return look_up_service(user, TRY(config.require(kTopSection, kGroupKey)));
 }
 
+Result<> check_cache_account(const std::string& user, const Service& service) {
+  const passwd* account = getpwnam(user.c_str());
+  if (account == nullptr)
+    return fail(Cause::kConfiguration, "the cache account ", quote(user),
+                " does not exist: run `bobbin setup`");
+  if (account->pw_uid != 0 && account->pw_uid != service.uid) return {};
+  return fail(Cause::kConfiguration, "cache.user in ", paths::config_file(),
+              " must be an account of its own, and neither root nor the service account");
+}
+
 Result<bool> make_account_if_missing(const std::string& user, const std::optional<std::string>& group) {
   TRY(check_user_name(user));
   if (getpwnam(user.c_str()) != nullptr) return false;

@@ -18,6 +18,7 @@ struct Service {
 // With no `group`, the user's primary one.
 Result<Service> look_up_service(const std::string& user, const std::optional<std::string>& group);
 Result<Service> configured_service(const Config& config);
+Result<> check_cache_account(const std::string& user, const Service& service);
 
 // Says whether it had to.
 Result<bool> make_account_if_missing(const std::string& user, const std::optional<std::string>& group);

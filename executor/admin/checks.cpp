@@ -141,6 +141,8 @@ Findings check_keys(const Config& config) {
 
 Findings check_files(const Service& service, const daemon::Settings& settings) {
   Findings findings;
+  if (const auto cache = check_cache_account(settings.cache_user, service); !cache)
+    return {failure("files", cache.error())};
   for (const Expectation& expected : expected_files(service, settings)) {
     if (auto finding = check_file(expected)) findings.push_back(std::move(*finding));
     check_reachable(expected.path, findings);
@@ -150,8 +152,10 @@ Findings check_files(const Service& service, const daemon::Settings& settings) {
     if (!trusted && !failed_with(trusted, ENOENT)) findings.push_back(failure("files", trusted.error()));
   }
   if (findings.empty()) findings.push_back({"files", Status::kOk, "owners and modes are right"});
-  if (auto finding = check_mount_option(settings.work_dir, "noexec", "jobs cannot run programs from it"))
-    findings.push_back(std::move(*finding));
+  for (const auto& directory : {settings.work_dir, settings.cache_dir}) {
+    if (auto finding = check_mount_option(directory, "noexec", "jobs cannot run programs from it"))
+      findings.push_back(std::move(*finding));
+  }
   return findings;
 }
 

@@ -45,6 +45,9 @@ class Setup {
     const auto group = config.get(kTopSection, kGroupKey);
     if (TRY(make_account_if_missing(user, group))) changes_.push_back("made the account " + user);
     const Service service = TRY(look_up_service(user, group));
+    if (TRY(make_account_if_missing(settings.cache_user, std::nullopt)))
+      changes_.push_back("made the account " + settings.cache_user);
+    TRY(check_cache_account(settings.cache_user, service));
     TRY(write_config(before, service));
     TRY(hand_over_state(service));
     for (const Expectation& expected : expected_files(service, settings)) TRY(apply(expected));

@@ -24,6 +24,13 @@ struct WorkParameters {
   BOBBIN_FIELDS(user, task)
 };
 
+struct LinkParameters {
+  std::string id;
+  std::string name;
+  std::string target;
+  BOBBIN_FIELDS(id, name, target)
+};
+
 struct DenyDevicesParameters {
   std::string id;
   DeviceModule module = DeviceModule::kDevices;

@@ -39,11 +39,14 @@ enum class Trigger : uint8_t {
   kResume,
   kThawed,
   kKill,
-  kEnded
+  kEnded,
+  kLocalize,
+  kLocalized,
+  kReinitialize
 };
 constexpr auto names_of(Trigger /*tag*/) {
-  return std::array{"start",  "started", "interrupted", "pause", "frozen",
-                    "resume", "thawed",  "kill",        "ended"};
+  return std::array{"start",  "started", "interrupted", "pause",    "frozen",    "resume",
+                    "thawed", "kill",    "ended",       "localize", "localized", "reinitialize"};
 }
 
 struct Transition {
@@ -53,6 +56,9 @@ struct Transition {
 };
 
 constexpr auto kTransitions = std::to_array<Transition>({
+    {State::kLocalizing, Trigger::kLocalized, State::kQueued},
+    {State::kLocalizing, Trigger::kEnded, State::kComplete},
+    {State::kQueued, Trigger::kLocalize, State::kLocalizing},
     {State::kQueued, Trigger::kStart, State::kStarting},
     {State::kQueued, Trigger::kEnded, State::kComplete},
     {State::kStarting, Trigger::kStarted, State::kRunning},
@@ -61,10 +67,12 @@ constexpr auto kTransitions = std::to_array<Transition>({
     {State::kStarting, Trigger::kEnded, State::kComplete},
     {State::kRunning, Trigger::kPause, State::kPausing},
     {State::kRunning, Trigger::kResume, State::kResuming},
+    {State::kRunning, Trigger::kReinitialize, State::kReinitializing},
     {State::kRunning, Trigger::kKill, State::kKilling},
     {State::kRunning, Trigger::kEnded, State::kComplete},
     {State::kPausing, Trigger::kFrozen, State::kPaused},
     {State::kPausing, Trigger::kResume, State::kResuming},
+    {State::kPausing, Trigger::kReinitialize, State::kReinitializing},
     {State::kPausing, Trigger::kKill, State::kKilling},
     {State::kPausing, Trigger::kEnded, State::kComplete},
     {State::kPaused, Trigger::kPause, State::kPausing},
@@ -73,8 +81,12 @@ constexpr auto kTransitions = std::to_array<Transition>({
     {State::kPaused, Trigger::kEnded, State::kComplete},
     {State::kResuming, Trigger::kThawed, State::kRunning},
     {State::kResuming, Trigger::kPause, State::kPausing},
+    {State::kResuming, Trigger::kReinitialize, State::kReinitializing},
     {State::kResuming, Trigger::kKill, State::kKilling},
     {State::kResuming, Trigger::kEnded, State::kComplete},
+    {State::kReinitializing, Trigger::kStarted, State::kRunning},
+    {State::kReinitializing, Trigger::kKill, State::kKilling},
+    {State::kReinitializing, Trigger::kEnded, State::kComplete},
     {State::kKilling, Trigger::kEnded, State::kComplete},
 });
 

@@ -8,6 +8,7 @@
 
 #include "common/operations.h"
 #include "common/start_signal.h"
+#include "executor/api/source.h"
 #include "executor/api/states.h"
 #include "executor/init/plan.h"
 
@@ -41,6 +42,12 @@ struct NodeManagerLaunch {
 // The job is killed when the lifeline, a pipe, loses its writer; /dev/null never does.
 enum Attachment : uint8_t { kStdin, kStdout, kStderr, kLifeline, kFirstFile };
 
+struct LocalResource {
+  std::string name;
+  std::string url;
+  BOBBIN_FIELDS(name, url)
+};
+
 struct Spec {
   std::optional<std::string> id;
   std::string user;
@@ -53,8 +60,10 @@ struct Spec {
   bool auto_remove = false;
   std::string token;  // a Run that repeats an id and a token joins the first, instead of being a duplicate
   std::optional<NodeManagerLaunch> nodemanager;
+  std::vector<LocalResource> resources;
+  std::optional<std::string> application;
   BOBBIN_FIELDS(id, user, command, environment, execution_type, isolation, limits, attach, auto_remove, token,
-                nodemanager)
+                nodemanager, resources, application)
 };
 
 enum class PausedBy : uint8_t { kOperator, kNodeManager, kScheduler };
@@ -67,7 +76,12 @@ struct Localization {
   std::string name;
   std::string url;
   LocalizationState state = LocalizationState::kPending;
-  BOBBIN_FIELDS(name, url, state)
+  bool staged = false;
+  std::optional<std::string> linked_url;
+  std::string diagnostics;
+  uint64_t bytes = 0;
+  uint64_t total_bytes = 0;
+  BOBBIN_FIELDS(name, url, state, staged, linked_url, diagnostics, bytes, total_bytes)
 };
 
 struct Container {
@@ -94,9 +108,12 @@ struct Container {
   std::optional<std::string> started_at;
   std::optional<std::string> finished_at;
   std::vector<Localization> localization;
+  std::string application;
+  uint32_t starts = 0;
+  bool can_roll_back = false;
   BOBBIN_FIELDS(id, user, state, exit_status, diagnostics, oom_killed, execution_type, isolation, nodemanager,
                 command, pid, monitor_pid, cgroup, work_dir, log_dir, limits, usage, paused_by, waiting_for,
-                created_at, started_at, finished_at, localization)
+                created_at, started_at, finished_at, localization, application, starts, can_roll_back)
 };
 
 struct Event {
@@ -118,7 +135,8 @@ struct Nothing {
 struct RunParameters {
   Spec spec;
   bool wait = false;
-  BOBBIN_FIELDS(spec, wait)
+  bool progress = false;
+  BOBBIN_FIELDS(spec, wait, progress)
 };
 
 struct IdParameters {
@@ -160,6 +178,47 @@ struct LogsParameters {
   std::string id;
   bool follow = false;
   BOBBIN_FIELDS(id, follow)
+};
+
+struct LocalizeParameters {
+  std::string id;
+  std::vector<LocalResource> resources;
+  bool wait = false;
+  BOBBIN_FIELDS(id, resources, wait)
+};
+
+struct UpgradeParameters {
+  std::string id;
+  std::vector<std::string> command;
+  std::optional<uint32_t> probation_ms;
+  bool wait = false;
+  std::string token;
+  BOBBIN_FIELDS(id, command, probation_ms, wait, token)
+};
+
+struct RollbackParameters {
+  std::string id;
+  std::string token;
+  BOBBIN_FIELDS(id, token)
+};
+
+struct CacheEntry {
+  std::string url;
+  Visibility visibility = Visibility::kPrivate;
+  std::string user;
+  std::string application;
+  std::string path;
+  uint64_t bytes = 0;
+  bool in_use = false;
+  std::string used_at;
+  BOBBIN_FIELDS(url, visibility, user, application, path, bytes, in_use, used_at)
+};
+
+struct CacheReply {
+  std::vector<CacheEntry> entries;
+  uint64_t bytes = 0;
+  uint64_t limit_bytes = 0;
+  BOBBIN_FIELDS(entries, bytes, limit_bytes)
 };
 
 struct ContainerReply {

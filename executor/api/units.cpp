@@ -80,6 +80,18 @@ std::string format_cpus(uint64_t millicpus) { return decimal(static_cast<double>
 
 std::string format_decimal(double value) { return decimal(value, 3); }
 
+Result<uint32_t> parse_duration_ms(std::string_view duration) {
+  constexpr auto kUnits = std::to_array<std::pair<std::string_view, uint64_t>>(
+      {{"ms", 1}, {"", 1000}, {"s", 1000}, {"m", 60'000}, {"h", 3'600'000}});
+  const std::string_view digits = duration.substr(0, duration.find_first_not_of("0123456789"));
+  for (const auto& [unit, ms] : kUnits) {
+    const uint64_t total = parse_number<uint32_t>(digits).value_or(UINT32_MAX) * ms;
+    if (duration.substr(digits.size()) == unit && total < UINT32_MAX) return static_cast<uint32_t>(total);
+  }
+  return fail(Cause::kInvalid, quote(duration),
+              " is not a time such as 500ms, 30s, 2m or 1h, of at most 49 days");
+}
+
 Result<int> parse_signal(std::string_view name) {
   if (const auto number = parse_number<int>(name); number && *number >= 0 && *number < NSIG) return *number;
   const std::string wanted = upper(name);

@@ -18,6 +18,9 @@ std::string format_cpus(uint64_t millicpus);
 // To three places at most.
 std::string format_decimal(double value);
 
+// "30s", "500ms", "2m" or "1h"; a bare number is seconds.
+Result<uint32_t> parse_duration_ms(std::string_view duration);
+
 // "TERM", "sigterm" or "15".
 Result<int> parse_signal(std::string_view name);
 

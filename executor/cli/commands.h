@@ -26,6 +26,15 @@ Result<int> kill(const Options& options);
 Result<int> update(const Options& options);
 Result<int> rm(const Options& options);
 
+Result<int> localize(const Options& options);
+Result<int> upgrade(const Options& options);
+Result<int> rollback(const Options& options);
+Result<int> commit(const Options& options);
+Result<int> cache_ls(const Options& options);
+Result<int> cache_prune(const Options& options);
+Result<int> link(const Options& options);
+
+Result<std::vector<api::LocalResource>> parse_resources(const Options& options);
 Result<api::Limits> parse_limits(const Options& options);
 
 }  // namespace bobbin::cli

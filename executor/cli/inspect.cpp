@@ -45,6 +45,16 @@ void add_usage(const api::Container& container, const Usage& usage, Rows& rows) 
   if (live) rows.push_back({"processes", text(usage.processes)});
 }
 
+std::string show_resource(const api::Localization& resource) {
+  std::string state(name_of(resource.state));
+  if (resource.state == api::LocalizationState::kPending && resource.bytes + resource.total_bytes > 0)
+    state += text(", ", format_size(resource.bytes),
+                  resource.total_bytes > 0 ? " of " + format_size(resource.total_bytes) : "");
+  if (resource.staged) state += ", staged";
+  return text(resource.name, " = ", resource.url, "  ", state, resource.diagnostics.empty() ? "" : ": ",
+              resource.diagnostics);
+}
+
 Rows status_rows(const api::Container& container) {
   Rows rows = {{"id", container.id}, {"state", std::string(name_of(container.state))}};
   auto add = [&](const char* name, const std::string& value) {
@@ -65,6 +75,10 @@ Rows status_rows(const api::Container& container) {
   if (container.pid != 0) add("cgroup", container.cgroup);
   add("work dir", container.work_dir);
   add("log dir", container.log_dir);
+  if (container.application != container.id) add("application", container.application);
+  for (const auto& each : container.localization) add("resource", show_resource(each));
+  if (container.starts > 1) add("starts", text(container.starts));
+  if (container.can_roll_back) add("upgrade", "not committed, so it can be rolled back");
   add("created", container.created_at);
   add("started", container.started_at.value_or(""));
   add("finished", container.finished_at.value_or(""));

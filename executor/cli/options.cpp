@@ -68,7 +68,7 @@ void describe_run(Builder command) {
       "  bobbin run --user alice -- id\n"
       "  bobbin run -d --id sort1 --user alice --memory 2G --opportunistic -- sort -o out /data/big\n\n"
       "The job starts in a new work directory. Exit status: the job's; 125 if Bobbin failed,\n"
-      "126 if the command cannot be run, 127 if it was not found.");
+      "126 if the command cannot be run, 127 if it was not found, 155 if a resource failed.");
   command.flag("-d,--detach", &Options::detach, "Print the id and return; output goes to `bobbin logs`");
   command.value("--id", "ID", &Options::id, "The container's name (default: random)");
   command.app()
@@ -79,6 +79,10 @@ void describe_run(Builder command) {
   command.flag("--movable", &Options::movable, "The same as --isolation movable");
   command.value("--isolation", "LEVEL", &Options::isolation, "hadoop, standard (default) or movable");
   command.repeated("--env", "NAME=VALUE", &Options::environment, "Set a variable; may be repeated");
+  command.repeated("--resource", "NAME=URL", &Options::resources,
+                   "Put a file in the work directory first; may be repeated. See `bobbin localize --help`");
+  command.value("--application", "NAME", &Options::application,
+                "Share #application resources with the user's other containers of this name");
   command.json();
 }
 
@@ -110,6 +114,55 @@ void describe_update(Builder command) {
       .limits();
   command.flag("--guaranteed", &Options::guaranteed, "Promote it, so that it is never preempted");
   command.flag("--opportunistic", &Options::opportunistic, "Demote it, so that it may be");
+}
+
+void describe_localize(Builder command) {
+  command
+      .does(
+          localize,
+          "  bobbin localize zk conf/zoo.cfg=/srv/zoo.cfg --wait\n"
+          "  bobbin localize zk 'lib=https://example.org/lib.tar.gz#archive&public'\n\n"
+          "A URL is a path, or file:, http(s): or (s)webhdfs:. After # come options, joined by &: archive,\n"
+          "sha256=HEX, and one of private (the default), public and application. A new name is linked at\n"
+          "once. One that exists is left alone, and its new version is staged for `bobbin upgrade`.")
+      .ids(false)
+      .json()
+      .flag("--wait", &Options::wait, "Return when each is COMPLETED or FAILED; exit 125 if any failed");
+  command.repeated("RESOURCE", "NAME=URL", &Options::resources, "One or more")
+      ->required()
+      ->expected(1, -1)
+      ->allow_extra_args();
+}
+
+void describe_upgrade(Builder command) {
+  command
+      .does(upgrade,
+            "  bobbin localize zk app.jar=/srv/app-2.jar --wait && bobbin upgrade zk\n"
+            "  bobbin upgrade zk --probation 1m --wait -- java -jar app.jar --new-flag")
+      .ids(false)
+      .json()
+      .value("--probation", "TIME", &Options::probation,
+             "Roll back if it fails within this time (default: upgrade.probation.ms)")
+      .flag("--wait", &Options::wait, "Return only when that time is over; exit 125 after a rollback");
+}
+
+void describe_cache(Builder command) {
+  command.app().require_subcommand(1)->footer("Examples:\n  bobbin cache ls\n  bobbin cache prune");
+  command.subcommand("ls", "List the entries, latest used first")
+      .does(cache_ls, "  bobbin cache ls --json")
+      .json();
+  command.subcommand("prune", "Delete those that no container uses or keeps for a rollback")
+      .does(cache_prune, "  bobbin cache prune")
+      .json();
+}
+
+void describe_link(Builder command) {
+  command.does(link, "  bobbin link --nodemanager container_1_0001_01_000002 a.jar /data/filecache/10/a.jar")
+      .ids(false);
+  command.app().add_flag("--nodemanager", command.options().nodemanager, "The NodeManager asks")->required();
+  command.repeated("LINK", "NAME TARGET", &Options::resources, "The link, and where it leads")
+      ->required()
+      ->expected(2);
 }
 
 struct Entry {
@@ -153,6 +206,15 @@ constexpr auto kCommands = std::to_array<Entry>({
     {"resume", "Let a paused container go on",
      [](Builder command) { describe_pause(command, resume, "  bobbin resume sort1"); }},
     {"update", "Change a container's limits, or promote or demote it", describe_update},
+    {"localize", "Give a container new files: bobbin localize ID NAME=URL...", describe_localize},
+    {"upgrade", "Restart a container with its staged files: bobbin upgrade ID [-- COMMAND...]",
+     describe_upgrade},
+    {"rollback", "Restart it with the files and command from before the last upgrade",
+     [](Builder command) { command.does(rollback, "  bobbin rollback zk").ids(false).json(); }},
+    {"commit", "Keep the last upgrade, and release what a rollback would need",
+     [](Builder command) { command.does(commit, "  bobbin commit zk").ids(false).json(); }},
+    {"cache", "List or prune the cache of resources", describe_cache},
+    {"link", "For the YARN plug-in: link a file that the NodeManager has localized", describe_link},
     {"kill", "End a container: TERM, then KILL after a grace period",
      [](Builder command) {
        command.does(kill, "  bobbin kill sort1\n  bobbin kill sort1 --signal HUP")
@@ -179,23 +241,41 @@ void describe_commands(Builder top, std::string_view named) {
   }
 }
 
+bool takes_job(std::string_view command) { return command == "run" || command == "upgrade"; }
+
 // The job's own words never reach the parser.
 std::vector<std::string> take_job(std::vector<std::string>& words) {
   const auto dashes = std::find(words.begin(), words.end(), "--");
-  if (words.empty() || words.front() != "run" || dashes == words.end()) return {};
+  if (words.empty() || !takes_job(words.front()) || dashes == words.end()) return {};
   std::vector<std::string> job(dashes + 1, words.end());
   words.erase(dashes, words.end());
   return job;
 }
 
-std::string explain(const CLI::App& app, const CLI::ParseError& error, const std::string& first) {
+// Anyone can read a command line in /proc, for as long as the client waits. Returns the URLs that it changed.
+std::vector<std::string> hide_secrets(int count, char** arguments) {
+  std::vector<std::string> urls;
+  for (int index = 1; index < count && std::string_view(arguments[index]) != "--"; ++index) {
+    const std::string_view word = arguments[index];
+    const size_t scheme_end = word.find("://");
+    if (scheme_end == std::string_view::npos) continue;
+    const std::string_view url = word.substr(word.rfind('=', scheme_end) + 1);
+    if (without_secrets(url) == url) continue;
+    urls.emplace_back(url);
+    std::fill(arguments[index] + scheme_end + 3, arguments[index] + word.size(), '*');
+  }
+  return urls;
+}
+
+std::string explain(const CLI::App& app, const CLI::ParseError& error, const std::string& message,
+                    const std::string& first) {
   if (first.starts_with("-")) return "the command comes first, before its options; see `bobbin --help`";
   if (app.get_subcommands().empty())
     return text(first.empty() ? "a command is missing" : "unknown command " + quote(first),
                 "; see `bobbin --help`");
-  const bool stray = first == "run" && dynamic_cast<const CLI::ExtrasError*>(&error) != nullptr;
-  return text(first, ": ", error.what(), stray ? " (the job's command goes after `--`)" : "",
-              "; see `bobbin ", first, " --help`");
+  const bool stray = takes_job(first) && dynamic_cast<const CLI::ExtrasError*>(&error) != nullptr;
+  return text(first, ": ", message, stray ? " (the job's command goes after `--`)" : "", "; see `bobbin ",
+              first, " --help`");
 }
 
 }  // namespace
@@ -208,6 +288,7 @@ Options parse_options(int count, char** arguments) {
     words.emplace_back("--help");
   }
   options.job = take_job(words);
+  const auto urls = hide_secrets(count, arguments);
   const std::string first = words.empty() ? "" : words.front();
   CLI::App app("Bobbin runs, pauses and resumes containers on this node, by itself or under Hadoop YARN.",
                "bobbin");
@@ -220,8 +301,10 @@ Options parse_options(int count, char** arguments) {
     app.parse(words);
   } catch (const CLI::ParseError& error) {
     options.command = nullptr;
+    std::string message = error.what();
+    for (const auto& url : urls) message = scrub(message, url);
     options.status =
-        error.get_exit_code() == 0 ? app.exit(error) : complain(Error{explain(app, error, first)});
+        error.get_exit_code() == 0 ? app.exit(error) : complain(Error{explain(app, error, message, first)});
   }
   return options;
 }

@@ -26,6 +26,7 @@ struct Options {
   bool follow = false;
   bool force = false;
   bool usage = false;
+  bool wait = false;
   std::optional<std::string> id;
   std::string user;
   std::optional<std::string> memory;
@@ -34,6 +35,9 @@ struct Options {
   std::optional<std::string> isolation;
   std::optional<std::string> signal;
   std::optional<std::string> service_user;
+  std::optional<std::string> application;
+  std::optional<std::string> probation;
+  std::vector<std::string> resources;
   std::vector<std::string> environment;
   std::vector<std::string> job;
 };

@@ -10,6 +10,7 @@
 #include "executor/api/units.h"
 #include "executor/cli/commands.h"
 #include "executor/cli/output.h"
+#include "executor/cli/progress_bar.h"
 #include "executor/client/client.h"
 
 namespace bobbin::cli {
@@ -37,6 +38,8 @@ Result<api::Spec> make_spec(const Options& options) {
   spec.limits = TRY(parse_limits(options));
   spec.attach = spec.auto_remove = !options.detach;
   spec.token = random_hex(32);
+  spec.resources = TRY(parse_resources(options));
+  spec.application = options.application;
   return spec;
 }
 
@@ -113,8 +116,10 @@ void say_why_it_waits(const api::Container& container) {
     remark(text(container.id, " waits for ", *container.waiting_for));
 }
 
-Result<> hear_early_reply(const json::Value& reply) {
-  say_why_it_waits(TRY(json::to<api::ContainerReply>(reply)).container.value_or(api::Container{}));
+Result<> hear_early_reply(const json::Value& reply, ProgressBar& bar) {
+  const auto container = TRY(json::to<api::Container>(reply["container"]));
+  container.state == State::kLocalizing ? bar.show(container.localization) : bar.clear();
+  say_why_it_waits(container);
   return {};
 }
 
@@ -123,18 +128,20 @@ Result<int> run_attached(const api::Spec& spec) {
   let_job_reopen_pipes();
   const Fd signals = TRY(catch_signals());
   const FdPair lifeline = TRY(make_pipe());
+  ProgressBar bar;
   const client::CallOptions call{{STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO, lifeline.first.get()},
-                                 hear_early_reply,
+                                 [&](const json::Value& reply) { return hear_early_reply(reply, bar); },
                                  signals.get(),
                                  [&] { return forward(signals, spec.id.value_or("")); }};
-  const auto ended = TRY(client::Client().call_for_container("Run", api::RunParameters{spec, true}, call));
+  const api::RunParameters asked{spec, true, !spec.resources.empty() && ProgressBar::is_wanted()};
+  const auto ended = TRY(client::Client().call_for_container("Run", asked, call));
   if (!ended.diagnostics.empty()) remark(ended.diagnostics);
   return exit_code_of(ended);
 }
 
 Result<int> run_detached(const api::Spec& spec, bool json) {
   const auto container = TRY(client::Client().call_for_container("Run", api::RunParameters{spec, false}));
-  if (container.state == State::kComplete && !container.started_at) {
+  if (container.state == State::kComplete && container.starts == 0) {
     remark(container.diagnostics);
     return exit_code_of(container);
   }

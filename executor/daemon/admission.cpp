@@ -5,6 +5,7 @@
 #include "common/clock.h"
 #include "common/socket.h"
 #include "executor/api/units.h"
+#include "executor/daemon/resources/versions.h"
 
 namespace bobbin::daemon {
 namespace {
@@ -12,22 +13,6 @@ namespace {
 constexpr size_t kMaxTokenBytes = 128;
 constexpr size_t kMaxCommandBytes = 6 << 20;  // the most that the kernel ever takes
 constexpr size_t kMaxFiles = kMaxDescriptors - 1 - op::Launch::kFirstFile;
-
-Result<> check_command(const api::Spec& spec) {
-  if (spec.command.empty() || spec.command.front().empty())
-    return fail(Cause::kInvalid, "the command is missing");
-  size_t bytes = 0;
-  for (const auto& each : spec.command) bytes += each.size() + sizeof(char*);
-  for (const auto& each : spec.environment) {
-    bytes += each.size() + sizeof(char*);
-    if (each.starts_with('=') || !contains(each, '='))
-      return fail(Cause::kInvalid, "invalid environment variable ", quote(each), ": write NAME=VALUE");
-  }
-  if (bytes > kMaxCommandBytes)
-    return fail(Cause::kInvalid, "the command and environment are larger than the limit of ",
-                format_size(kMaxCommandBytes));
-  return {};
-}
 
 Result<> check_attachments(const api::Spec& spec, size_t attachments) {
   const size_t files = spec.nodemanager ? spec.nodemanager->files.size() : 0;
@@ -54,6 +39,8 @@ Progress first_progress(const ContainerId& id, const api::Spec& spec, const Sett
   Progress progress;
   progress.created_ms = now_ms();
   progress.cgroup_parent = settings.cgroup_parent;
+  progress.cache_dir = settings.cache_dir;
+  if (!spec.resources.empty()) progress.state = State::kLocalizing;
   progress.work_dir = spec.nodemanager ? spec.nodemanager->work_dir : text(settings.work_dir, "/", id);
   if (spec.nodemanager) progress.log_dir = spec.nodemanager->log_dir;
   if (!spec.attach) progress.log_dir = text(settings.log_dir, "/", id);
@@ -61,6 +48,26 @@ Progress first_progress(const ContainerId& id, const api::Spec& spec, const Sett
 }
 
 }  // namespace
+
+Result<> check_command(const std::vector<std::string>& command, const std::vector<std::string>& environment) {
+  if (command.empty() || command.front().empty()) return fail(Cause::kInvalid, "the command is missing");
+  size_t bytes = 0;
+  for (const auto& each : command) bytes += each.size() + sizeof(char*);
+  for (const auto& each : environment) {
+    bytes += each.size() + sizeof(char*);
+    if (each.starts_with('=') || !contains(each, '='))
+      return fail(Cause::kInvalid, "invalid environment variable ", quote(each), ": write NAME=VALUE");
+  }
+  if (bytes > kMaxCommandBytes)
+    return fail(Cause::kInvalid, "the command and environment are larger than the limit of ",
+                format_size(kMaxCommandBytes));
+  return {};
+}
+
+Result<> check_token(const std::string& token) {
+  if (token.size() <= kMaxTokenBytes) return {};
+  return fail(Cause::kInvalid, "the token is longer than ", kMaxTokenBytes, " bytes");
+}
 
 Result<> check_limits(const api::Limits& limits) {
   if (limits.memory_bytes.value_or(kMinMemoryBytes) < kMinMemoryBytes) {
@@ -79,15 +86,18 @@ Result<ContainerPtr> admit(api::Spec spec, size_t attachments, const Settings& s
   auto container = std::make_shared<Container>();
   container->id = TRY(ContainerId::parse(spec.id ? *spec.id : random_hex(12)));
   TRY(check_user_name(spec.user));
-  TRY(check_command(spec));
+  TRY(check_command(spec.command, spec.environment));
   TRY(check_limits(spec.limits));
   TRY(check_attachments(spec, attachments));
-  if (spec.token.size() > kMaxTokenBytes)
-    return fail(Cause::kInvalid, "the token is longer than ", kMaxTokenBytes, " bytes");
+  TRY(check_token(spec.token));
+  if (spec.application) TRY(context(ContainerId::parse(*spec.application), "the application's name"));
+  if (spec.nodemanager && !spec.resources.empty())
+    return fail(Cause::kInvalid, "a NodeManager localizes its own containers' resources");
   drop_overridden(spec.environment);
   spec.id = container->id.str();
   if (!spec.isolation) spec.isolation = spec.nodemanager ? settings.yarn_isolation : Isolation::kStandard;
   container->progress = first_progress(container->id, spec, settings);
+  TRY(add_resources(container->progress, std::exchange(spec.resources, {}), true));
   container->spec = std::move(spec);
   return container;
 }

@@ -12,6 +12,8 @@ constexpr double kMaxCpus = 100'000;
 constexpr uint32_t kMaxPids = 4 << 20;
 
 Result<> check_limits(const api::Limits& limits);
+Result<> check_command(const std::vector<std::string>& command, const std::vector<std::string>& environment);
+Result<> check_token(const std::string& token);
 Result<ContainerPtr> admit(api::Spec spec, size_t attachments, const Settings& settings);
 
 }  // namespace bobbin::daemon

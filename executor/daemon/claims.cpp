@@ -11,7 +11,7 @@ using scheduler::Resources;
 
 Phase phase_of(const Container& container) {
   const auto& paused_by = container.progress.paused_by;
-  if (container.state() == State::kQueued) return Phase::kQueued;
+  if (container.is_waiting()) return Phase::kQueued;
   if (container.state() == State::kKilling) return Phase::kLeaving;
   if (container.state() == State::kPaused)
     return paused_by == api::PausedBy::kScheduler ? Phase::kPaused : Phase::kHeld;
@@ -31,6 +31,10 @@ Resources resources_of(const api::Limits& limits) {
 }
 
 bool is_scheduled(const Container& container) {
+  return container.state() != State::kLocalizing && asks_for_room(container);
+}
+
+bool asks_for_room(const Container& container) {
   const api::Limits& limits = container.update ? container.update->limits : container.spec.limits;
   return !container.spec.nodemanager && !container.is_complete() && resources_of(limits) != Resources{};
 }
@@ -45,7 +49,7 @@ scheduler::Claim claim_of(const Container& container) {
     if (update->execution_type == ExecutionType::kGuaranteed) claim.type = ExecutionType::kGuaranteed;
   }
   const bool frozen_for_good = claim.phase == Phase::kLeaving && container.progress.killed_while_paused;
-  if (container.state() != State::kQueued && container.state() != State::kPaused && !frozen_for_good) {
+  if (!container.is_waiting() && container.state() != State::kPaused && !frozen_for_good) {
     claim.holds = container.update && !container.update->admitted ? present : claim.request;
   }
   return claim;

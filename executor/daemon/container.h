@@ -7,8 +7,18 @@
 
 #include "executor/api/types.h"
 #include "executor/daemon/loop.h"
+#include "executor/daemon/resources/resource.h"
 
 namespace bobbin::daemon {
+
+// The same on every node, so that a container can move without noticing.
+constexpr const char* kMovableWork = "/bobbin/work";
+constexpr const char* kMovableLogs = "/bobbin/logs";
+constexpr const char* kMovableCache = "/bobbin/cache";
+
+// The steps of REINITIALIZING. While swapping, the container has no process.
+enum class Restart : uint8_t { kStopping, kSwapping, kStarting };
+constexpr auto names_of(Restart /*tag*/) { return std::array{"stopping", "swapping", "starting"}; }
 
 // Stored beside the spec, and saved before the daemon acts on it.
 struct Progress {
@@ -38,10 +48,23 @@ struct Progress {
   Usage final_usage;
   bool released = true;  // the helper holds no record of it
   bool removing = false;
+  uint32_t starts = 0;
+  std::string cache_dir;
+  std::vector<Resource> resources;  // in the order of their numbers
+  uint32_t last_resource = 0;
+  std::vector<std::string> command;                        // empty for the spec's, as in...
+  std::optional<std::vector<std::string>> former_command;  // ...this, which a rollback returns to
+  Restart restart = Restart::kStarting;
+  std::vector<Link> swaps;  // still to be made
+  std::string restart_token;
+  std::string restart_failure;
+  int64_t probation_ms = 0;
+  int64_t probation_ends_ms = 0;
   BOBBIN_FIELDS(state, arrival, attempt, boot_id, uid, client_pid, pid, monitor_pid, cgroup_parent, work_dir,
                 log_dir, created_ms, started_ms, paused_ms, finished_ms, paused_by, kill_ordered_ms,
                 killed_while_paused, kill_at_ms, kill_status, exit_status, diagnostics, refusal, final_usage,
-                released, removing)
+                released, removing, starts, cache_dir, resources, last_resource, command, former_command,
+                restart, swaps, restart_token, restart_failure, probation_ms, probation_ends_ms)
 };
 
 // A change of limits or type that is under way.
@@ -79,6 +102,15 @@ struct Container {
 
   State state() const { return progress.state; }
   bool is_complete() const { return state() == State::kComplete; }
+  bool is_waiting() const { return state() == State::kLocalizing || state() == State::kQueued; }
+  bool is_restarting(Restart step) const {
+    return state() == State::kReinitializing && progress.restart == step;
+  }
+  bool is_movable() const { return spec.isolation == Isolation::kMovable; }
+  const std::vector<std::string>& command() const {
+    return progress.command.empty() ? spec.command : progress.command;
+  }
+  const std::string& application() const { return spec.application ? *spec.application : id.str(); }
   bool has_started() const { return progress.started_ms != 0; }
   bool lacks_attachments() const { return spec.attach && attachments.empty(); }
   bool is_opportunistic() const { return spec.execution_type == ExecutionType::kOpportunistic; }

@@ -15,6 +15,7 @@ constexpr Duration kStartPoll = milliseconds(5);
 bool is_under_way(const Container& container) {
   const State state = container.state();
   return state == State::kPausing || state == State::kResuming || state == State::kKilling ||
+         container.is_restarting(Restart::kStopping) ||
          (state == State::kRunning && container.progress.paused_by);
 }
 
@@ -43,7 +44,8 @@ void Control::recover(const ContainerPtr& container) {
 
 Result<> Control::pause(const ContainerPtr& container, api::PausedBy by) {
   const State state = container->state();
-  const bool later = state == State::kStarting || (state == State::kQueued && container->spec.nodemanager);
+  const bool later = state == State::kStarting || state == State::kReinitializing ||
+                     (state == State::kQueued && container->spec.nodemanager);
   const bool already = state == State::kPausing || state == State::kPaused;
   if (already && container->progress.paused_by == by) return {};
   container->waiting_for.reset();
@@ -57,8 +59,8 @@ Result<> Control::pause(const ContainerPtr& container, api::PausedBy by) {
 
 Result<> Control::resume(const ContainerPtr& container) {
   const State state = container->state();
-  const bool unfrozen = state == State::kQueued || state == State::kStarting || state == State::kRunning ||
-                        state == State::kResuming;
+  const bool unfrozen = container->is_waiting() || state == State::kStarting || state == State::kRunning ||
+                        state == State::kResuming || state == State::kReinitializing;
   if (unfrozen && !container->progress.paused_by) return {};
   container->trouble.reset();
   if (!unfrozen && !next_state(state, Trigger::kResume))
@@ -86,9 +88,10 @@ void Control::kill(const ContainerPtr& container, const KillOrder& order) {
   progress.kill_status = order.status;
   if (!order.diagnostic.empty()) container->diagnose(order.diagnostic);
   container->waiting_for.reset();
-  if (container->state() != State::kQueued) return parts_.registry.record(container, Trigger::kKill);
-  lifecycle_.complete(container,
-                      {false, kill_at_ms == 0 ? kStatusKilled : kStatusTerminated, "it had not started"});
+  if (!container->is_waiting() && !container->is_restarting(Restart::kSwapping))
+    return parts_.registry.record(container, Trigger::kKill);
+  lifecycle_.complete(container, {false, kill_at_ms == 0 ? kStatusKilled : kStatusTerminated,
+                                  container->is_waiting() ? "it had not started" : ""});
 }
 
 void Control::advance(const ContainerPtr& container) {
@@ -99,7 +102,8 @@ void Control::advance(const ContainerPtr& container) {
   effort.freezing.reset();
   effort.timer = {};
   if (container->state() == State::kRunning) return parts_.registry.record(container, Trigger::kPause);
-  if (container->state() == State::kKilling) return pursue_kill(container, effort);
+  if (container->state() == State::kKilling || container->state() == State::kReinitializing)
+    return pursue_kill(container, effort);
   const bool frozen = container->state() == State::kPausing;
   parts_.runtime.set_frozen(*container, frozen,
                             then(container, frozen ? &Control::await_frozen : &Control::finish_resume));
@@ -159,7 +163,8 @@ void Control::pursue_kill(const ContainerPtr& container, Effort& effort) {
   if (now_ms() >= container->progress.kill_at_ms)
     return parts_.runtime.kill(*container, then(container, &Control::finish_kill));
   if (!container->has_started()) return retry_later(container, kStartPoll);
-  if (std::exchange(effort.terminated, true)) return thaw_for_handler(container, {});
+  if (std::exchange(effort.terminated, container->progress.attempt) == container->progress.attempt)
+    return thaw_for_handler(container, {});
   parts_.runtime.signal(*container, SIGTERM, then(container, &Control::thaw_for_handler));
 }
 

@@ -33,9 +33,9 @@ class Control {
  private:
   // What is under way for one container.
   struct Effort {
-    bool busy = false;      // a request is with the helper
-    uint64_t pursuing = 0;  // the container's count of changes when the present step was begun
-    bool terminated = false;
+    bool busy = false;        // a request is with the helper
+    uint64_t pursuing = 0;    // the container's count of changes when the present step was begun
+    uint64_t terminated = 0;  // the attempt that has been sent TERM
     std::unique_ptr<CgroupWatch> freezing;
     Timer timer;
   };

@@ -6,10 +6,15 @@
 
 namespace bobbin::daemon {
 
-void Keeper::set_needed(bool needed) {
-  if (needed == bool(pipe_)) return;
-  const auto changed = needed ? spawn() : write_all(std::exchange(pipe_, {}).get(), "\n");
-  if (!changed && needed) log_line("start the daemon's keeper: " + changed.error().message);
+void Keeper::need(For reason, const Container* container, bool needed) {
+  needed ? void(needs_.emplace(reason, container)) : void(needs_.erase({reason, container}));
+  if (needs_.empty()) return dismiss();
+  if (const auto spawned = pipe_ ? Result<>() : spawn(); !spawned)
+    log_line("start the daemon's keeper: " + spawned.error().message);
+}
+
+void Keeper::dismiss() {
+  if (pipe_) (void)write_all(std::exchange(pipe_, {}).get(), "\n");
 }
 
 Result<> Keeper::spawn() {

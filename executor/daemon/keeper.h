@@ -1,18 +1,32 @@
-// Containers that wait for the scheduler may have no client, and so no one to start a daemon that has
-// crashed. While there are any, a small process stands by to do that.
+// A container that waits for the scheduler, a download or an upgrade may have no client, and so no one to
+// start a daemon that has crashed. While there are any, a small process stands by to do that.
 #pragma once
+
+#include <set>
 
 #include "common/fd.h"
 
 namespace bobbin::daemon {
 
+struct Container;
+
 class Keeper {
  public:
-  void set_needed(bool needed);
+  enum class For : uint8_t { kQueue, kLocalization, kUpgrade };
+
+  Keeper() = default;
+  Keeper(const Keeper&) = delete;
+  Keeper& operator=(const Keeper&) = delete;
+  ~Keeper() { dismiss(); }  // a daemon that cannot start would only fail again
+
+  void need(For reason, const Container* container, bool needed);
+  // The daemon is stopping on request, and must stay stopped.
+  void dismiss();
 
  private:
   Result<> spawn();
 
+  std::set<std::pair<For, const Container*>> needs_;
   Fd pipe_;  // the keeper acts if this closes with nothing written
 };
 

@@ -3,17 +3,10 @@
 #include <algorithm>
 #include <cmath>
 
-#include "common/paths.h"
+#include "executor/daemon/resources/versions.h"
 
 namespace bobbin::daemon {
 namespace {
-
-// The same on every node, so that a container can move without noticing.
-constexpr const char* kMovableWork = "/bobbin/work";
-constexpr const char* kMovableLogs = "/bobbin/logs";
-constexpr const char* kMovableCache = "/bobbin/cache";
-
-bool is_movable(const Container& container) { return container.spec.isolation == Isolation::kMovable; }
 
 // /tmp lies in the work directory, under Hadoop's name for that, so it is on disk and travels with the rest.
 // The host's paths come after it, because a NodeManager's directories are under /tmp by default.
@@ -21,7 +14,7 @@ std::vector<Bind> movable_binds(const Container& container) {
   const Progress& progress = container.progress;
   std::vector<Bind> binds = {{progress.work_dir, kMovableWork, 0710},
                              {progress.work_dir + "/private_slash_tmp", "/tmp", 0710},
-                             {paths::cache_directory(), kMovableCache, 0}};
+                             {progress.cache_dir, kMovableCache, 0}};
   if (!progress.log_dir.empty()) binds.push_back({progress.log_dir, kMovableLogs, 0750});
   if (const auto& nodemanager = container.spec.nodemanager) {
     for (const auto& shared : nodemanager->shared_directories) binds.push_back({shared, shared, 0});
@@ -44,14 +37,18 @@ void plan_for_nodemanager(const api::NodeManagerLaunch& launch, JobPlan& plan) {
 }
 
 void plan_for_bobbin(const Container& container, JobPlan& plan) {
-  plan.work_dir = is_movable(container) ? kMovableWork : container.progress.work_dir;
+  plan.work_dir = container.is_movable() ? kMovableWork : container.progress.work_dir;
   if (!container.spec.attach)
-    plan.log_dir = is_movable(container) ? kMovableLogs : container.progress.log_dir;
+    plan.log_dir = container.is_movable() ? kMovableLogs : container.progress.log_dir;
   plan.login_environment = true;
-  if (is_movable(container)) set_default(plan.environment, "HOME", kMovableWork);
+  if (container.is_movable()) set_default(plan.environment, "HOME", kMovableWork);
   set_default(plan.environment, "PATH", "/usr/local/bin:/usr/bin:/bin");
   set_default(plan.environment, "PWD", plan.work_dir);
   set_default(plan.environment, "CONTAINER_ID", container.id.str());
+  for (const Resource& each : container.progress.resources) {
+    if (container.progress.starts == 0 && each.role == Role::kLinked)
+      plan.links.push_back(link_to(container, each));
+  }
 }
 
 }  // namespace
@@ -66,7 +63,8 @@ op::Launch launch_request(const Container& container) {
   op::Launch launch{container.id, spec.user, spec.isolation.value_or(Isolation::kStandard),
                     spec.execution_type};
   launch.inherit_from = container.inherit_from;
-  if (is_movable(container)) launch.binds = movable_binds(container);
+  launch.work_dir = container.progress.work_dir;
+  if (container.is_movable()) launch.binds = movable_binds(container);
   if (spec.nodemanager) {
     launch.borrowed_cgroups = spec.nodemanager->cgroups;
     launch.directories = spec.nodemanager->given_directories;
@@ -80,7 +78,7 @@ op::Launch launch_request(const Container& container) {
 }
 
 JobPlan job_plan(const Container& container) {
-  JobPlan plan{container.spec.command, container.spec.environment};
+  JobPlan plan{container.command(), container.spec.environment};
   container.spec.nodemanager ? plan_for_nodemanager(*container.spec.nodemanager, plan)
                              : plan_for_bobbin(container, plan);
   return plan;

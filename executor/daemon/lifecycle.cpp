@@ -3,6 +3,8 @@
 #include "cgroups/usage.h"
 #include "common/clock.h"
 #include "executor/api/units.h"
+#include "executor/daemon/boot.h"
+#include "executor/daemon/resources/versions.h"
 
 namespace bobbin::daemon {
 namespace {
@@ -14,13 +16,6 @@ constexpr int kMaxInterruptions = 50;
 constexpr Duration kFirstReleaseRetry = milliseconds(1);
 constexpr Duration kReleasePatience = seconds(2);  // then waiters are told, and the tries go on
 constexpr Duration kLongestReleaseRetry = seconds(30);
-
-const std::string& boot_id() {
-  static const std::string kId(trim(open_path("/proc/sys/kernel/random/boot_id", O_RDONLY)
-                                        .and_then([](const Fd& file) { return read_all(file, 64); })
-                                        .value_or("")));
-  return kId;
-}
 
 std::string out_of_memory(const Usage& usage, std::optional<uint64_t> limit) {
   return text("out of memory: the kernel killed ", usage.oom_kills,
@@ -38,8 +33,8 @@ Lifecycle::Lifecycle(Parts parts) : parts_(parts) {
 
 void Lifecycle::recover(const ContainerPtr& container) {
   container->awaits_client = container->progress.client_pid != 0;
-  if (container->is_complete() || container->state() == State::kQueued) return release(container);
-  parts_.runtime.recover(container);
+  if (container->is_complete() || container->is_waiting()) return release(container);
+  if (!container->is_restarting(Restart::kSwapping)) parts_.runtime.recover(container);
 }
 
 bool Lifecycle::can_start(const Container& container) {
@@ -80,31 +75,40 @@ Result<> Lifecycle::add_and_start(const ContainerPtr& container) {
   return {};
 }
 
+Result<> Lifecycle::start_again(const ContainerPtr& container, const std::function<void(Progress&)>& edit) {
+  TRY(parts_.registry.request(container, std::nullopt, [&](Progress& progress) {
+    prepare_attempt(progress);
+    edit(progress);
+  }));
+  parts_.runtime.start(container);
+  return {};
+}
+
 void Lifecycle::hear_started(const ContainerPtr& container, const Started& started) {
   Progress& progress = container->progress;
   progress.pid = started.pid;
   progress.uid = started.uid;
   progress.monitor_pid = started.monitor_pid;
   progress.started_ms = now_ms();
+  ++progress.starts;
   container->attachments.clear();
   parts_.registry.record(
-      container, container->state() == State::kStarting ? std::optional(Trigger::kStarted) : std::nullopt);
+      container, container->state() != State::kKilling ? std::optional(Trigger::kStarted) : std::nullopt);
 }
 
 void Lifecycle::hear_ended(const ContainerPtr& container, const Ending& ending) {
   // Only a container that has been through the queue has a uid before it starts.
   const bool requeue = ending.may_pass && container->progress.uid && container->state() == State::kStarting;
   if (requeue) hold_back(container, ending.diagnostic);
-  if (!ending.interrupted && !requeue) {
-    if (!ending.refusal) note_usage(*container);
-    return complete(container, ending);
-  }
+  if (!ending.interrupted && !ending.refusal) note_usage(*container);
+  if (taken_(container, ending)) return;
+  if (!ending.interrupted && !requeue) return complete(container, ending);
   // After a power cut, a status file that says nothing proves nothing.
   if (container->progress.boot_id != boot_id())
     return complete(container, {false, kStatusLost, "the exit status is lost: the node restarted"});
   if (container->state() == State::kKilling)
     return complete(container, {false, kStatusKilled, "killed before it started"});
-  if (!requeue && ++container->interruptions > kMaxInterruptions) {
+  if (!requeue && ++container->interruptions >= kMaxInterruptions) {
     return complete(container, {false, kStatusBobbinFailed,
                                 text("the launch was interrupted ", kMaxInterruptions,
                                      " times: its processes keep dying before the job starts")});
@@ -131,6 +135,8 @@ void Lifecycle::complete(const ContainerPtr& container, const Ending& ending) {
   progress.finished_ms = ending.time_ms != 0 ? ending.time_ms : now_ms();
   progress.started_ms = std::min(progress.started_ms, progress.finished_ms);
   progress.refusal = ending.refusal;
+  if (progress.starts > 0) progress.refusal.reset();  // the directories are this container's after all
+  fail_pending(progress, "the container ended first");
   progress.paused_by.reset();
   if (!ending.diagnostic.empty()) container->diagnose(ending.diagnostic);
   container->attachments.clear();

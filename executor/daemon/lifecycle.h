@@ -19,6 +19,9 @@ class Lifecycle {
   // Adds a new container that need not wait, with one write to the database.
   Result<> add_and_start(const ContainerPtr& container);
 
+  // Launches a REINITIALIZING container again, if that and `edit` can be stored.
+  Result<> start_again(const ContainerPtr& container, const std::function<void(Progress&)>& edit);
+
   // Ends a container that has no process.
   void complete(const ContainerPtr& container, const Ending& ending);
 
@@ -27,6 +30,9 @@ class Lifecycle {
 
   // `startable` is called for a container that is back in the queue and can start again.
   void on_startable(Registry::Listener startable) { startable_ = std::move(startable); }
+
+  // `taken` hears first of each attempt that ends, and answers true if the container is to go on.
+  void on_ending(std::function<bool(const ContainerPtr&, const Ending&)> taken) { taken_ = std::move(taken); }
 
  private:
   void prepare_attempt(Progress& progress);
@@ -38,6 +44,7 @@ class Lifecycle {
 
   Parts parts_;
   Registry::Listener startable_;
+  std::function<bool(const ContainerPtr&, const Ending&)> taken_;
 };
 
 }  // namespace bobbin::daemon

@@ -56,6 +56,7 @@ void add_methods(Server& server, Node& node) {
   add_run_method(server, node);
   add_query_methods(server, node);
   add_control_methods(server, node);
+  add_resource_methods(server, node);
   add_nodemanager_methods(server, node);
 }
 
@@ -75,22 +76,29 @@ Result<> serve(const Action& ready) {
   TRY(helper.start());
   NativeRuntime runtime(loop, helper, layout);
   TRY(runtime.open(registry));
-  Node node({loop, settings, store, registry, helper, runtime});
-  node.recover();
+  Keeper keeper;
+  Node node({loop, settings, store, registry, helper, runtime, keeper});
+  TRY(node.recover());
   Server server(loop);
   add_methods(server, node);
   TRY(server.listen());
   log_line(text("bobbind ", paths::kVersion, " is ready, with ", registry.all().size(), " containers"));
   ready();
   loop.run();
-  node.scheduler.stop();
+  keeper.dismiss();
   log_line("bobbind stops; containers keep running");
   _exit(0);
 }
 
-void report(const Result<>& started) {
-  (void)write_all(STDOUT_FILENO, encode_start_answer(started));
+// The starter reads to the end of this pipe, so no child may inherit it.
+Fd take_starters_pipe() {
+  Fd pipe(fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 3));
   dup2(STDERR_FILENO, STDOUT_FILENO);
+  return pipe;
+}
+
+void report(Fd pipe, const Result<>& started) {
+  if (pipe) (void)write_all(pipe.get(), encode_start_answer(started));
 }
 
 }  // namespace
@@ -105,10 +113,9 @@ int main(int count, char** arguments) {
     (void)write_all(STDERR_FILENO, daemon::kUsage);
     return kStatusBobbinFailed;
   }
-  const auto served = daemon::serve([&] {
-    if (flag == kReadyFlag) daemon::report({});
-  });
+  Fd starter = flag == kReadyFlag ? daemon::take_starters_pipe() : Fd();
+  const auto served = daemon::serve([&] { daemon::report(std::exchange(starter, {}), {}); });
   daemon::log_line(served.error().message);
-  if (flag == kReadyFlag) daemon::report(served);
+  daemon::report(std::move(starter), served);
   return kStatusBobbinFailed;
 }

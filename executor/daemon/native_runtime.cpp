@@ -183,7 +183,8 @@ void NativeRuntime::set_frozen(const Container& container, bool frozen, Done don
   const auto& update = container.update;
   const auto type = update && update->admitted ? update->execution_type : container.spec.execution_type;
   // A job that is being killed needs the CPU for its TERM handler.
-  const auto priority = container.state() == State::kKilling ? ExecutionType::kGuaranteed : type;
+  const bool ending = container.state() == State::kKilling || container.state() == State::kReinitializing;
+  const auto priority = ending ? ExecutionType::kGuaranteed : type;
   helper_.perform(frozen ? Operation(op::Freeze{container.id}) : Operation(op::Thaw{container.id, priority}),
                   std::move(done));
 }

@@ -2,21 +2,30 @@
 #pragma once
 
 #include "executor/daemon/removal.h"
+#include "executor/daemon/resources/localization.h"
 #include "executor/daemon/updater.h"
+#include "executor/daemon/upgrader.h"
 #include "executor/daemon/workers.h"
 
 namespace bobbin::daemon {
 
 struct Node {
-  explicit Node(Parts shared) : parts(shared) {}
+  explicit Node(Parts shared) : parts(shared) {
+    localization.on_localized([this](const ContainerPtr& container) { scheduler.reconsider(container); });
+    removal.on_erased([this] { cache.tidy_soon(); });
+  }
 
-  void recover() {
+  Result<> recover() {
+    TRY(cache.load());
     for (const auto& [id, container] : parts.registry.all()) {
       lifecycle.recover(container);
       control.recover(container);
       removal.recover(container);
+      localization.take_up(container);
+      upgrader.recover(container);
       scheduler.recover(container);
     }
+    return {};
   }
 
   Parts parts;
@@ -25,6 +34,9 @@ struct Node {
   Removal removal{parts, control};
   Scheduler scheduler{parts, lifecycle, control};
   Updater updater{parts, scheduler};
+  Cache cache{parts};
+  Localization localization{parts, lifecycle, cache};
+  Upgrader upgrader{parts, lifecycle, cache};
   WorkerQuota users_workers;
 };
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "executor/daemon/helper_link.h"
+#include "executor/daemon/keeper.h"
 #include "executor/daemon/registry.h"
 #include "executor/daemon/runtime.h"
 #include "executor/daemon/settings.h"
@@ -15,6 +16,7 @@ struct Parts {
   Registry& registry;
   HelperLink& helper;
   Runtime& runtime;
+  Keeper& keeper;
 };
 
 }  // namespace bobbin::daemon

@@ -102,6 +102,7 @@ void Removal::erase(const ContainerPtr& container) {
       container->progress.client_pid != 0 && !container->spec.token.empty() && !container->result_delivered;
   if (unclaimed) (void)parts_.store.add_unclaimed(*container);
   const auto erased = parts_.registry.erase(container);
+  if (erased && container->progress.last_resource != 0) erased_();
   if (erased) return parts_.runtime.forget(container->progress.attempt);
   container->trouble = erased.error();
   Registry::wake(container);
@@ -126,7 +127,7 @@ bool Removal::sweep_one(const ContainerPtr& container) {
     if (is_alive(container->progress.client_pid)) return false;
     if (container->spec.attach && container->state() == State::kStarting) return false;
     container->awaits_client = false;
-    if (container->spec.attach && container->state() == State::kQueued)
+    if (container->spec.attach && container->is_waiting())
       control_.kill(container, {{}, "its client has gone"});
     remove_if_finished(container);
   }

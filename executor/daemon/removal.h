@@ -17,6 +17,9 @@ class Removal {
   // Removes the container if it asked for that, has ended, and its client has been told.
   void remove_if_finished(const ContainerPtr& container);
 
+  // `erased` is called when the record of a container that had resources has gone.
+  void on_erased(Action erased) { erased_ = std::move(erased); }
+
  private:
   void when_released(const ContainerPtr& container);
   void delete_directories(const ContainerPtr& container);
@@ -28,6 +31,7 @@ class Removal {
   Control& control_;
   std::set<ContainerPtr> watched_;  // waiting on a client or a NodeManager that may have gone
   Timer sweep_;
+  Action erased_;
 };
 
 }  // namespace bobbin::daemon

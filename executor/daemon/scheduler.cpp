@@ -32,10 +32,9 @@ void Scheduler::recover(const ContainerPtr& container) {
   reclaimer_.recover(container);
   track(container);
   parts_.loop.post([this, container] {
-    const bool waits =
-        container->state() == State::kQueued || container->progress.paused_by == api::PausedBy::kScheduler;
+    const bool waits = container->is_waiting() || container->progress.paused_by == api::PausedBy::kScheduler;
     const auto fits =
-        waits && is_scheduled(*container) ? check_could_fit(container->spec.limits) : Result<>();
+        waits && asks_for_room(*container) ? check_could_fit(container->spec.limits) : Result<>();
     if (!fits)
       control_.kill(
           container,
@@ -53,7 +52,7 @@ Result<> Scheduler::check_could_fit(const api::Limits& limits) const {
 
 // Each type has its own bound, so that a flood of opportunistic work cannot shut guaranteed work out.
 Result<bool> Scheduler::has_room_for(const Container& container) const {
-  if (!is_scheduled(container)) return true;
+  if (!asks_for_room(container)) return true;
   TRY(check_could_fit(container.spec.limits));
   std::vector<Claim> claims = snapshot().claims;
   const auto queued = std::count_if(claims.begin(), claims.end(), [&](const Claim& each) {
@@ -119,7 +118,8 @@ void Scheduler::plan_now() {
     return each.phase == Phase::kPausing || each.phase == Phase::kLeaving ||
            (each.phase == Phase::kPaused && parts_.settings.longest_pause.count() > 0);
   });
-  keeper_.set_needed(std::any_of(decisions.begin(), decisions.end(),
+  parts_.keeper.need(Keeper::For::kQueue, nullptr,
+                     std::any_of(decisions.begin(), decisions.end(),
                                  [](const Decision& each) { return each.verdict == Verdict::kAwaitRoom; }));
   if (timed && !tick_.pending()) tick_ = Timer(parts_.loop, kTick, [this] { plan_soon(); });
 }
@@ -162,7 +162,9 @@ void Scheduler::enforce_deadlines() {
   for (const ContainerPtr& container : std::vector(claimants_.begin(), claimants_.end())) {
     if (container->progress.paused_by != api::PausedBy::kScheduler) continue;
     const milliseconds paused_for(now_ms() - container->progress.paused_ms);
-    if (container->state() == State::kStarting && paused_for > settings.pause_timeout) {
+    const bool starting =
+        container->state() == State::kStarting || container->state() == State::kReinitializing;
+    if (starting && paused_for > settings.pause_timeout) {
       preempt_by_killing(container, "it could not be paused, because it had not finished starting");
     } else if (container->state() == State::kPaused && settings.longest_pause.count() > 0 &&
                paused_for > settings.longest_pause) {

@@ -5,7 +5,6 @@
 
 #include "executor/daemon/claims.h"
 #include "executor/daemon/control.h"
-#include "executor/daemon/keeper.h"
 #include "executor/daemon/reclaimer.h"
 
 namespace bobbin::daemon {
@@ -28,8 +27,6 @@ class Scheduler {
   Result<> resume(const ContainerPtr& container);
 
   scheduler::Resources allocated() const;
-  // The daemon is stopping on request, and must stay stopped.
-  void stop() { keeper_.set_needed(false); }
 
   // `decided` hears whether a container's update has found room.
   void on_update(std::function<void(const ContainerPtr&, const Result<>&)> decided) {
@@ -59,7 +56,6 @@ class Scheduler {
   Lifecycle& lifecycle_;
   Control& control_;
   Reclaimer reclaimer_;
-  Keeper keeper_;
   std::set<ContainerPtr> claimants_;
   std::function<void(const ContainerPtr&, const Result<>&)> update_decided_;
   bool planned_soon_ = false;

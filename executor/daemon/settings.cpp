@@ -13,7 +13,7 @@ namespace {
 Result<std::string> directory(const Config& config, std::string_view key, std::string_view beneath_state) {
   const std::string path =
       config.get(kBobbinSection, key).value_or(text(paths::kStateDirectory, "/", beneath_state));
-  const auto names = split(path, '/');
+  const auto names = path_names(path);
   if (!path.starts_with('/') || names.empty() || contains(names, ".."))
     return config.reject(kBobbinSection, key, "an absolute path");
   return "/" + join(names, "/");
@@ -56,6 +56,45 @@ Result<scheduler::Resources> capacity(const Config& config) {
   return machine;
 }
 
+Result<uint64_t> size(const Config& config, std::string_view key, uint64_t fallback) {
+  const auto value = config.get(kBobbinSection, key);
+  if (const auto bytes = value ? parse_size(*value) : fallback) return bytes;
+  return config.reject(kBobbinSection, key, "a size, such as 20G");
+}
+
+Result<uint32_t> positive(const Config& config, std::string_view key, uint32_t fallback) {
+  if (const uint32_t number = TRY(config.number(kBobbinSection, key, fallback)); number > 0) return number;
+  return config.reject(kBobbinSection, key, "a number above 0");
+}
+
+Result<> read_resource_keys(const Config& config, Settings& settings) {
+  settings.cache_user = config.cache_user();
+  settings.cache_size = TRY(size(config, "cache.size", 10ULL << 30));
+  settings.parallel_fetches = TRY(positive(config, "localize.parallel", 8));
+  settings.bounds.max_bytes = TRY(size(config, "localize.max.size", 64ULL << 30));
+  settings.bounds.max_entries = TRY(positive(config, "localize.max.entries", 1'000'000));
+  settings.bounds.timeout_ms = TRY(positive(config, "localize.timeout.ms", 15'000));
+  settings.bounds.tries = TRY(positive(config, "localize.tries", 3));
+  settings.probation = TRY(milliseconds(config, "upgrade.probation.ms", 30'000));
+  return {};
+}
+
+// A container's id could otherwise name another of them, and its user be given that.
+Result<> check_apart(const Config& config, const Settings& settings) {
+  const std::array directories = {std::pair{"work.dir", settings.work_dir + "/"},
+                                  std::pair{"log.dir", settings.log_dir + "/"},
+                                  std::pair{"cache.dir", settings.cache_dir + "/"}};
+  for (const auto& [key, path] : directories) {
+    for (const auto& [other_key, other] : directories) {
+      if (&path == &other || !path.starts_with(other)) continue;
+      return config.reject(
+          kBobbinSection, config.get(kBobbinSection, key) ? key : other_key,
+          text("such that ", other_key, " and ", key, " are apart, with neither inside the other"));
+    }
+  }
+  return {};
+}
+
 Result<scheduler::Policy> scheduling_policy(const Config& config) {
   const scheduler::Resources total = TRY(capacity(config));
   return scheduler::Policy{total, TRY(choice(config, "preemption.policy", scheduler::Preemption::kPause)),
@@ -69,11 +108,9 @@ Result<Settings> Settings::from(const Config& config) {
   settings.cgroup_parent = TRY(config.cgroup_parent());
   settings.work_dir = TRY(directory(config, "work.dir", "work"));
   settings.log_dir = TRY(directory(config, "log.dir", "logs"));
-  // A container's id could otherwise name the other directory, and its user be given that.
-  if ((settings.work_dir + "/").starts_with(settings.log_dir + "/") ||
-      settings.log_dir.starts_with(settings.work_dir + "/"))
-    return config.reject(kBobbinSection, config.get(kBobbinSection, "log.dir") ? "log.dir" : "work.dir",
-                         "such that work.dir and log.dir are apart, with neither inside the other");
+  settings.cache_dir = TRY(directory(config, "cache.dir", "cache"));
+  TRY(check_apart(config, settings));
+  TRY(read_resource_keys(config, settings));
   settings.kill_grace = TRY(milliseconds(config, "kill.grace.ms", 5000));
   settings.pause_timeout = TRY(milliseconds(config, "pause.timeout.ms", 10'000));
   settings.reclaim = TRY(flag(config, "pause.reclaim", true));

@@ -5,15 +5,19 @@
 
 #include "common/config.h"
 #include "common/operations.h"
+#include "executor/localizer/task.h"
 #include "executor/scheduler/planner.h"
 
 namespace bobbin::daemon {
 
 // Every key of the [bobbin] section, the helper's too. docs/configuration.md describes each.
 constexpr auto kBobbinKeys = std::to_array<std::string_view>(
-    {"service.user", "cgroup.parent", "work.dir", "log.dir", "kill.grace.ms", "pause.timeout.ms",
-     "pause.reclaim", "capacity.memory", "capacity.cpus", "queue.max", "preemption.policy",
-     "preemption.max.pause.ms", "yarn.isolation"});
+    {"service.user",         "cgroup.parent",       "work.dir",          "log.dir",
+     "kill.grace.ms",        "pause.timeout.ms",    "pause.reclaim",     "capacity.memory",
+     "capacity.cpus",        "queue.max",           "preemption.policy", "preemption.max.pause.ms",
+     "yarn.isolation",       "cache.dir",           "cache.size",        "cache.user",
+     "localize.parallel",    "localize.timeout.ms", "localize.tries",    "localize.max.size",
+     "localize.max.entries", "upgrade.probation.ms"});
 
 struct Settings {
   std::string cgroup_parent;
@@ -26,6 +30,12 @@ struct Settings {
   uint32_t max_queued = 0;
   std::chrono::milliseconds longest_pause{};  // zero for no limit
   Isolation yarn_isolation = Isolation::kHadoop;
+  std::string cache_dir;
+  std::string cache_user;
+  uint64_t cache_size = 0;
+  uint32_t parallel_fetches = 0;
+  task::Bounds bounds;
+  std::chrono::milliseconds probation{};
 
   static Result<Settings> from(const Config& config);
 };

@@ -11,13 +11,15 @@ constexpr int64_t kEarlyPauseLifeMs = 24LL * 3600 * 1000;
 constexpr int64_t kUnclaimedLifeMs = 7 * kEarlyPauseLifeMs;
 constexpr int kBusyTimeoutMs = 1000;
 
-// `spec` and `progress` are JSON. A later release may add fields to them without a new schema version.
+// `spec`, `progress` and `entry` are JSON. A later release may add fields to them without a new schema
+// version.
 constexpr const char* kSchema = R"(
   BEGIN;
   CREATE TABLE containers (id TEXT NOT NULL UNIQUE, progress TEXT NOT NULL, spec TEXT NOT NULL);
   CREATE TABLE early_pauses (id TEXT PRIMARY KEY, time_ms INTEGER NOT NULL) WITHOUT ROWID;
   CREATE TABLE unclaimed (id TEXT, token TEXT, progress TEXT NOT NULL, time_ms INTEGER NOT NULL,
                           PRIMARY KEY (id, token));
+  CREATE TABLE cache (directory TEXT PRIMARY KEY, entry TEXT NOT NULL);
   PRAGMA user_version = 1;
   COMMIT;
 )";
@@ -98,6 +100,23 @@ Result<std::optional<Progress>> Store::find_unclaimed(const ContainerId& id, con
       TRY(query("SELECT progress FROM unclaimed WHERE id = ?1 AND token = ?2", {id.str(), token}));
   if (rows.empty()) return std::nullopt;
   return TRY(json::parse_as<Progress>(rows[0][0]));
+}
+
+Result<std::vector<CacheEntry>> Store::load_cache() {
+  std::vector<CacheEntry> entries;
+  for (const Row& row : TRY(query("SELECT directory, entry FROM cache")))
+    entries.push_back(
+        TRY(context(json::parse_as<CacheEntry>(row[1]), path_, ": cache entry ", quote(row[0]))));
+  return entries;
+}
+
+Result<> Store::save_cache_entry(const CacheEntry& entry) {
+  return run("INSERT OR REPLACE INTO cache VALUES (?1, ?2)",
+             {entry.directory, json::print(json::from(entry))});
+}
+
+Result<> Store::erase_cache_entry(const std::string& directory) {
+  return run("DELETE FROM cache WHERE directory = ?1", {directory});
 }
 
 Result<> Store::add_early_pause(const ContainerId& id, int64_t time_ms) {

@@ -7,6 +7,7 @@
 #include <variant>
 
 #include "executor/daemon/container.h"
+#include "executor/daemon/resources/cache_entry.h"
 
 struct sqlite3;
 struct sqlite3_stmt;
@@ -28,6 +29,10 @@ class Store {
   // does not run it again.
   Result<> add_unclaimed(const Container& container);
   Result<std::optional<Progress>> find_unclaimed(const ContainerId& id, const std::string& token);
+
+  Result<std::vector<CacheEntry>> load_cache();
+  Result<> save_cache_entry(const CacheEntry& entry);
+  Result<> erase_cache_entry(const std::string& directory);
 
   // A NodeManager's pause that came before the launch.
   Result<> add_early_pause(const ContainerId& id, int64_t time_ms);

@@ -21,7 +21,7 @@ bool promotes(const Container& container, const Update& update) {
 
 // A paused container holds no room, and needs none unless it must now resume.
 bool needs_room(const Container& container, const Update& update) {
-  if (container.spec.nodemanager || container.state() == State::kQueued) return false;
+  if (container.spec.nodemanager || container.is_waiting()) return false;
   if (container.state() == State::kPaused) return promotes(container, update);
   return !resources_of(update.limits).within(resources_of(container.spec.limits));
 }
@@ -29,7 +29,7 @@ bool needs_room(const Container& container, const Update& update) {
 Result<> check_state(const Container& container, const Update& update) {
   const State state = container.state();
   if (container.update) return fail(Cause::kState, "another update is under way");
-  if (state != State::kQueued && state != State::kRunning && state != State::kPaused)
+  if (!container.is_waiting() && state != State::kRunning && state != State::kPaused)
     return fail(Cause::kState, "the container is ", name_of(state));
   const auto& paused_by = container.progress.paused_by;
   if (promotes(container, update) && paused_by && paused_by != api::PausedBy::kScheduler) {
@@ -64,7 +64,7 @@ Result<> Updater::update(const ContainerPtr& container, const api::UpdateParamet
   TRY(check(*container, update));
   const bool must_wait = needs_room(*container, update);
   container->update = std::move(update);
-  if (container->state() == State::kQueued) {
+  if (container->is_waiting()) {
     finish(container, store(container));
   } else if (!must_wait) {
     apply(container);

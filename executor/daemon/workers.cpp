@@ -2,23 +2,9 @@
 
 #include <sys/file.h>
 
-#include "executor/api/sealed.h"
 #include "executor/worker/report.h"
 
 namespace bobbin::daemon {
-namespace {
-
-Result<std::vector<Fd>> silent_descriptors(Fd& report) {
-  FdPair ends = TRY(make_packet_pair());
-  std::vector<Fd> descriptors;
-  descriptors.push_back(TRY(open_path("/dev/null", O_WRONLY)));
-  descriptors.push_back(TRY(open_path("/dev/null", O_WRONLY)));
-  descriptors.push_back(std::move(ends.second));
-  report = std::move(ends.first);
-  return descriptors;
-}
-
-}  // namespace
 
 Result<> WorkerQuota::take(const std::string& user, const Fd& task_file) {
   std::erase_if(locks_, [](const auto& each) { return flock(each.second.get(), LOCK_EX | LOCK_NB) == 0; });
@@ -42,14 +28,65 @@ void start_worker(const Parts& parts, const std::string& user, const task::Task&
   parts.helper.perform(op::StartWorker{user}, done, std::move(descriptors));
 }
 
+std::shared_ptr<Worker> Worker::start(const Parts& parts, Operation operation, Result<Fd> task_file,
+                                      Heard heard, Duration patience) {
+  std::shared_ptr<Worker> worker(new Worker(parts.loop, std::move(heard), patience));
+  if (const auto asked = worker->ask(parts.helper, std::move(operation), std::move(task_file)); !asked)
+    parts.loop.post([worker, error = asked.error()] { worker->hear(Failure(error)); });
+  return worker;
+}
+
+Result<> Worker::ask(HelperLink& helper, Operation operation, Result<Fd> task_file) {
+  FdPair ends = TRY(make_packet_pair());
+  std::vector<Fd> descriptors;
+  descriptors.push_back(TRY(std::move(task_file)));
+  descriptors.push_back(TRY(open_path("/dev/null", O_WRONLY)));
+  descriptors.push_back(TRY(open_path("/dev/null", O_WRONLY)));
+  descriptors.push_back(std::move(ends.second));
+  report_ = Watch(loop_, std::move(ends.first));
+  helper.perform(
+      std::move(operation),
+      [self = shared_from_this()](const Result<>& started) {
+        started ? self->listen() : self->hear(Failure(started.error()));
+      },
+      std::move(descriptors));
+  return {};
+}
+
+void Worker::listen() {
+  const auto self = shared_from_this();
+  report_.once(Watch::For::kRead, [self] { self->hear(task::receive_answer(self->report_.fd())); });
+  if (patience_ == Duration::zero()) return;
+  silence_ = Timer(loop_, patience_, [self] {
+    self->hear(Failure(Error{"the worker does not answer: it was stopped, or is stuck on a mount", ETIME}));
+  });
+}
+
+void Worker::hear(const Result<task::Answer>& answer) {
+  if (answer && std::holds_alternative<task::Transfer>(*answer)) {
+    listen();
+    return heard_(answer);
+  }
+  report_ = {};
+  silence_ = {};
+  std::exchange(heard_, {})(answer);
+}
+
+void Worker::cancel() const {
+  if (report_) shutdown(report_.fd().get(), SHUT_WR);
+}
+
+Result<bool> link_outcome(const Result<task::Answer>& answer, size_t index) {
+  if (!answer) return Failure(answer.error());
+  const auto* outcomes = std::get_if<std::vector<task::LinkOutcome>>(&*answer);
+  if (outcomes == nullptr || index >= outcomes->size()) return fail("the worker's answer makes no sense");
+  const task::LinkOutcome& outcome = (*outcomes)[index];
+  return outcome.error ? Result<bool>(Failure(*outcome.error)) : outcome.made;
+}
+
 void run_worker(const Parts& parts, const std::string& user, const task::Task& work, const Done& done) {
-  Fd socket;
-  auto descriptors = silent_descriptors(socket);
-  if (!descriptors) return parts.loop.post([done, error = descriptors.error()] { done(Failure(error)); });
-  const auto report = std::make_shared<Watch>(parts.loop, std::move(socket));
-  start_worker(parts, user, work, std::move(*descriptors), [report, done](const Result<>& started) {
-    if (!started) return done(started);
-    report->once(Watch::For::kRead, [report, done] { done(task::receive_report(report->fd())); });
+  Worker::start(parts, op::StartWorker{user}, seal(work), [done](const Result<task::Answer>& answer) {
+    done(answer.map([](const task::Answer& /*none*/) {}));
   });
 }
 

@@ -3,6 +3,7 @@
 
 #include <map>
 
+#include "executor/api/sealed.h"
 #include "executor/daemon/parts.h"
 #include "executor/worker/task.h"
 
@@ -20,6 +21,35 @@ class WorkerQuota {
  private:
   std::multimap<std::string, Fd> locks_;
 };
+
+// A worker or a localizer that reports to the daemon. It lasts until its last answer.
+class Worker : public std::enable_shared_from_this<Worker> {
+ public:
+  using Heard = std::function<void(const Result<task::Answer>&)>;
+
+  // `heard` is called from the loop: for each Transfer, and then once more. A worker that is silent for
+  // longer than a `patience` above zero is given up, with ETIME.
+  static std::shared_ptr<Worker> start(const Parts& parts, Operation operation, Result<Fd> task_file,
+                                       Heard heard, Duration patience = {});
+  // Asks it to stop, and to say that it has.
+  void cancel() const;
+
+ private:
+  Worker(Loop& loop, Heard heard, Duration patience)
+      : loop_(loop), heard_(std::move(heard)), patience_(patience) {}
+  Result<> ask(HelperLink& helper, Operation operation, Result<Fd> task_file);
+  void listen();
+  void hear(const Result<task::Answer>& answer);
+
+  Loop& loop_;
+  Heard heard_;
+  Duration patience_;
+  Watch report_;
+  Timer silence_;
+};
+
+// Whether the link at `index` of an AddLinks was made.
+Result<bool> link_outcome(const Result<task::Answer>& answer, size_t index);
 
 // For a task with no output.
 void run_worker(const Parts& parts, const std::string& user, const task::Task& work, const Done& done);

@@ -242,7 +242,8 @@ Result<Form> parse_mount_cgroups(Arguments& arguments) {
     const Words controllers = split(pair.substr(0, equals), ',');
     if (equals == std::string::npos || controllers.empty())
       return fail("expected CONTROLLERS=PATH, not ", quote(pair));
-    form.mounts.push_back({controllers, TRY(absolute("PATH", pair.substr(equals + 1)))});
+    const std::string path = TRY(absolute("PATH", pair.substr(equals + 1)));
+    form.mounts.push_back({controllers, path});
   } while (!arguments.empty());
   return form;
 }

@@ -84,7 +84,8 @@ Result<int> perform(const SyncSysfs& form) {
   if (!TRY(or_exit(kBadConfiguration, Config::load())).enabled(kTopSection, kSysfsFeature))
     return refuse(kFeatureDisabled, "feature disabled: set ", kSysfsFeature, "=1 in ", paths::config_file());
   const Application& application = form.application;
-  task::SyncSysfs work{{}, TRY(or_exit(kUnreadableFile, read_service_spec(application)))};
+  task::SyncSysfs work;
+  work.content = TRY(or_exit(kUnreadableFile, read_service_spec(application)));
   for (const auto& root : application.local_dirs) work.caches.push_back(application_cache(application, root));
   TRY(or_exit(kFailed, work_as(application.run_as, "SyncSysfs", work)));
   return kSuccess;

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "common/fields.h"
+#include "executor/worker/links.h"
 
 namespace bobbin {
 
@@ -39,7 +39,9 @@ struct JobPlan {
   std::string work_dir;
   std::string log_dir;  // if set, output goes to `stdout` and `stderr` there
   Affinity affinity;
-  BOBBIN_FIELDS(command, environment, login_environment, directories, files, work_dir, log_dir, affinity)
+  std::vector<Link> links;  // to make in the work directory
+  BOBBIN_FIELDS(command, environment, login_environment, directories, files, work_dir, log_dir, affinity,
+                links)
 };
 
 }  // namespace bobbin

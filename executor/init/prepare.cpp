@@ -4,7 +4,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "common/fd.h"
+#include "common/start_signal.h"
 
 namespace bobbin::init {
 namespace {
@@ -46,6 +46,14 @@ Result<> apply(const Affinity& affinity) {
                "set the NUMA policy");
 }
 
+Result<> make_links(const std::vector<Link>& links) {
+  const Fd work_dir = TRY(open_path(".", kDirectory));
+  for (const Link& link : links) {
+    if (!TRY(add_link(work_dir, link))) return fail("link ", quote(link.name), ": the name is taken");
+  }
+  return {};
+}
+
 Result<> judge(Result<> done, const PlannedPath& step, int& status) {
   if (done || step.failure_status == 0) return {};
   status = step.failure_status;
@@ -60,6 +68,7 @@ Result<> prepare(const JobPlan& plan, int first_file, int& status) {
   for (const PlannedPath& step : plan.files) TRY(judge(copy_file(Fd(first_file++), step), step, status));
   umask(027);
   TRY(check(chdir(plan.work_dir.c_str()), "enter the work directory ", plan.work_dir));
+  if (!plan.links.empty()) TRY(judge(make_links(plan.links), {"", 0, kStatusNotPrepared}, status));
   if (!plan.log_dir.empty()) {
     TRY(reopen_null_input());
     TRY(redirect(STDOUT_FILENO, plan.log_dir + "/stdout"));

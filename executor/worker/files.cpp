@@ -6,7 +6,7 @@
 
 namespace bobbin::task {
 
-Result<> perform(const Delete& task, int /*daemon*/) {
+Result<> perform(const Delete& task, const Fd& /*daemon*/) {
   Result<> first_failure;
   for (const auto& path : task.paths) {
     auto deleted = delete_tree(path, task.keep_top);
@@ -15,7 +15,7 @@ Result<> perform(const Delete& task, int /*daemon*/) {
   return first_failure;
 }
 
-Result<> perform(const List& task, int /*daemon*/) {
+Result<> perform(const List& task, const Fd& /*daemon*/) {
   std::string lines;
   for (const DirectoryEntry& entry : TRY(read_directory(TRY(open_path(task.path, kDirectory))))) {
     if (contains(entry.name, '\n'))

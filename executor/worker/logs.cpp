@@ -42,12 +42,12 @@ class Log {
 
 }  // namespace
 
-Result<> perform(const ReadLogs& task, int daemon) {
+Result<> perform(const ReadLogs& task, const Fd& daemon) {
   std::array logs{Log(task.log_dir + "/stdout", STDOUT_FILENO), Log(task.log_dir + "/stderr", STDERR_FILENO)};
   for (bool last = !task.follow;;) {
     for (Log& log : logs) TRY(log.catch_up());
     if (last) return {};
-    pollfd watched{daemon, POLLIN, 0};
+    pollfd watched{daemon.get(), POLLIN, 0};
     last = poll(&watched, 1, kFollowIntervalMs) > 0;
   }
 }

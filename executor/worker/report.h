@@ -7,15 +7,20 @@
 
 namespace bobbin::task {
 
-inline Result<> receive_report(const Fd& socket) {
+inline Result<Answer> receive_answer(const Fd& socket) {
   std::vector<char> buffer(kMaxReportBytes);
   auto received = receive_bytes(socket, buffer);
   // A worker that ends with a packet unread resets the connection; its report is still there.
   if (failed_with(received, ECONNRESET)) received = receive_bytes(socket, buffer);
   if (!received || received->bytes.empty())
     return fail(Cause::kInterrupted, "the worker ended before it had finished");
-  if (auto error = TRY(wire::decode<Report>(received->bytes)).error) return Failure(*error);
-  return {};
+  Report report = TRY(wire::decode<Report>(received->bytes));
+  if (report.error) return Failure(*report.error);
+  return std::move(report.answer);
+}
+
+inline Result<> receive_report(const Fd& socket) {
+  return receive_answer(socket).map([](const Answer& /*none*/) {});
 }
 
 }  // namespace bobbin::task

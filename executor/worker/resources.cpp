@@ -1,4 +1,4 @@
-// The tasks on what a NodeManager has localized.
+// The tasks on localized resources and their links.
 #include <unistd.h>
 
 #include <cstdio>
@@ -44,13 +44,35 @@ Result<> replace_service_spec(const Fd& sysfs, std::string_view content) {
 
 }  // namespace
 
-Result<> perform(const RemoveLinks& task, int /*daemon*/) {
+Result<> perform(const RemoveLinks& task, const Fd& /*daemon*/) {
   const Fd directory = TRY(open_path(task.directory, O_PATH | O_DIRECTORY));
   for (const auto& link : task.links) TRY(remove_link(directory, link));
   return {};
 }
 
-Result<> perform(const SyncSysfs& task, int /*daemon*/) {
+Result<std::vector<LinkOutcome>> perform(const AddLinks& task, const Fd& /*daemon*/) {
+  const Fd work_dir = TRY(open_path(".", kDirectory));
+  std::vector<LinkOutcome> outcomes;
+  for (const Link& link : task.links) {
+    const auto made = add_link(work_dir, link);
+    outcomes.push_back({made.value_or(false)});
+    if (!made) outcomes.back().error = Error{made.error().message.substr(0, kMaxMessageBytes)};
+  }
+  return outcomes;
+}
+
+// A swap that is being undone may meet the very fault that stopped it, and must still undo the rest.
+Result<> perform(const SwapLinks& task, const Fd& /*daemon*/) {
+  const Fd work_dir = TRY(open_path(task.work_dir, kDirectory | O_NOFOLLOW));
+  Result<> first_failure;
+  for (const Link& link : task.links) {
+    auto swapped = swap_link(work_dir, link);
+    if (first_failure) first_failure = std::move(swapped);
+  }
+  return first_failure;
+}
+
+Result<> perform(const SyncSysfs& task, const Fd& /*daemon*/) {
   bool found = false;
   for (const auto& cache : task.caches) {
     for (const Fd& sysfs : sysfs_directories(cache)) {

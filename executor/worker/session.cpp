@@ -75,7 +75,7 @@ Result<> signal_group(const Result<Fd>& leader, pid_t group, int number) {
 
 }  // namespace
 
-Result<> perform(const SignalSession& task, int /*daemon*/) {
+Result<> perform(const SignalSession& task, const Fd& /*daemon*/) {
   const auto held = open_pidfd(task.pid);
   const auto leader = look_at(task.pid);
   if (task.pid <= 1 || !(leader ? is_in_container(*leader, task.pid) : TRY(has_survivor(task.pid))))

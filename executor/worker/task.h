@@ -7,7 +7,7 @@
 #include <variant>
 #include <vector>
 
-#include "common/result.h"
+#include "executor/worker/links.h"
 
 namespace bobbin::task {
 
@@ -53,27 +53,90 @@ struct SignalSession {
   BOBBIN_FIELDS(pid, signal)
 };
 
+// The copy of a source that the cache already has, if it has one.
+struct Cached {
+  std::string path;
+  std::string version;
+  BOBBIN_FIELDS(path, version)
+
+  bool is_there() const;
+};
+
+// Says whether the user may read a local source, and whether the cached copy is still good. With no `path`,
+// it only looks for the copy.
+struct Look {
+  std::string path;
+  Cached cached;
+  BOBBIN_FIELDS(path, cached)
+};
+
+// Makes each link whose name is free.
+struct AddLinks {
+  static constexpr size_t kMost = 16;  // so that every outcome fits in one report
+  std::vector<Link> links;
+  BOBBIN_FIELDS(links)
+};
+
+// Goes on past a link that it cannot swap, and reports the first such.
+struct SwapLinks {
+  std::vector<Link> links;
+  std::string work_dir = ".";  // op::SetLinks starts the worker there
+  BOBBIN_FIELDS(links, work_dir)
+};
+
 struct Task {
   static constexpr uint32_t kVersion = 1;
-  std::variant<Delete, List, ReadLogs, RemoveLinks, SyncSysfs, SignalSession> work;
+  std::variant<Delete, List, ReadLogs, RemoveLinks, SyncSysfs, SignalSession, Look, AddLinks, SwapLinks> work;
   BOBBIN_FIELDS(work)
 };
+
+struct Finished {
+  BOBBIN_FIELDS()
+};
+
+// Not the last report: more will follow.
+struct Transfer {
+  uint64_t bytes = 0;
+  uint64_t total_bytes = 0;  // zero if the source does not say
+  BOBBIN_FIELDS(bytes, total_bytes)
+};
+
+struct Fetched {
+  bool reused = false;  // the cached copy is good
+  std::string version;  // empty if there is no telling when the source changes
+  uint64_t bytes = 0;   // on disk
+  uint64_t source_bytes = 0;
+  BOBBIN_FIELDS(reused, version, bytes, source_bytes)
+};
+
+struct LinkOutcome {
+  bool made = false;
+  std::optional<Error> error;
+  BOBBIN_FIELDS(made, error)
+};
+
+using Answer = std::variant<Finished, Transfer, Fetched, std::vector<LinkOutcome>>;
 
 struct Report {
   static constexpr uint32_t kVersion = 1;
   std::optional<Error> error;
-  BOBBIN_FIELDS(error)
+  Answer answer;
+  BOBBIN_FIELDS(error, answer)
 };
 
 constexpr size_t kMaxTaskBytes = 8 << 20;
-constexpr size_t kMaxReportBytes = 16 << 10;
+constexpr size_t kMaxReportBytes = 64 << 10;
+constexpr size_t kMaxMessageBytes = 2 << 10;
 
 // In the worker. `daemon` is the socket for the report.
-Result<> perform(const Delete& task, int daemon);
-Result<> perform(const List& task, int daemon);
-Result<> perform(const ReadLogs& task, int daemon);
-Result<> perform(const RemoveLinks& task, int daemon);
-Result<> perform(const SyncSysfs& task, int daemon);
-Result<> perform(const SignalSession& task, int daemon);
+Result<> perform(const Delete& task, const Fd& daemon);
+Result<> perform(const List& task, const Fd& daemon);
+Result<> perform(const ReadLogs& task, const Fd& daemon);
+Result<> perform(const RemoveLinks& task, const Fd& daemon);
+Result<> perform(const SyncSysfs& task, const Fd& daemon);
+Result<> perform(const SignalSession& task, const Fd& daemon);
+Result<Fetched> perform(const Look& task, const Fd& daemon);
+Result<std::vector<LinkOutcome>> perform(const AddLinks& task, const Fd& daemon);
+Result<> perform(const SwapLinks& task, const Fd& daemon);
 
 }  // namespace bobbin::task

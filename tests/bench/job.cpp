@@ -1,10 +1,14 @@
 // A static program for the benchmarks.
 //   bench-job init PROGRAM   runs PROGRAM and exits with its status: the least that an init can do
 //   bench-job sleep N        becomes N sleeping processes
+//   bench-job stamp SIGNAL   prints the time as it starts, and as it exits on that signal
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <chrono>
+#include <csignal>
 #include <cstdlib>
+#include <string>
 #include <string_view>
 
 namespace {
@@ -30,12 +34,26 @@ int be_sleepers(long count) {
   for (;;) pause();
 }
 
+bool print_time() {
+  const std::string line = std::to_string(std::chrono::steady_clock::now().time_since_epoch().count()) + "\n";
+  return write(STDOUT_FILENO, line.data(), line.size()) > 0;
+}
+
+int stamp(long number) {
+  sigset_t signals;
+  sigemptyset(&signals);
+  sigaddset(&signals, static_cast<int>(number));
+  sigprocmask(SIG_BLOCK, &signals, nullptr);
+  return print_time() && sigwaitinfo(&signals, nullptr) > 0 && print_time() ? 0 : 125;
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
   if (argc != 3) return 125;
   const std::string_view mode = argv[1];
   if (mode == "init") return be_init(argv + 2);
+  if (mode == "stamp") return stamp(std::strtol(argv[2], nullptr, 10));
   if (mode == "sleep") return be_sleepers(std::strtol(argv[2], nullptr, 10));
   return 125;
 }

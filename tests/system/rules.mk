@@ -5,7 +5,7 @@ SYSTEM_TEST_SOURCES := tests/support/main.cpp \
 SYSTEM_TEST_OBJECTS := $(SYSTEM_TEST_SOURCES:%.cpp=$(BUILD)/obj/%.o)
 SYSTEM_TESTS := /var/opt/bobbin/tests/system-tests
 
-STAGED += $(STAGE)/tests/system-tests $(STAGE)/tests/probe $(STAGE)/tests/JvmJob.class
+STAGED += $(STAGE)/tests/system-tests $(STAGE)/tests/probe $(STAGE)/tests/JvmJob.class $(STAGE)/tests/LoadJar.class
 
 $(STAGE)/tests/system-tests: $(SYSTEM_TEST_OBJECTS) $(COMMON_LIB)
 	@$(AS_OWNER) mkdir -p $(@D)
@@ -16,7 +16,7 @@ $(STAGE)/tests/probe: $(BUILD)/obj/tests/system/jobs/probe.o
 	@$(AS_OWNER) mkdir -p $(@D)
 	$(AS_OWNER) $(CXX) -static -o $@ $^
 
-$(STAGE)/tests/JvmJob.class: tests/system/jobs/JvmJob.java
+$(STAGE)/tests/%.class: tests/system/jobs/%.java
 	@$(AS_OWNER) mkdir -p $(@D)
 	$(AS_OWNER) javac --release 11 -Xlint:all -Werror -d $(@D) $<
 

@@ -167,8 +167,9 @@ TEST(settings, a_bad_value_is_named_with_its_line) {
     EXPECT_CONTAINS(error_of(settings_of(line)).message, text("line 2: ", replaced(line, "=", " is '"), "'"));
 }
 
-TEST(settings, work_and_logs_may_not_share_a_directory) {
-  EXPECT_CONTAINS(error_of(settings_of("work.dir=/a\nlog.dir=/a/")).message, "different from work.dir");
+TEST(settings, work_logs_and_cache_may_not_share_a_directory) {
+  EXPECT_CONTAINS(error_of(settings_of("work.dir=/a\nlog.dir=/a/")).message, "neither inside the other");
+  EXPECT_CONTAINS(error_of(settings_of("work.dir=/a\ncache.dir=/a/cache")).message, "work.dir and cache.dir");
 }
 
 TEST(settings, the_scheduler_follows_the_file) {

@@ -56,6 +56,8 @@ TEST(interface, describes_every_field_of_every_type) {
   EXPECT_EQ(items_after("type Localization "), names<api::Localization>());
   EXPECT_EQ(items_after("type Container "), names<api::Container>());
   EXPECT_EQ(items_after("type Event "), names<api::Event>());
+  EXPECT_EQ(items_after("type LocalResource "), names<api::LocalResource>());
+  EXPECT_EQ(items_after("type CacheEntry "), names<api::CacheEntry>());
 }
 
 TEST(interface, describes_every_value_of_every_enum) {
@@ -63,19 +65,24 @@ TEST(interface, describes_every_value_of_every_enum) {
   EXPECT_EQ(items_after("type ExecutionType "), names<ExecutionType>());
   EXPECT_EQ(items_after("type Isolation "), names<Isolation>());
   EXPECT_EQ(items_after("paused_by: "), names<api::PausedBy>());
-  EXPECT_EQ(items_after("url: string, state: "), names<api::LocalizationState>());
+  EXPECT_EQ(items_after("url: string,state: "), names<api::LocalizationState>());
+  EXPECT_EQ(items_after("visibility: "), names<Visibility>());
 }
 
 TEST(interface, describes_what_each_method_takes_and_answers) {
   expect_method<api::RunParameters, api::ContainerReply>("Run");
   expect_method<api::ListParameters, api::ListReply>("List");
-  for (const char* name : {"Status", "Wait", "Remove"})
+  for (const char* name : {"Status", "Wait", "Remove", "Commit"})
     expect_method<api::IdParameters, api::ContainerReply>(name);
   for (const char* name : {"Pause", "Resume"}) expect_method<api::PauseParameters, api::ContainerReply>(name);
   expect_method<api::UpdateParameters, api::ContainerReply>("Update");
   expect_method<api::KillParameters, api::ContainerReply>("Kill");
   expect_method<api::SignalParameters, api::ContainerReply>("Signal");
   expect_method<api::LogsParameters, api::ContainerReply>("Logs");
+  expect_method<api::LocalizeParameters, api::ContainerReply>("Localize");
+  expect_method<api::UpgradeParameters, api::ContainerReply>("Upgrade");
+  expect_method<api::RollbackParameters, api::ContainerReply>("Rollback");
+  for (const char* name : {"ListCache", "PruneCache"}) expect_method<api::Nothing, api::CacheReply>(name);
   expect_method<api::Nothing, api::EventReply>("Events");
   expect_method<api::Nothing, api::DaemonReply>("GetDaemon");
 }
@@ -89,6 +96,7 @@ TEST(interface, each_description_names_itself_and_no_other_exists) {
 TEST(interface, describes_what_container_executor_calls) {
   expect_method<api::PidSignalParameters, api::ContainerReply>("Signal", api::kNodeManager);
   expect_method<api::DenyDevicesParameters, api::Nothing>("DenyDevices", api::kNodeManager);
+  expect_method<api::LinkParameters, api::Nothing>("Link", api::kNodeManager);
   EXPECT_EQ(items_after("type Device ", api::kNodeManager), names<Device>());
   EXPECT_EQ(items_after("kind: ", api::kNodeManager), names<DeviceKind>());
   EXPECT_EQ(items_after("module: ", api::kNodeManager), names<DeviceModule>());

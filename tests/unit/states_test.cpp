@@ -47,8 +47,8 @@ TEST(states, a_job_can_end_in_any_state_and_then_nothing_happens) {
 }
 
 TEST(states, whatever_has_processes_can_be_killed_and_never_comes_back) {
-  for (const State state :
-       {State::kStarting, State::kRunning, State::kPausing, State::kPaused, State::kResuming})
+  for (const State state : {State::kStarting, State::kRunning, State::kPausing, State::kPaused,
+                            State::kResuming, State::kReinitializing})
     EXPECT_EQ(next_state(state, Trigger::kKill), State::kKilling);
   EXPECT_EQ(reachable_from(State::kKilling), std::set{State::kKilling, State::kComplete});
 }

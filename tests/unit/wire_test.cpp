@@ -37,7 +37,9 @@ Strings requests() {
       op::StartWorker{"carol"},
       op::SetAllocation{id(), {1 << 20, 500, 9}, ExecutionType::kOpportunistic},
       op::Reclaim{id()},
-      op::DenyDevices{id(), DeviceModule::kGpu, {{DeviceKind::kBlock, 195, 1}}}};
+      op::DenyDevices{id(), DeviceModule::kGpu, {{DeviceKind::kBlock, 195, 1}}},
+      op::SetLinks{id()},
+      op::StartLocalizer{"dave"}};
   EXPECT_EQ(operations.size(), std::variant_size_v<Operation>);
   Strings encoded;
   for (const Operation& operation : operations) encoded.push_back(wire::encode(Request{99, operation}));

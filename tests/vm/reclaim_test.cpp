@@ -28,8 +28,13 @@ class SmallNode {
   explicit SmallNode(long capacity_mib) {
     configure_bobbin("capacity.memory=" + megabytes(capacity_mib));
     write_file("/proc/sys/vm/drop_caches", "3");
-    const long surplus = meminfo_mib("MemAvailable") - capacity_mib - kSlackMiB;
-    write_file(kHugePages, std::to_string(surplus / kHugePageMiB));
+    // Free pages on the per-CPU lists, which can grow to hundreds of megabytes, count as not available.
+    write_file("/proc/sys/vm/percpu_pagelist_high_fraction", "1000");
+    for (int round = 0; round < 3; ++round) {
+      write_file("/proc/sys/vm/compact_memory", "1");
+      const long surplus = meminfo_mib("MemAvailable") - capacity_mib - kSlackMiB;
+      write_file(kHugePages, std::to_string(std::stol(read_file(kHugePages)) + surplus / kHugePageMiB));
+    }
   }
   SmallNode(const SmallNode&) = delete;
   SmallNode& operator=(const SmallNode&) = delete;

@@ -120,7 +120,7 @@ Result<> remove(Node& node, const Call& call, const api::IdParameters& asked) {
 // A job that is frozen, or not yet there, cannot act on a signal that is meant to end it.
 bool means_the_end(const Container& container, int number) {
   const State state = container.state();
-  if (state == State::kQueued)
+  if (container.is_waiting() || state == State::kReinitializing)
     return number == SIGTERM || number == SIGINT || number == SIGHUP || number == SIGQUIT;
   return (number == SIGTERM || number == SIGINT) &&
          (state == State::kPausing || state == State::kPaused || container.progress.paused_by);
@@ -148,9 +148,11 @@ Result<> signal_container(Node& node, const Call& call, const ContainerPtr& cont
   if (container->is_complete()) return fail(Cause::kState, "the container is COMPLETE");
   if (number == SIGKILL || means_the_end(*container, number)) {
     node.control.kill(container, on_request(node, *container, number == SIGKILL));
-  } else if (number != 0 && container->state() == State::kQueued) {
-    return fail(Cause::kState, "the container is QUEUED");
+  } else if (number != 0 && container->is_waiting()) {
+    return fail(Cause::kState, "the container is ", name_of(container->state()));
   } else if (number != 0) {
+    // A new version that is told to end has not failed.
+    if (number == SIGTERM || number == SIGINT) container->progress.probation_ends_ms = 0;
     send_once_started(node, call, container, number);
     return {};
   }

@@ -2,6 +2,7 @@
 
 #include "cgroups/usage.h"
 #include "executor/api/units.h"
+#include "executor/daemon/resources/versions.h"
 
 namespace bobbin::daemon {
 namespace {
@@ -15,7 +16,6 @@ void describe_spec(const api::Spec& spec, api::Container& shown) {
   shown.execution_type = spec.execution_type;
   shown.isolation = spec.isolation.value_or(Isolation::kStandard);
   shown.nodemanager = spec.nodemanager.has_value();
-  shown.command = spec.command;
   shown.limits = spec.limits;
 }
 
@@ -31,6 +31,9 @@ void describe_progress(const Progress& progress, api::Container& shown) {
   shown.created_at = format_time(progress.created_ms);
   shown.started_at = time_if_set(progress.started_ms);
   shown.finished_at = time_if_set(progress.finished_ms);
+  shown.localization = describe_resources(progress);
+  shown.starts = progress.starts;
+  shown.can_roll_back = progress.former_command && progress.state != State::kComplete;
 }
 
 }  // namespace
@@ -50,6 +53,8 @@ api::Container describe(const Node& node, const Container& container, bool with_
   shown.id = container.id.str();
   describe_spec(container.spec, shown);
   describe_progress(container.progress, shown);
+  shown.command = container.command();
+  shown.application = container.application();
   shown.waiting_for = container.waiting_for;
   const auto placement = node.parts.runtime.cgroups_of(container);
   if (placement) shown.cgroup = placement->front().absolute();
@@ -62,6 +67,10 @@ api::Container describe(const Node& node, const Container& container, bool with_
 
 void reply_with(const Node& node, const Call& call, const Container& container, bool with_usage) {
   call.reply(json::from(api::ContainerReply{describe(node, container, with_usage)}));
+}
+
+void reply_early(const Node& node, const Call& call, const Container& container) {
+  call.reply_and_continue(json::from(api::ContainerReply{describe(node, container, false)}));
 }
 
 void answer_when(Node& node, const Call& call, const ContainerPtr& container, std::string action,

@@ -9,6 +9,7 @@ namespace bobbin::daemon {
 void add_run_method(Server& server, Node& node);
 void add_query_methods(Server& server, Node& node);
 void add_control_methods(Server& server, Node& node);
+void add_resource_methods(Server& server, Node& node);
 void add_nodemanager_methods(Server& server, Node& node);
 
 inline std::string containers_method(std::string_view name) { return text(api::kContainers, ".", name); }
@@ -28,6 +29,8 @@ Result<ContainerPtr> find_visible(const Node& node, const Call& call, const std:
 
 api::Container describe(const Node& node, const Container& container, bool with_usage);
 void reply_with(const Node& node, const Call& call, const Container& container, bool with_usage = false);
+// For a call that wants more than one reply.
+void reply_early(const Node& node, const Call& call, const Container& container);
 
 // What a waiting call makes of a container: nothing yet, or its result.
 using Verdict = std::optional<Result<>>;

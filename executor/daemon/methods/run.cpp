@@ -9,8 +9,8 @@ namespace {
 
 class Run : public std::enable_shared_from_this<Run> {
  public:
-  Run(Node& node, Call call, ContainerPtr asked, bool wait)
-      : node_(node), call_(std::move(call)), container_(std::move(asked)), wait_(wait) {}
+  Run(Node& node, Call call, ContainerPtr asked, bool wait, bool progress)
+      : node_(node), call_(std::move(call)), container_(std::move(asked)), wait_(wait), progress_(progress) {}
 
   void begin() {
     if (!call_.is_open()) return;
@@ -56,17 +56,19 @@ class Run : public std::enable_shared_from_this<Run> {
       progress.paused_by = api::PausedBy::kNodeManager;
       container_->spec.execution_type = ExecutionType::kOpportunistic;
     }
-    if (!TRY(node_.scheduler.has_room_for(*container_))) return enqueue();
+    if (!TRY(node_.scheduler.has_room_for(*container_)) || container_->state() == State::kLocalizing)
+      return enqueue();
     TRY(node_.lifecycle.add_and_start(container_));
     if (progress.paused_by) (void)node_.parts.store.erase_early_pause(container_->id);
     follow();
     return {};
   }
 
-  // A user whom the helper would refuse neither waits nor preempts anyone.
+  // A user whom the helper would refuse neither downloads, waits nor preempts anyone.
   Result<> enqueue() {
     if (container_->progress.uid) {
       TRY(node_.parts.registry.add(container_));
+      node_.localization.take_up(container_);
       node_.scheduler.reconsider(container_);
       follow();
       return {};
@@ -103,17 +105,18 @@ class Run : public std::enable_shared_from_this<Run> {
   Verdict judge() {
     const Container& container = *container_;
     const bool queued = container.state() == State::kQueued && container.waits_for_room;
-    if (queued && wait_ && call_.wants_more() && !std::exchange(told_of_wait_, true)) {
-      call_.reply_and_continue(json::from(api::ContainerReply{describe(node_, container, false)}));
-    }
+    const bool localizing = container.state() == State::kLocalizing;
+    const bool news =
+        std::exchange(progress_, progress_ && localizing) || (queued && !std::exchange(told_of_wait_, true));
+    if (news && wait_ && call_.wants_more()) reply_early(node_, call_, container);
+    const bool has_run = container.progress.starts > 0;
     if (!container.is_complete())
-      return !wait_ && (queued || container.has_started()) ? kSucceeded : std::nullopt;
+      return !wait_ && (queued || localizing || has_run) ? kSucceeded : std::nullopt;
     // One that removes itself is not kept waiting for that: it is hidden, and its id can be used again at
     // once.
-    if (!(container.spec.auto_remove && container.has_started()) && !has_ended(container))
-      return std::nullopt;
+    if (!(container.spec.auto_remove && has_run) && !has_ended(container)) return std::nullopt;
     // The caller learns here why the job did not start, so no record is left for it to clear away.
-    if (!container.has_started()) container_->spec.auto_remove = true;
+    if (!has_run) container_->spec.auto_remove = true;
     container_->result_delivered = true;
     if (const auto cause = container.progress.refusal) return fail(*cause, container.progress.diagnostics);
     return kSucceeded;
@@ -121,7 +124,7 @@ class Run : public std::enable_shared_from_this<Run> {
 
   void after_answer() {
     --container_->unsent_results;
-    const bool abandoned = container_->unsent_results == 0 && container_->state() == State::kQueued;
+    const bool abandoned = container_->unsent_results == 0 && container_->is_waiting();
     if (abandoned && container_->spec.attach && !container_->spec.nodemanager)
       node_.control.kill(container_, {{}, "its client has gone"});
     node_.removal.remove_if_finished(container_);
@@ -131,6 +134,7 @@ class Run : public std::enable_shared_from_this<Run> {
   Call call_;
   ContainerPtr container_;
   bool wait_;
+  bool progress_;
   bool told_of_wait_ = false;
 };
 
@@ -147,7 +151,7 @@ void add_run_method(Server& server, Node& node) {
         // Only a client that stays can be read from, and the helper reads only the service account's
         // processes.
         if (container->spec.attach && call.peer().uid == geteuid()) container->inherit_from = call.peer().pid;
-        std::make_shared<Run>(node, call, container, asked.wait)->begin();
+        std::make_shared<Run>(node, call, container, asked.wait, asked.progress)->begin();
         return {};
       });
 }

@@ -3,7 +3,7 @@
 
 #include <array>
 
-#include "tests/system/harness/node.h"
+#include "tests/system/harness/resources.h"
 #include "tests/system/harness/varlink.h"
 
 namespace bobbin::test {
@@ -65,7 +65,7 @@ Words leaks() {
   }
   for (const long pid : processes_in(parent_in(unified_mount()) + "/monitors")) {
     const std::string name = proc_status(pid, "Name");
-    if (name == "bobbin-monitor" || name == "bobbin-worker")
+    if (name == "bobbin-monitor" || name == "bobbin-worker" || name == "bobbin-localize")
       found.push_back(name + " " + std::to_string(pid));
   }
   return found;
@@ -98,6 +98,7 @@ void clean_and_check() {
   if (!daemon_is_running()) restore_files();
   remove_containers();
   EVENTUALLY_EQ(leaks(), Words{});
+  EVENTUALLY(cache_directories().empty() || (cli({"cache", "prune"}), cache_directories().empty()));
   restore_files();
   expect_ok(run({{"rm", "-rf", "--one-file-system", scratch("")}}));
   EXPECT_EQ(read_file("/proc/self/mounts"), kBaseline.mounts);

@@ -8,12 +8,16 @@ import java.nio.file.Path;
 import java.nio.file.Paths;
 import java.nio.file.attribute.PosixFilePermissions;
 import java.util.List;
+import java.util.Map;
 import java.util.Optional;
 import java.util.concurrent.Callable;
 import org.apache.hadoop.yarn.api.records.Container;
 import org.apache.hadoop.yarn.api.records.ContainerId;
 import org.apache.hadoop.yarn.api.records.ContainerStatus;
 import org.apache.hadoop.yarn.api.records.ContainerSubState;
+import org.apache.hadoop.yarn.api.records.LocalResource;
+import org.apache.hadoop.yarn.api.records.LocalizationState;
+import org.apache.hadoop.yarn.api.records.LocalizationStatus;
 
 /** A container, seen by its ApplicationMaster and, for a second opinion, in the kernel. */
 final class Job {
@@ -54,6 +58,24 @@ final class Job {
 
   int starts() {
     return Lab.lines(box.resolve("starts")).size();
+  }
+
+  void upgrade(JobSpec next) throws Exception {
+    app.node().reInitializeContainer(id(), next.launchContext(box), /* autoCommit= */ false);
+  }
+
+  void localize(Map<String, LocalResource> resources) throws Exception {
+    app.node().localize(id(), container.getNodeId(), resources);
+  }
+
+  LocalizationStatus awaitLocalization(String name) throws Exception {
+    Callable<Optional<LocalizationStatus>> settled = () ->
+        app.node().getLocalizationStatuses(id(), container.getNodeId()).stream()
+            .filter(status -> status.getResourceKey().equals(name))
+            .filter(status -> status.getLocalizationState() != LocalizationState.PENDING)
+            .findFirst();
+    whileAlive("has an outcome for " + name, () -> settled.call().isPresent());
+    return settled.call().get();
   }
 
   void stop() throws Exception {

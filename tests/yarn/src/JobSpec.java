@@ -1,5 +1,7 @@
 package io.bobbin.yarn.tests;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
+
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -8,6 +10,8 @@ import java.util.Collections;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.zip.ZipEntry;
+import java.util.zip.ZipOutputStream;
 import org.apache.hadoop.yarn.api.records.ContainerLaunchContext;
 import org.apache.hadoop.yarn.api.records.ContainerRetryContext;
 import org.apache.hadoop.yarn.api.records.ContainerRetryPolicy;
@@ -45,8 +49,23 @@ final class JobSpec {
   /** A file of the user's that only the user can read, so that the localizer must fetch it. */
   static LocalResource privateFile(String user, String content) throws Exception {
     Path file = Lab.write(Files.createTempFile(Lab.TMP, "resource", ""), content);
+    return owned(user, file, LocalResourceType.FILE);
+  }
+
+  /** As {@link #privateFile}, but it unpacks to a directory with the one file {@code version}. */
+  static LocalResource privateArchive(String user, String version) throws Exception {
+    Path file = Files.createTempFile(Lab.TMP, "resource", ".zip");
+    try (ZipOutputStream zip = new ZipOutputStream(Files.newOutputStream(file))) {
+      zip.putNextEntry(new ZipEntry("version"));
+      zip.write(version.getBytes(UTF_8));
+    }
+    return owned(user, file, LocalResourceType.ARCHIVE);
+  }
+
+  private static LocalResource owned(String user, Path file, LocalResourceType type)
+      throws Exception {
     Lab.run("chown", user, file.toString());
-    return LocalResource.newInstance(URL.fromURI(file.toUri()), LocalResourceType.FILE,
+    return LocalResource.newInstance(URL.fromURI(file.toUri()), type,
         LocalResourceVisibility.PRIVATE, Files.size(file), file.toFile().lastModified());
   }
 

@@ -1,27 +1,38 @@
 package io.bobbin.yarn;
 
 import java.io.IOException;
+import java.io.InterruptedIOException;
 import java.io.UncheckedIOException;
+import java.util.ArrayList;
+import java.util.List;
 import org.apache.hadoop.fs.Path;
 import org.apache.hadoop.yarn.exceptions.ConfigurationException;
+import org.apache.hadoop.yarn.server.nodemanager.ContainerExecutor;
 import org.apache.hadoop.yarn.server.nodemanager.Context;
 import org.apache.hadoop.yarn.server.nodemanager.LinuxContainerExecutor;
 import org.apache.hadoop.yarn.server.nodemanager.containermanager.container.Container;
+import org.apache.hadoop.yarn.server.nodemanager.containermanager.container.ContainerState;
+import org.apache.hadoop.yarn.server.nodemanager.containermanager.launcher.ContainerLaunch;
 import org.apache.hadoop.yarn.server.nodemanager.executor.ContainerStartContext;
+import org.apache.hadoop.yarn.server.nodemanager.executor.DeletionAsUserContext;
+import org.apache.hadoop.yarn.server.nodemanager.executor.LocalizerStartContext;
 
 /**
- * Adds pause and resume to Hadoop's executor, tells Bobbin about each container, and reports every
- * job's own exit status. Named in {@code yarn.nodemanager.container-executor.class}.
+ * Adds pause, resume, live links and upgrades to Hadoop's executor, tells Bobbin about each
+ * container, and reports every job's own exit status. Named in
+ * {@code yarn.nodemanager.container-executor.class}.
  */
 public class BobbinContainerExecutor extends LinuxContainerExecutor {
   /** container-executor's answer for a job's status that would mark the node unhealthy. */
   private static final int MASKED_STATUS = 1;
 
   private BobbinCommand bobbin;
+  private Context node;
 
   @Override
   public void init(Context context) throws IOException {
     bobbin = BobbinCommand.locate(getConf(), getContainerExecutorExecutablePath(getConf()));
+    node = context;
     super.init(context);
   }
 
@@ -47,6 +58,28 @@ public class BobbinContainerExecutor extends LinuxContainerExecutor {
     run("resume", container);
   }
 
+  @Override
+  public void symLink(String target, String link) {
+    for (Container container : node.getContainers().values()) {
+      String name = Links.nameIn(container, link);
+      if (name != null) {
+        Links.make(bobbin, container, name, target);
+      }
+    }
+  }
+
+  /** Hadoop interrupts a localizer that it has replaced, and would count that as a failure. */
+  @Override
+  public void startLocalizer(LocalizerStartContext start) throws IOException, InterruptedException {
+    try {
+      super.startLocalizer(start);
+    } catch (IOException e) {
+      if (e.getCause() == null || !(e.getCause().getCause() instanceof InterruptedIOException)) {
+        throw e;
+      }
+    }
+  }
+
   /** The NodeManager answers an exception by killing the container. */
   private void run(String verb, Container container) {
     try {
@@ -58,14 +91,43 @@ public class BobbinContainerExecutor extends LinuxContainerExecutor {
 
   private int launch(ContainerStartContext start, Launch launch)
       throws IOException, ConfigurationException {
-    Path pidFile = getPidFilePath(start.getContainer().getContainerId());
+    Container container = start.getContainer();
+    Path pidFile = getPidFilePath(container.getContainerId());
     if (pidFile == null) {
       return launch.run(start); // Killed already, which Hadoop's executor reports.
     }
     LaunchFiles files = new LaunchFiles(pidFile.toString());
-    files.prepare(start.getContainer());
+    files.prepare(container);
+    // Without this record, a localize call after a restart would stop the NodeManager.
+    node.getNMStateStore()
+        .storeContainerWorkDir(container.getContainerId(), container.getWorkDir());
     int status = launch.run(start);
-    return status == MASKED_STATUS ? files.jobStatus().orElse(status) : status;
+    if (status == MASKED_STATUS) {
+      status = files.jobStatus().orElse(status);
+    }
+    return afterExit(container, status);
+  }
+
+  /** Hadoop goes on with an upgrade only if the old job died of the signal, not if it caught it. */
+  private int afterExit(Container container, int status) {
+    boolean upgrading =
+        container.getContainerState() == ContainerState.REINITIALIZING_AWAITING_KILL;
+    if (upgrading || status != 0 && container.canRollback()) {
+      clearForNextVersion(container);
+    }
+    return upgrading ? ContainerExecutor.ExitCode.TERMINATED.getExitCode() : status;
+  }
+
+  /** A launch refuses an old script, and its {@code ln -sf} follows an old link to a directory. */
+  private void clearForNextVersion(Container container) {
+    List<String> names = new ArrayList<>();
+    names.add(ContainerLaunch.CONTAINER_SCRIPT);
+    names.add(ContainerLaunch.FINAL_CONTAINER_TOKENS_FILE);
+    container.getResourceSet().getLocalizedResources().values().forEach(names::addAll);
+    for (String name : names) {
+      deleteAsUser(new DeletionAsUserContext.Builder().setUser(container.getUser())
+          .setSubDir(new Path(container.getWorkDir(), name)).build());
+    }
   }
 
   private interface Launch {

@@ -15,6 +15,7 @@ import org.apache.hadoop.yarn.server.nodemanager.LocalDirsHandlerService;
 import org.apache.hadoop.yarn.server.nodemanager.containermanager.ContainerManagerImpl;
 import org.apache.hadoop.yarn.server.nodemanager.containermanager.application.Application;
 import org.apache.hadoop.yarn.server.nodemanager.containermanager.container.Container;
+import org.apache.hadoop.yarn.server.nodemanager.containermanager.container.ContainerEventType;
 import org.apache.hadoop.yarn.server.nodemanager.containermanager.container.ContainerState;
 import org.apache.hadoop.yarn.server.nodemanager.containermanager.launcher.ContainerLaunch;
 import org.apache.hadoop.yarn.server.nodemanager.containermanager.launcher.ContainersLauncher;
@@ -56,6 +57,7 @@ public class BobbinContainersLauncher extends ContainersLauncher {
   @Override
   protected void serviceInit(Configuration conf) throws Exception {
     RecoveryBypass.install(events, manager.getContainerScheduler());
+    events.register(ContainerEventType.class, new LocalizerRetirement(node, events));
     super.serviceInit(conf);
   }
 

@@ -1,6 +1,7 @@
 package io.bobbin.yarn;
 
-import java.lang.reflect.Field;
+import static io.bobbin.yarn.Internals.field;
+
 import java.util.Map;
 import org.apache.hadoop.yarn.api.records.ExecutionType;
 import org.apache.hadoop.yarn.event.AsyncDispatcher;
@@ -54,12 +55,5 @@ final class RecoveryBypass implements EventHandler<ContainerSchedulerEvent> {
       metrics.startOpportunisticContainer(container.getResource());
     }
     container.sendLaunchEvent();
-  }
-
-  private static Object field(Class<?> type, String name, Object owner)
-      throws ReflectiveOperationException {
-    Field field = type.getDeclaredField(name);
-    field.setAccessible(true);
-    return field.get(owner);
   }
 }

@@ -1,0 +1,45 @@
+#include "executor/cli/progress_bar.h"
+
+#include <unistd.h>
+
+#include "common/fd.h"
+#include "executor/api/units.h"
+
+namespace bobbin::cli {
+namespace {
+
+constexpr size_t kWidth = 24;
+constexpr std::string_view kClearLine = "\r\033[K";
+
+}  // namespace
+
+bool ProgressBar::is_wanted() { return isatty(STDERR_FILENO) != 0; }
+
+void ProgressBar::show(const std::vector<api::Localization>& resources) {
+  uint64_t bytes = 0;
+  uint64_t total = 0;
+  size_t pending = 0;
+  bool total_known = true;
+  for (const auto& each : resources) {
+    if (each.state == api::LocalizationState::kFailed) continue;
+    bytes += each.bytes;
+    total += std::max(each.bytes, each.total_bytes);
+    if (each.state == api::LocalizationState::kCompleted) continue;
+    ++pending;
+    total_known = total_known && each.total_bytes != 0;
+  }
+  if (pending == 0 || !is_wanted()) return clear();
+  const size_t filled =
+      total_known ? bytes * kWidth / total : (resources.size() - pending) * kWidth / resources.size();
+  drawn_ = true;
+  (void)write_all(
+      STDERR_FILENO,
+      text(kClearLine, "[", std::string(filled, '#'), std::string(kWidth - filled, '.'), "] ",
+           format_size(bytes), total_known ? " of " + format_size(total) : "", ", ", pending, " pending"));
+}
+
+void ProgressBar::clear() {
+  if (std::exchange(drawn_, false)) (void)write_all(STDERR_FILENO, kClearLine);
+}
+
+}  // namespace bobbin::cli

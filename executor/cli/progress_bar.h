@@ -1,0 +1,24 @@
+// One line on a terminal that shows resources arriving. Elsewhere it shows nothing.
+#pragma once
+
+#include "executor/api/types.h"
+
+namespace bobbin::cli {
+
+class ProgressBar {
+ public:
+  ProgressBar() = default;
+  ProgressBar(const ProgressBar&) = delete;
+  ProgressBar& operator=(const ProgressBar&) = delete;
+  ~ProgressBar() { clear(); }
+
+  static bool is_wanted();
+  // Clears the line if nothing is pending.
+  void show(const std::vector<api::Localization>& resources);
+  void clear();
+
+ private:
+  bool drawn_ = false;
+};
+
+}  // namespace bobbin::cli

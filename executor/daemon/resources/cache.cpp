@@ -1,0 +1,214 @@
+#include "executor/daemon/resources/cache.h"
+
+#include "common/clock.h"
+#include "executor/api/units.h"
+#include "executor/daemon/boot.h"
+#include "executor/daemon/workers.h"
+
+namespace bobbin::daemon {
+namespace {
+
+// Syncing would double a download's time. The kernel writes dirty pages out within about half a minute, so an
+// entry is dropped only if the machine went down within this long of its download.
+constexpr std::chrono::milliseconds kWriteOutTime = std::chrono::minutes(5);
+constexpr std::chrono::milliseconds kTidyDelay{50};
+constexpr size_t kMostPerWorker = 1000;
+
+api::CacheEntry shown(const CacheEntry& entry, bool in_use) {
+  return {entry.url,    entry.visibility, entry.user, entry.application,
+          entry.path(), entry.bytes,      in_use,     format_time(entry.used_ms)};
+}
+
+}  // namespace
+
+Result<> Cache::load() {
+  for (CacheEntry& entry : TRY(parts_.store.load_cache())) {
+    if (!entry.boot_id.empty() && entry.boot_id != boot_id()) entry.complete = false;
+    if (!entry.complete) entry.key.clear();
+    if (!entry.key.empty()) current_[entry.key] = entry.directory;
+    entries_.emplace(entry.directory, entry);
+  }
+  mark_written_out();
+  tidy_soon();
+  return {};
+}
+
+const CacheEntry* Cache::find(const std::string& key) const {
+  const auto found = current_.find(key);
+  return found != current_.end() ? &entries_.at(found->second) : nullptr;
+}
+
+bool Cache::holds(const std::string& path) const {
+  const auto found = entries_.find(split_path(path).parent);
+  return found != entries_.end() && found->second.complete;
+}
+
+void Cache::set_busy(const std::string& key, bool busy) {
+  busy ? void(busy_.insert(key)) : void(busy_.erase(key));
+}
+
+Result<> Cache::begin(const CacheEntry& entry) {
+  TRY(parts_.store.save_cache_entry(entry));
+  entries_[entry.directory] = entry;
+  worked_on_.insert(entry.directory);
+  return {};
+}
+
+Result<CacheEntry> Cache::finish(const std::string& directory, const std::string& key,
+                                 const task::Fetched& fetched) {
+  worked_on_.erase(directory);
+  tidy_soon();
+  if (current_.contains(key)) outdate(entries_.at(current_.at(key)));
+  CacheEntry entry = entries_.at(directory);
+  entry.key = key;
+  entry.version = fetched.version;
+  entry.bytes = fetched.bytes;
+  entry.source_bytes = fetched.source_bytes;
+  entry.complete = true;
+  entry.fetched_ms = entry.used_ms = now_ms();
+  entry.boot_id = boot_id();
+  TRY(parts_.store.save_cache_entry(entry));
+  current_[key] = directory;
+  if (!writing_out_.pending())
+    writing_out_ = Timer(parts_.loop, kWriteOutTime, [this] { mark_written_out(); });
+  return entries_[directory] = entry;
+}
+
+void Cache::abandon(const std::string& directory, bool maybe_left) {
+  worked_on_.erase(directory);
+  maybe_left ? tidy_soon() : forget(directory);
+}
+
+void Cache::touch(const std::string& key) {
+  CacheEntry& entry = entries_.at(current_.at(key));
+  entry.used_ms = now_ms();
+  (void)parts_.store.save_cache_entry(entry);
+}
+
+void Cache::outdate(CacheEntry& entry) {
+  const auto found = current_.find(entry.key);
+  if (found != current_.end() && found->second == entry.directory) current_.erase(found);
+  entry.key.clear();
+  (void)parts_.store.save_cache_entry(entry);
+}
+
+void Cache::mark_written_out() {
+  for (auto& [directory, entry] : entries_) {
+    if (entry.boot_id.empty() || !entry.complete) continue;
+    if (now_ms() - entry.fetched_ms >= kWriteOutTime.count()) {
+      entry.boot_id.clear();
+      (void)parts_.store.save_cache_entry(entry);
+    } else if (!writing_out_.pending()) {
+      writing_out_ = Timer(parts_.loop, kWriteOutTime, [this] { mark_written_out(); });
+    }
+  }
+}
+
+std::set<std::string> Cache::directories_in_use() const {
+  std::set<std::string> used;
+  for (const auto& [id, container] : parts_.registry.all()) {
+    if (container->is_complete()) continue;
+    for (const Resource& each : container->progress.resources) used.insert(split_path(each.path).parent);
+  }
+  return used;
+}
+
+// Least recently used first.
+std::vector<CacheEntry*> Cache::unused() {
+  const auto used = directories_in_use();
+  std::vector<CacheEntry*> found;
+  for (auto& [directory, entry] : entries_) {
+    if (!used.contains(directory) && !worked_on_.contains(directory) && !is_busy(entry.key))
+      found.push_back(&entry);
+  }
+  std::sort(found.begin(), found.end(), [](auto* a, auto* b) { return a->used_ms < b->used_ms; });
+  return found;
+}
+
+void Cache::tidy_soon() {
+  if (!entries_.empty() && !tidying_.pending()) tidying_ = Timer(parts_.loop, kTidyDelay, [this] { tidy(); });
+}
+
+void Cache::tidy() {
+  std::set<std::pair<std::string_view, std::string_view>> applications;
+  for (const auto& [id, container] : parts_.registry.all())
+    applications.emplace(container->spec.user, container->application());
+  uint64_t total = 0;
+  for (const auto& [directory, entry] : entries_) total += worked_on_.contains(directory) ? 0 : entry.bytes;
+  std::vector<CacheEntry*> candidates = unused();
+  auto end = std::stable_partition(candidates.begin(), candidates.end(), [&](const CacheEntry* entry) {
+    return entry->key.empty() || (entry->visibility == Visibility::kApplication &&
+                                  !applications.contains({entry->user, entry->application}));
+  });
+  std::for_each(candidates.begin(), end, [&](const CacheEntry* entry) { total -= entry->bytes; });
+  while (end != candidates.end() && total > parts_.settings.cache_size) total -= (*end++)->bytes;
+  evict({candidates.begin(), end}, [](const Result<>& /*logged*/) {});
+}
+
+void Cache::prune(const Chooser& chosen, std::function<void(Result<api::CacheReply>)> done) {
+  std::vector<CacheEntry*> victims = unused();
+  std::erase_if(victims, [&](const CacheEntry* entry) { return !chosen(*entry); });
+  api::CacheReply reply{{}, 0, parts_.settings.cache_size};
+  for (const CacheEntry* entry : victims) {
+    reply.entries.push_back(shown(*entry, false));
+    reply.bytes += entry->bytes;
+  }
+  evict(victims, [reply, done = std::move(done)](const Result<>& deleted) {
+    done(deleted.map([&] { return reply; }));
+  });
+}
+
+void Cache::evict(const std::vector<CacheEntry*>& entries, const Done& done) {
+  std::map<std::pair<std::string, size_t>, std::vector<std::string>> batches;
+  size_t count = 0;
+  for (CacheEntry* entry : entries) {
+    entry->complete = false;
+    outdate(*entry);
+    worked_on_.insert(entry->directory);
+    batches[{entry->user, count++ / kMostPerWorker}].push_back(entry->directory);
+  }
+  if (batches.empty()) return parts_.loop.post([done] { done({}); });
+  const auto tally = std::make_shared<std::pair<size_t, Result<>>>(batches.size(), Result<>());
+  for (const auto& [owner, directories] : batches) {
+    delete_as(owner.first, directories, [tally, done](const Result<>& deleted) {
+      if (!deleted) tally->second = deleted;
+      if (--tally->first == 0) done(tally->second);
+    });
+  }
+}
+
+// What cannot be deleted, such as a banned user's files, is named in the log once and left to root.
+void Cache::delete_as(const std::string& user, const std::vector<std::string>& directories,
+                      const Done& done) {
+  auto heard = [this, directories, done](const Result<task::Answer>& answer) {
+    const bool again = !answer && answer.error().cause == Cause::kInterrupted;
+    for (const auto& directory : directories) abandon(directory, again);
+    auto deleted = context(answer.map([](const task::Answer& /*none*/) {}), "evict from ",
+                           split_path(directories.front()).parent);
+    if (!deleted && !again) log_line(deleted.error().message + "; root can delete " + join(directories, " "));
+    done(deleted);
+  };
+  const task::Delete work{directories, false};
+  user.empty() ? Worker::start(parts_, op::StartLocalizer{}, seal(task::LocalizerTask{work}), heard)
+               : Worker::start(parts_, op::StartWorker{user}, seal(task::Task{work}), heard);
+}
+
+void Cache::forget(const std::string& directory) {
+  entries_.erase(directory);
+  (void)parts_.store.erase_cache_entry(directory);
+}
+
+api::CacheReply Cache::describe(const Chooser& chosen) const {
+  const auto used = directories_in_use();
+  api::CacheReply reply{{}, 0, parts_.settings.cache_size};
+  for (const auto& [directory, entry] : entries_) {
+    if (!entry.complete || !chosen(entry)) continue;
+    reply.entries.push_back(shown(entry, used.contains(directory)));
+    reply.bytes += entry.bytes;
+  }
+  std::sort(reply.entries.begin(), reply.entries.end(),
+            [](const auto& a, const auto& b) { return a.used_at > b.used_at; });
+  return reply;
+}
+
+}  // namespace bobbin::daemon

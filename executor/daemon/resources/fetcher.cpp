@@ -1,0 +1,185 @@
+#include "executor/daemon/resources/fetcher.h"
+
+#include "executor/api/units.h"
+
+namespace bobbin::daemon {
+namespace {
+
+constexpr int kMaxInterruptions = 5;
+
+bool is_public(const Fetcher::Wish& wish) { return wish.source.visibility == Visibility::kPublic; }
+bool is_local(const Fetcher::Wish& wish) { return wish.source.scheme == Scheme::kFile; }
+
+std::string application_of(const Fetcher::Wish& wish) {
+  return wish.source.visibility == Visibility::kApplication ? wish.application : "";
+}
+
+std::string owners_directory(const Fetcher::Wish& wish) {
+  return is_public(wish) ? wish.cache_dir + "/public" : text(wish.cache_dir, "/private/", wish.user);
+}
+
+// No part but the last can hold a line break.
+std::string key_of(const Fetcher::Wish& wish) {
+  return text(owners_directory(wish), "\n", application_of(wish), "\n", wish.source.identity());
+}
+
+CacheEntry new_entry(const Fetcher::Wish& wish) {
+  return {text(owners_directory(wish), "/", random_hex(24)),
+          wish.source.file_name(),
+          "",
+          without_secrets(wish.source.location) + (wish.source.archive ? "#archive" : ""),
+          wish.source.visibility,
+          is_public(wish) ? "" : wish.user,
+          application_of(wish)};
+}
+
+// A worker that is stopped, or stuck on a mount, must not keep a source from other users for ever.
+Duration patience(const Settings& settings) {
+  return std::chrono::milliseconds(2 * uint64_t{settings.bounds.timeout_ms}) + std::chrono::seconds(30);
+}
+
+const task::Fetched* fetched_in(const Result<task::Answer>& answer) {
+  return answer ? std::get_if<task::Fetched>(&*answer) : nullptr;
+}
+
+}  // namespace
+
+void Fetcher::fetch(Wish wish, Listener listener) {
+  std::string key = key_of(wish);
+  auto flight = std::find_if(flights_.begin(), flights_.end(), [&](const Flight& each) {
+    return !each.running && each.key == key && each.wish.user == wish.user &&
+           each.wish.source.location == wish.source.location;
+  });
+  if (flight == flights_.end()) flight = flights_.insert(flight, {std::move(wish), std::move(key)});
+  flight->listeners.push_back(std::move(listener));
+  dispatch_soon();
+}
+
+void Fetcher::withdraw(const ContainerPtr& container) {
+  for (Flight& flight : flights_)
+    std::erase_if(flight.listeners, [&](const Listener& each) { return each.container == container; });
+  flights_.remove_if([](const Flight& each) { return each.listeners.empty() && !each.running; });
+  std::set<std::string_view> wanted;
+  for (const Flight& flight : flights_) {
+    if (!flight.listeners.empty()) wanted.insert(flight.key);
+  }
+  for (const Flight& flight : flights_) {
+    if (flight.worker && !wanted.contains(flight.key)) flight.worker->cancel();
+  }
+}
+
+void Fetcher::dispatch_soon() {
+  if (!std::exchange(dispatching_soon_, true)) parts_.loop.post([this] { dispatch(); });
+}
+
+// The limit is for each user, so that no one's slow sources hold up another's.
+void Fetcher::dispatch() {
+  dispatching_soon_ = false;
+  for (auto next = flights_.begin(); next != flights_.end();) {
+    const auto flight = next++;
+    uint32_t& running = running_[flight->wish.user];
+    if (flight->running || running >= parts_.settings.parallel_fetches || cache_.is_busy(flight->key))
+      continue;
+    flight->running = true;
+    ++running;
+    cache_.set_busy(flight->key, true);
+    look(flight);
+  }
+}
+
+task::Cached Fetcher::cached(const Flight& flight) const {
+  const CacheEntry* entry = cache_.find(flight.key);
+  return entry != nullptr ? task::Cached{entry->path(), entry->version} : task::Cached{};
+}
+
+// The worker starts sooner than the localizer, and as the user: so a public file is also one that this user
+// may read. A remote source with a digest cannot be stale.
+void Fetcher::look(FlightAt flight) {
+  const Wish& wish = flight->wish;
+  const task::Look work{is_local(wish) ? wish.source.location : "", cached(*flight)};
+  const bool known = !work.cached.path.empty();
+  if (is_local(wish) ? !known && !is_public(wish) : !known || wish.source.sha256.empty())
+    return prepare_directory(flight);
+  auto heard = [this, flight](const Result<task::Answer>& answer) {
+    if (!answer) return land(flight, Failure(answer.error()));
+    fetched_in(answer) != nullptr&& fetched_in(answer)->reused ? reuse(flight) : prepare_directory(flight);
+  };
+  Worker::start(parts_, op::StartWorker{wish.user}, seal(task::Task{work}), heard, patience(parts_.settings));
+}
+
+void Fetcher::prepare_directory(FlightAt flight) {
+  const Wish& wish = flight->wish;
+  if (is_public(wish)) return download(flight);
+  parts_.helper.perform(op::MakeDirectories{wish.user, {{owners_directory(wish), 0700}}},
+                        [this, flight](const Result<>& made) {
+                          made ? download(flight) : land(flight, Failure(made.error()));
+                        });
+}
+
+void Fetcher::download(FlightAt flight) {
+  const Wish& wish = flight->wish;
+  const CacheEntry entry = new_entry(wish);
+  const auto begun = flight->listeners.empty() ? fail("it is no longer wanted") : cache_.begin(entry);
+  if (!begun) return land(flight, Failure(begun.error()));
+  const task::Fetch work{wish.source, is_public(wish) ? parts_.settings.cache_user : wish.user,
+                         entry.directory, cached(*flight), parts_.settings.bounds};
+  flight->worker = Worker::start(
+      parts_, op::StartLocalizer{is_public(wish) ? std::nullopt : std::optional(wish.user)},
+      seal(task::LocalizerTask{work}),
+      [this, flight, directory = entry.directory](const auto& answer) {
+        hear_download(flight, directory, answer);
+      },
+      patience(parts_.settings));
+}
+
+void Fetcher::hear_download(FlightAt flight, const std::string& directory,
+                            const Result<task::Answer>& answer) {
+  if (const auto* transfer = answer ? std::get_if<task::Transfer>(&*answer) : nullptr) {
+    for (const Flight& each : flights_) {
+      if (each.key != flight->key || each.wish.source.location != flight->wish.source.location) continue;
+      for (const Listener& listener : each.listeners) listener.progress(*transfer);
+    }
+    return;
+  }
+  const task::Fetched* fetched = fetched_in(answer);
+  if (fetched != nullptr && !fetched->reused) {
+    const auto entry = cache_.finish(directory, flight->key, *fetched);
+    if (entry && entry->version.empty()) share(*flight, *entry);
+    return land(flight, entry);
+  }
+  const Error error = answer ? Error{"the localizer's answer makes no sense"} : answer.error();
+  cache_.abandon(directory, !answer && (error.cause == Cause::kInterrupted || error.number == ETIME));
+  fetched != nullptr ? reuse(flight) : land(flight, Failure(error));
+}
+
+void Fetcher::reuse(FlightAt flight) {
+  cache_.touch(flight->key);
+  land(flight, *cache_.find(flight->key));
+}
+
+// A source that cannot be checked is fetched again for those who ask later, but not for those who overlap.
+void Fetcher::share(const Flight& finished, const CacheEntry& entry) {
+  flights_.remove_if([&](Flight& each) {
+    if (each.running || each.key != finished.key ||
+        each.wish.source.location != finished.wish.source.location)
+      return false;
+    for (const Listener& listener : std::exchange(each.listeners, {})) listener.done(entry);
+    return true;
+  });
+}
+
+void Fetcher::land(FlightAt flight, const Result<CacheEntry>& outcome) {
+  flight->running = false;
+  flight->worker.reset();
+  --running_[flight->wish.user];
+  cache_.set_busy(flight->key, false);
+  dispatch_soon();
+  const bool interrupted = !outcome && outcome.error().cause == Cause::kInterrupted;
+  if (interrupted && !flight->listeners.empty() && ++flight->interruptions < kMaxInterruptions) return;
+  const std::vector<Listener> listeners = std::move(flight->listeners);
+  flights_.erase(flight);
+  for (const Listener& listener : listeners) listener.done(outcome);
+  cache_.tidy_soon();
+}
+
+}  // namespace bobbin::daemon

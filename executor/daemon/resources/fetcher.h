@@ -1,0 +1,62 @@
+// Brings sources into the cache. One fetch runs for a source at a time, and those who ask meanwhile share the
+// next: it finds the first one's copy, and checks that the source has not changed since.
+#pragma once
+
+#include <list>
+
+#include "executor/daemon/resources/cache.h"
+#include "executor/daemon/workers.h"
+
+namespace bobbin::daemon {
+
+class Fetcher {
+ public:
+  struct Wish {
+    Source source;
+    std::string user;
+    std::string application;
+    std::string cache_dir;
+  };
+  struct Listener {
+    ContainerPtr container;
+    std::function<void(const task::Transfer&)> progress;
+    std::function<void(const Result<CacheEntry>&)> done;
+  };
+
+  Fetcher(Parts parts, Cache& cache) : parts_(parts), cache_(cache) {}
+
+  // The listener hears from the loop, never during this call.
+  void fetch(Wish wish, Listener listener);
+  // Forgets the container's wishes, and stops what no one else wants.
+  void withdraw(const ContainerPtr& container);
+
+ private:
+  struct Flight {
+    Wish wish;
+    std::string key;
+    std::vector<Listener> listeners;
+    bool running = false;
+    int interruptions = 0;
+    std::shared_ptr<Worker> worker;
+  };
+  using FlightAt = std::list<Flight>::iterator;
+
+  void dispatch_soon();
+  void dispatch();
+  task::Cached cached(const Flight& flight) const;
+  void look(FlightAt flight);
+  void prepare_directory(FlightAt flight);
+  void download(FlightAt flight);
+  void hear_download(FlightAt flight, const std::string& directory, const Result<task::Answer>& answer);
+  void reuse(FlightAt flight);
+  void land(FlightAt flight, const Result<CacheEntry>& outcome);
+  void share(const Flight& finished, const CacheEntry& entry);
+
+  Parts parts_;
+  Cache& cache_;
+  std::list<Flight> flights_;
+  std::map<std::string, uint32_t> running_;  // for each user
+  bool dispatching_soon_ = false;
+};
+
+}  // namespace bobbin::daemon

@@ -1,0 +1,180 @@
+#include "executor/daemon/resources/versions.h"
+
+#include <map>
+#include <set>
+
+#include "executor/api/source.h"
+
+namespace bobbin::daemon {
+namespace {
+
+using api::LocalizationState;
+
+Resource* find_in_role(Progress& progress, const std::string& name, Role role) {
+  for (Resource& each : progress.resources) {
+    if (each.role == role && each.name == name) return &each;
+  }
+  return nullptr;
+}
+
+Result<> check_request(const std::vector<api::LocalResource>& asked) {
+  std::set<std::string> names;
+  for (const auto& each : asked) {
+    TRY(check_resource_name(each.name));
+    TRY(context(Source::parse(each.url), "resource ", quote(each.name)));
+    if (!names.insert(each.name).second)
+      return fail(Cause::kInvalid, "the resource name ", quote(each.name), " is given twice");
+  }
+  for (const auto& name : names) {
+    const auto beneath = names.lower_bound(name + "/");
+    if (beneath != names.end() && beneath->starts_with(name + "/"))
+      return fail(Cause::kInvalid, "resource ", quote(*beneath), " would lie inside resource ", quote(name));
+  }
+  return {};
+}
+
+Result<> check_room(const std::vector<Resource>& resources) {
+  constexpr size_t kMaxBytes = 4 << 20;
+  std::set<std::string_view> names;
+  size_t bytes = 0;
+  size_t pending = 0;
+  for (const Resource& each : resources) {
+    names.insert(each.name);
+    bytes += each.name.size() + each.url.size();
+    pending += each.is_pending() ? 1 : 0;
+  }
+  if (std::max(names.size(), pending) <= kMaxResources && bytes <= kMaxBytes) return {};
+  return fail(Cause::kInvalid, "a container has at most ", kMaxResources,
+              " resources, with 4 MiB of names and URLs: put the rest in an archive");
+}
+
+}  // namespace
+
+Result<> add_resources(Progress& progress, const std::vector<api::LocalResource>& asked, bool initial) {
+  TRY(check_request(asked));
+  std::map<std::string_view, const Resource*> latest;
+  for (const Resource& each : progress.resources) latest[each.name] = &each;
+  std::vector<Resource> all = progress.resources;
+  uint32_t number = progress.last_resource;
+  for (const auto& each : asked) {
+    const Resource* last = latest[each.name];
+    if (last == nullptr || !last->is_pending() || last->url != each.url || !last->path.empty())
+      all.push_back({++number, each.name, each.url, initial});
+  }
+  TRY(check_room(all));
+  progress.resources = std::move(all);
+  progress.last_resource = number;
+  return {};
+}
+
+bool has_pending(const Progress& progress) {
+  return std::any_of(progress.resources.begin(), progress.resources.end(),
+                     [](const Resource& each) { return each.is_pending(); });
+}
+
+Resource* find_resource(Progress& progress, uint32_t number) {
+  const auto found = std::partition_point(progress.resources.begin(), progress.resources.end(),
+                                          [&](const Resource& each) { return each.number < number; });
+  return found != progress.resources.end() && found->number == number ? &*found : nullptr;
+}
+
+std::vector<uint32_t> ready_to_link(const Progress& progress, size_t most) {
+  std::set<std::string_view> seen;
+  std::vector<uint32_t> ready;
+  for (const Resource& each : progress.resources) {
+    if (each.is_pending() && seen.insert(each.name).second && !each.path.empty() && ready.size() < most)
+      ready.push_back(each.number);
+  }
+  return ready;
+}
+
+Link link_to(const Container& container, const Resource& resource) {
+  if (!container.is_movable()) return {resource.name, resource.path};
+  return {resource.name, kMovableCache + resource.path.substr(container.progress.cache_dir.size())};
+}
+
+void settle(Progress& progress, uint32_t number, const Result<bool>& linked) {
+  Resource* resource = find_resource(progress, number);
+  if (resource == nullptr) return;
+  resource->state = linked ? LocalizationState::kCompleted : LocalizationState::kFailed;
+  resource->diagnostics = linked ? "" : linked.error().message;
+  if (!linked) resource->path.clear();
+  const std::string name = resource->name;
+  const bool has_link = linked.value_or(false);
+  if (const Resource* before = find_in_role(progress, name, Role::kLinked); before != nullptr && has_link)
+    resource->aside = before->aside;
+  if (linked) resource->role = has_link ? Role::kLinked : Role::kStaged;
+  const bool overtaken =
+      !has_link &&
+      std::any_of(resource + 1, progress.resources.data() + progress.resources.size(),
+                  [&](const Resource& later) { return later.name == name && !later.is_pending(); });
+  std::erase_if(progress.resources, [&](const Resource& each) {
+    if (each.number == number) return overtaken;
+    const bool replaced =
+        each.role == Role::kNone || each.role == Role::kStaged || (each.role == Role::kLinked && has_link);
+    return each.name == name && each.number < number && !each.is_pending() && replaced;
+  });
+}
+
+void fail_pending(Progress& progress, std::string_view why) {
+  for (Resource& each : progress.resources) {
+    if (!each.is_pending()) continue;
+    each.state = LocalizationState::kFailed;
+    each.diagnostics = why;
+  }
+}
+
+void link_staged(Container& container) {
+  Progress& progress = container.progress;
+  release_former(progress);
+  progress.swaps.clear();
+  for (Resource& each : progress.resources) {
+    if (each.role != Role::kStaged) continue;
+    if (Resource* present = find_in_role(progress, each.name, Role::kLinked)) present->role = Role::kFormer;
+    each.role = Role::kLinked;
+    each.aside = text(each.name, ".before-upgrade-", each.number);
+    progress.swaps.push_back({each.name, link_to(container, each).target, each.aside});
+  }
+}
+
+// After a swap that failed, a file of the job's that still has a name was never displaced, and stays.
+void link_former(Container& container, bool fully_swapped) {
+  Progress& progress = container.progress;
+  progress.swaps.clear();
+  for (Resource& each : progress.resources) {
+    if (each.role != Role::kLinked || each.aside.empty()) continue;
+    each.role = Role::kLeaving;
+    Resource* former = find_in_role(progress, each.name, Role::kFormer);
+    if (former != nullptr) former->role = Role::kLinked;
+    progress.swaps.push_back({each.name, former != nullptr ? link_to(container, *former).target : "",
+                              fully_swapped ? text(each.name, ".before-rollback-", each.number) : "",
+                              each.aside});
+  }
+}
+
+void release_former(Progress& progress) {
+  std::erase_if(progress.resources, [](const Resource& each) { return each.role == Role::kFormer; });
+  for (Resource& each : progress.resources) each.aside.clear();
+}
+
+std::vector<api::Localization> describe_resources(const Progress& progress) {
+  std::vector<api::Localization> shown;
+  std::map<std::string_view, size_t> places;
+  for (const Resource& each : progress.resources) {
+    if (each.role == Role::kFormer || each.role == Role::kLeaving) continue;
+    const size_t place = places.emplace(each.name, shown.size()).first->second;
+    if (place == shown.size()) shown.emplace_back();
+    const std::string url = without_secrets(each.url);
+    shown[place] = {each.name,
+                    url,
+                    each.state,
+                    each.role == Role::kStaged,
+                    each.role == Role::kLinked ? url : shown[place].linked_url,
+                    each.diagnostics,
+                    each.bytes,
+                    each.total_bytes};
+  }
+  return shown;
+}
+
+}  // namespace bobbin::daemon

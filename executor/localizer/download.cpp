@@ -1,0 +1,44 @@
+#include "executor/localizer/download.h"
+
+#include <unistd.h>
+
+#include "executor/api/units.h"
+
+namespace bobbin::localizer {
+
+Result<> Draft::start(std::optional<uint64_t> length) {
+  TRY(check_size(length.value_or(0)));
+  pulse_.transfer = {0, length.value_or(0)};
+  if (!file_) return create_().map([&](Fd made) { file_ = std::move(made); });
+  TRY(check(ftruncate(file_.get(), 0), "truncate"));
+  return check(lseek(file_.get(), 0, SEEK_SET), "lseek");
+}
+
+Result<> Draft::append(std::string_view bytes) {
+  TRY(check_size(size() + bytes.size()));
+  TRY(context(write_all(file_.get(), bytes), "store it in the cache"));
+  pulse_.transfer.bytes += bytes.size();
+  return pulse_.beat();
+}
+
+Result<> Draft::check_size(uint64_t bytes) const {
+  if (bytes <= max_bytes_) return {};
+  return fail("it is larger than the limit of ", format_size(max_bytes_), " (localize.max.size)");
+}
+
+Result<task::Fetched> keep_trying(uint32_t tries, const Draft& draft, Pulse& pulse,
+                                  const std::function<Result<task::Fetched>()>& attempt) {
+  constexpr std::chrono::milliseconds kFirstDelay{250};
+  uint64_t furthest = 0;
+  for (uint32_t failures = 0, made = 1;; ++made) {
+    auto fetched = attempt();
+    if (!failed_with(fetched, EAGAIN)) return fetched;
+    failures = draft.size() > furthest ? 1 : failures + 1;
+    furthest = std::max(furthest, draft.size());
+    if (failures >= tries)
+      return fail(fetched.error().message, " (tried ", made, made == 1 ? " time)" : " times)");
+    TRY(pulse.sleep(kFirstDelay * (1 << std::min(2 * (failures - 1), 6U))));
+  }
+}
+
+}  // namespace bobbin::localizer

@@ -1,0 +1,40 @@
+// Copies a source into a file: a function for each scheme.
+#pragma once
+
+#include <functional>
+
+#include "executor/localizer/pulse.h"
+#include "executor/localizer/task.h"
+
+namespace bobbin::localizer {
+
+// The file that is being written. It is made when the first byte, or the end, is known to be wanted.
+class Draft {
+ public:
+  Draft(std::function<Result<Fd>()> create, uint64_t max_bytes, Pulse& pulse)
+      : create_(std::move(create)), max_bytes_(max_bytes), pulse_(pulse) {}
+
+  // Empties it, for a source of `length` bytes.
+  Result<> start(std::optional<uint64_t> length);
+  Result<> append(std::string_view bytes);
+
+  uint64_t size() const { return pulse_.transfer.bytes; }
+  const Fd& file() const { return file_; }
+
+ private:
+  Result<> check_size(uint64_t bytes) const;
+
+  std::function<Result<Fd>()> create_;
+  uint64_t max_bytes_;
+  Pulse& pulse_;
+  Fd file_;
+};
+
+// Calls `attempt` until it succeeds, fails for good, or has failed `tries` times without adding to the draft.
+Result<task::Fetched> keep_trying(uint32_t tries, const Draft& draft, Pulse& pulse,
+                                  const std::function<Result<task::Fetched>()>& attempt);
+
+Result<task::Fetched> download_http(const task::Fetch& task, Draft& draft, Pulse& pulse);
+Result<task::Fetched> download_webhdfs(const task::Fetch& task, Draft& draft, Pulse& pulse);
+
+}  // namespace bobbin::localizer

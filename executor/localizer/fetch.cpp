@@ -1,0 +1,135 @@
+// From a source to a finished cache entry.
+#include <unistd.h>
+
+#include <cstdio>
+
+#include "common/clock.h"
+#include "executor/localizer/digest.h"
+#include "executor/localizer/download.h"
+#include "executor/localizer/unpack.h"
+#include "executor/worker/local_source.h"
+#include "executor/worker/tree.h"
+
+namespace bobbin::localizer {
+namespace {
+
+constexpr const char* kDraftName = ".download";  // no source's file name starts with a dot
+
+// File times advance in ticks, or on some file systems in seconds. A file that changed in this tick could
+// change again and keep its times.
+std::chrono::milliseconds time_to_settle(const struct stat& status) {
+  const int64_t tick = status.st_ctim.tv_nsec == 0 ? 1010 : 12;
+  const int64_t age = now_ms() - (status.st_ctim.tv_sec * 1000 + status.st_ctim.tv_nsec / 1'000'000);
+  return std::chrono::milliseconds(std::clamp<int64_t>(tick - age, 0, tick));
+}
+
+class Fetcher {
+ public:
+  Fetcher(const task::Fetch& task, const Fd& daemon) : task_(task), pulse_(daemon) {}
+
+  Result<task::Fetched> run() {
+    const Scheme scheme = task_.source.scheme;
+    task::Fetched fetched = TRY(scheme == Scheme::kHttp      ? download_http(task_, draft_, pulse_)
+                                : scheme == Scheme::kWebHdfs ? download_webhdfs(task_, draft_, pulse_)
+                                                             : keep_trying(task_.bounds.tries, draft_, pulse_,
+                                                                           [this] { return copy(); }));
+    if (fetched.reused) return fetched;
+    if (draft_.file()) TRY(finish_draft());
+    fetched.bytes = bytes_;
+    fetched.source_bytes = pulse_.transfer.bytes;
+    return fetched;
+  }
+
+ private:
+  // Whoever asks, the localizer writes only in its own account's part of the cache.
+  Result<> make_entry() {
+    if (entry_) return {};
+    const auto [above, name] = split_path(task_.directory);
+    const Fd cache = TRY(context(open_path(above, kDirectory), "the cache (see `bobbin doctor`)"));
+    if (TRY(cache.status()).st_uid != geteuid())
+      return fail(above, " is another account's: run `bobbin doctor`");
+    TRY(check(mkdirat(cache.get(), name.c_str(), 0755), "make a directory in ", above));
+    entry_ = TRY(open_beneath(cache, name, kDirectory));
+    return {};
+  }
+
+  Result<Fd> create_draft() {
+    TRY(make_entry());
+    return open_beneath(entry_, kDraftName, O_RDWR | O_CREAT | O_EXCL, 0555);
+  }
+
+  Result<Fd> open_local() const {
+    auto file = open_source(task_.source.location);
+    if (task_.source.visibility != Visibility::kPublic) return file;
+    if (failed_with(file, EACCES) || (file && (TRY(file->status()).st_mode & S_IROTH) == 0))
+      return fail("a public resource must be readable by everyone, as must the directories above it");
+    return file;
+  }
+
+  // An archive is unpacked from where it lies, unless its digest must hold for the very bytes that are used.
+  Result<task::Fetched> copy() {
+    const Fd file = TRY(open_local());
+    const struct stat before = TRY(file.status());
+    TRY(pulse_.sleep(time_to_settle(before)));
+    Result<> copied;
+    if (task_.source.archive && task_.source.sha256.empty()) {
+      copied = unpack_from(file);
+    } else {
+      TRY(draft_.start(before.st_size));
+      copied = read_blocks(file, [this](std::string_view block) { return draft_.append(block); });
+    }
+    if (version_of(TRY(file.status())) != version_of(before))
+      return Failure(Error{"the file keeps changing while it is read", EAGAIN});
+    return copied.map([&] { return task::Fetched{false, version_of(before)}; });
+  }
+
+  Result<> finish_draft() {
+    const std::string& wanted = task_.source.sha256;
+    if (!wanted.empty()) {
+      const std::string found = TRY(sha256_of(draft_.file(), pulse_));
+      if (found != wanted) return fail("wrong digest: its sha256 is ", found, ", not ", wanted);
+    }
+    if (!task_.source.archive) {
+      bytes_ = draft_.size();
+      return check(renameat(entry_.get(), kDraftName, entry_.get(), name_.c_str()), "rename");
+    }
+    TRY(check(unlinkat(entry_.get(), kDraftName, 0), "unlink"));
+    return unpack_from(draft_.file());
+  }
+
+  Result<> unpack_from(const Fd& archive) {
+    TRY(make_entry());
+    TRY(delete_tree(text(task_.directory, "/", name_), false));  // of an earlier try
+    const Fd top = TRY(make_beneath(entry_, name_, 0755));
+    pulse_.transfer.total_bytes = TRY(archive.status()).st_size;
+    bytes_ = TRY(context(unpack(archive, top, task_.bounds,
+                                [this](uint64_t read) {
+                                  pulse_.transfer.bytes = std::max(pulse_.transfer.bytes, read);
+                                  return pulse_.beat();
+                                }),
+                         "unpack"));
+    pulse_.transfer.bytes = pulse_.transfer.total_bytes;
+    return {};
+  }
+
+  const task::Fetch& task_;
+  Pulse pulse_;
+  Fd entry_;
+  std::string name_ = task_.source.file_name();
+  Draft draft_{[this] { return create_draft(); }, task_.bounds.max_bytes, pulse_};
+  uint64_t bytes_ = 0;
+};
+
+}  // namespace
+}  // namespace bobbin::localizer
+
+namespace bobbin::task {
+
+Result<Fetched> perform(const Fetch& task, const Fd& daemon) {
+  auto fetched = localizer::Fetcher(task, daemon).run();
+  if (!fetched || fetched->reused) (void)delete_tree(task.directory, false);
+  if (!fetched) fetched.error().message = scrub(fetched.error().message, task.source.location);
+  return fetched;
+}
+
+}  // namespace bobbin::task

@@ -1,0 +1,165 @@
+#include "executor/localizer/http.h"
+
+#include <curl/curl.h>
+
+#include <ctime>
+
+#include "executor/api/source.h"
+
+namespace bobbin::localizer {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+constexpr size_t kMaxErrorBody = 8 << 10;
+constexpr size_t kMaxValidator = 1024;
+constexpr long kBufferBytes = 512 << 10;
+
+bool is_success(long status) { return status < 300 || status == 304; }
+
+Failure refusal(long status) {
+  constexpr auto kMeanings = std::to_array<std::pair<long, const char*>>(
+      {{401, " Unauthorized"}, {403, " Forbidden"}, {404, " Not Found"}, {503, " Service Unavailable"}});
+  std::string message = text("the server answered ", status);
+  for (const auto& [known, meaning] : kMeanings) message += known == status ? meaning : "";
+  return status >= 500 || status == 408 || status == 429 ? transient(message) : fail(message);
+}
+
+bool may_pass(CURLcode code) {
+  return contains(std::array{CURLE_COULDNT_RESOLVE_HOST, CURLE_COULDNT_CONNECT, CURLE_OPERATION_TIMEDOUT,
+                             CURLE_PARTIAL_FILE, CURLE_GOT_NOTHING, CURLE_SEND_ERROR, CURLE_RECV_ERROR,
+                             CURLE_SSL_CONNECT_ERROR, CURLE_HTTP2, CURLE_HTTP2_STREAM},
+                  code);
+}
+
+}  // namespace
+
+struct Http::Exchange {
+  Http& http;
+  const HttpRequest& request;
+  CURL* curl = http.curl_.get();
+  std::optional<Head> head;
+  bool wanted = false;
+  Result<> outcome;  // of the callbacks
+  Clock::time_point heard = Clock::now();
+  std::array<char, CURL_ERROR_SIZE> detail{};
+
+  template <class T>
+  T info(CURLINFO which) const {
+    T value{};
+    curl_easy_getinfo(curl, which, &value);
+    return value;
+  }
+
+  std::string header(const char* name) const {
+    curl_header* found = nullptr;
+    if (curl_easy_header(curl, name, 0, CURLH_HEADER, -1, &found) != CURLHE_OK) return "";
+    return std::strlen(found->value) <= kMaxValidator ? found->value : "";
+  }
+
+  Head read_head() const {
+    Head read{info<long>(CURLINFO_RESPONSE_CODE), header("ETag"), header("Last-Modified")};
+    const time_t said = curl_getdate(header("Date").c_str(), nullptr);
+    const time_t age = (said < 0 ? time(nullptr) : said) - curl_getdate(read.modified.c_str(), nullptr);
+    read.just_modified = age == 0 || age == -1;  // a server's Date may lag
+    read.path = UrlParts::of(info<char*>(CURLINFO_EFFECTIVE_URL)).path.substr(0, kMaxValidator);
+    read.length = parse_number<uint64_t>(header("Content-Length"));
+    const std::string range = header("Content-Range");  // bytes START-END/TOTAL
+    const std::string start = range.substr(0, range.find('-'));
+    read.range_start = parse_number<uint64_t>(start.substr(start.find(' ') + 1));
+    return read;
+  }
+
+  Result<> begin_once() {
+    if (head) return {};
+    head = read_head();
+    if (is_success(head->status) && request.begin) wanted = TRY(request.begin(*head));
+    return {};
+  }
+
+  // False to end the transfer.
+  Result<bool> take(std::string_view bytes) {
+    heard = Clock::now();
+    TRY(begin_once());
+    if (!is_success(head->status)) return http.error_body_.append(bytes).size() < kMaxErrorBody;
+    if (wanted) TRY(request.take(bytes));
+    return wanted;
+  }
+
+  Result<> watch() {
+    if (Clock::now() - heard < std::chrono::milliseconds(http.timeout_ms_)) return http.pulse_.beat();
+    return transient("timed out: the server sent nothing for ", http.timeout_ms_,
+                     " ms (localize.timeout.ms)");
+  }
+
+  static size_t on_body(char* bytes, size_t /*one*/, size_t count, void* self) {
+    auto& exchange = *static_cast<Exchange*>(self);
+    const auto more = exchange.take({bytes, count});
+    if (!more) exchange.outcome = Failure(more.error());
+    return more.value_or(false) ? count : CURL_WRITEFUNC_ERROR;
+  }
+
+  static int on_progress(void* self, curl_off_t /*all*/, curl_off_t /*got*/, curl_off_t /*to_send*/,
+                         curl_off_t /*sent*/) {
+    auto& exchange = *static_cast<Exchange*>(self);
+    if (exchange.outcome) exchange.outcome = exchange.watch();
+    return exchange.outcome ? 0 : 1;
+  }
+
+  // A redirect never leaves HTTP, nor drops TLS.
+  void configure(curl_slist* headers) {
+    const char* protocols = request.url.starts_with("https:") ? "https" : "http,https";
+    curl_easy_setopt(curl, CURLOPT_URL, request.url.c_str());
+    curl_easy_setopt(curl, CURLOPT_PROTOCOLS_STR, protocols);
+    curl_easy_setopt(curl, CURLOPT_REDIR_PROTOCOLS_STR, protocols);
+    curl_easy_setopt(curl, CURLOPT_FOLLOWLOCATION, 1L);
+    curl_easy_setopt(curl, CURLOPT_MAXREDIRS, 10L);
+    curl_easy_setopt(curl, CURLOPT_NOBODY, request.take ? 0L : 1L);
+    curl_easy_setopt(curl, CURLOPT_HTTPHEADER, headers);
+    curl_easy_setopt(curl, CURLOPT_USERAGENT, "bobbin");
+    curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
+    curl_easy_setopt(curl, CURLOPT_BUFFERSIZE, kBufferBytes);
+    curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, detail.data());
+    curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, &on_body);
+    curl_easy_setopt(curl, CURLOPT_WRITEDATA, this);
+    curl_easy_setopt(curl, CURLOPT_NOPROGRESS, 0L);
+    curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, &on_progress);
+    curl_easy_setopt(curl, CURLOPT_XFERINFODATA, this);
+  }
+
+  Failure explain(CURLcode code) const {
+    std::string message = detail[0] != '\0' ? detail.data() : curl_easy_strerror(code);
+    const auto number = static_cast<int>(info<long>(CURLINFO_OS_ERRNO));
+    if (code == CURLE_COULDNT_CONNECT && number != 0) message += text(": ", std::strerror(number));
+    if (code == CURLE_PARTIAL_FILE) message = "the body was cut off: " + message;
+    return may_pass(code) ? transient(message) : fail(message);
+  }
+
+  Result<Head> run(curl_slist* headers) {
+    configure(headers);
+    const CURLcode code = curl_easy_perform(curl);
+    TRY(outcome);
+    if (code != CURLE_OK && (!head || wanted)) return explain(code);
+    TRY(begin_once());
+    if (!is_success(head->status)) return refusal(head->status);
+    return *head;
+  }
+};
+
+Http::Http(uint32_t timeout_ms, Pulse& pulse)
+    : timeout_ms_(timeout_ms),
+      pulse_(pulse),
+      curl_(curl_easy_init(), [](void* curl) { curl_easy_cleanup(curl); }) {}
+
+Result<Head> Http::perform(const HttpRequest& request) {
+  if (!curl_) return fail("libcurl cannot start");
+  error_body_.clear();
+  std::unique_ptr<curl_slist, decltype(&curl_slist_free_all)> headers(nullptr, curl_slist_free_all);
+  for (const auto& each : request.headers) headers.reset(curl_slist_append(headers.release(), each.c_str()));
+  Exchange exchange{*this, request};
+  auto head = exchange.run(headers.get());
+  curl_easy_reset(curl_.get());  // it must not keep pointers into the exchange
+  return head;
+}
+
+}  // namespace bobbin::localizer

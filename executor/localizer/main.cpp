@@ -1,0 +1,16 @@
+// bobbin-localizer: downloads and unpacks one resource into the cache, or deletes from it.
+#include <sys/resource.h>
+
+#include <clocale>
+
+#include "executor/localizer/task.h"
+#include "executor/worker/serve.h"
+
+int main() {
+  // It runs outside any container, and an archive chooses how much memory its decompression takes.
+  constexpr rlimit kMemory{1 << 30, 1 << 30};
+  setrlimit(RLIMIT_DATA, &kMemory);
+  umask(022);
+  (void)std::setlocale(LC_CTYPE, "C.UTF-8");  // libarchive gives names in the locale's encoding
+  return bobbin::task::serve<bobbin::task::LocalizerTask>("bobbin-localizer");
+}

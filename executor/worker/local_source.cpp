@@ -1,0 +1,30 @@
+#include "executor/worker/local_source.h"
+
+#include <unistd.h>
+
+#include "executor/worker/task.h"
+
+namespace bobbin {
+
+Result<Fd> open_source(const std::string& path) {
+  Fd file = TRY(open_path(path, O_RDONLY | O_NONBLOCK | O_NOCTTY));
+  const mode_t kind = TRY(file.status()).st_mode;
+  if (S_ISDIR(kind)) return fail("it is a directory: pack it with tar or zip, and add #archive");
+  if (!S_ISREG(kind)) return fail("it is not a regular file");
+  return file;
+}
+
+std::string version_of(const struct stat& status) {
+  return text(status.st_dev, " ", status.st_ino, " ", status.st_size, " ", status.st_mtim.tv_sec, ".",
+              status.st_mtim.tv_nsec, " ", status.st_ctim.tv_sec, ".", status.st_ctim.tv_nsec);
+}
+
+bool task::Cached::is_there() const { return !path.empty() && access(path.c_str(), R_OK) == 0; }
+
+Result<task::Fetched> task::perform(const Look& task, const Fd& /*daemon*/) {
+  const std::string version =
+      task.path.empty() ? task.cached.version : version_of(TRY(TRY(open_source(task.path)).status()));
+  return Fetched{version == task.cached.version && task.cached.is_there(), version};
+}
+
+}  // namespace bobbin

@@ -1,0 +1,90 @@
+// Real Java programs are given new files, and upgraded.
+#include "tests/system/harness/resources.h"
+
+namespace bobbin::test {
+namespace {
+
+constexpr const char* kZooKeeperJar = "/usr/share/java/zookeeper.jar";
+constexpr const char* kZooKeeperLibraries =
+    "/usr/share/java/zookeeper-jute.jar:/usr/share/java/slf4j-api.jar:"
+    "/usr/share/java/slf4j-nop.jar:/usr/share/java/metrics-core.jar:/usr/share/java/snappy-java.jar:"
+    "/usr/share/java/commons-cli.jar:/usr/share/java/commons-io.jar:/usr/share/java/netty-all.jar";
+
+Words java(const std::string& class_path) {
+  return {"java", "-Xmx128m", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData", "-cp", class_path};
+}
+
+class ZooKeeper {
+ public:
+  [[nodiscard]] std::string configuration(int connections) const {
+    return "dataDir=data\nclientPortAddress=127.0.0.1\nclientPort=" + port_ +
+           "\nadmin.enableServer=false\n4lw.commands.whitelist=conf\nmaxClientCnxns=" +
+           std::to_string(connections) + "\n";
+  }
+
+  // What the server itself says of its configuration.
+  [[nodiscard]] std::string reported() const {
+    return run({{"bash", "-c",
+                 "exec 3<>/dev/tcp/127.0.0.1/" + port_ + " && echo conf >&3 && timeout 2 cat <&3"}})
+        .out;
+  }
+
+  [[nodiscard]] std::string client(const Words& command) const {
+    return expect_ok(
+        run({java(std::string(kZooKeeperJar) + ":" + kZooKeeperLibraries) +
+             Words{"org.apache.zookeeper.ZooKeeperMain", "-server", "127.0.0.1:" + port_} + command}));
+  }
+
+ private:
+  std::string port_ = std::to_string(free_port());
+};
+
+bool has_open(const std::string& id, const std::string& file) {
+  std::string open;
+  for (const long pid : processes_in(cgroup_of(id))) open += run({{"ls", "-l", proc(pid, "fd")}}).out;
+  return contains(open, file);
+}
+
+HOST_TEST(services, zookeeper_is_upgraded_and_rolled_back_and_keeps_its_znodes) {
+  if (!exists(kZooKeeperJar)) skip("libzookeeper-java is not installed");
+  const ZooKeeper zookeeper;
+  WebServer web;
+  const std::string jar = read_file(kZooKeeperJar);
+  start("zk",
+        java(std::string("lib/zookeeper.jar:") + kZooKeeperLibraries) +
+            Words{"org.apache.zookeeper.server.ZooKeeperServerMain", "./zoo.cfg"},
+        {"--resource", "zoo.cfg=" + source_file("one.cfg", zookeeper.configuration(11)), "--resource",
+         "lib/zookeeper.jar=" + web.put("/zookeeper-old.jar", jar)});
+  EVENTUALLY(contains(zookeeper.reported(), "maxClientCnxns=11"));
+  (void)zookeeper.client({"create", "/before", "first-value"});
+
+  expect_ok(run({{"jar", "uf", source_file("new.jar", jar), "-C", scratch(""), "one.cfg"}}));
+  expect_ok(
+      localize("zk", {"zoo.cfg=" + source_file("two.cfg", zookeeper.configuration(22)),
+                      "lib/zookeeper.jar=" + web.put("/zookeeper-new.jar", read_file(scratch("new.jar")))}));
+  EXPECT(contains(zookeeper.reported(), "maxClientCnxns=11") && has_open("zk", "zookeeper-old.jar"));
+
+  expect_ok(cli({"upgrade", "zk"}));
+  EVENTUALLY(contains(zookeeper.reported(), "maxClientCnxns=22"));
+  EXPECT(has_open("zk", "zookeeper-new.jar"));
+  (void)zookeeper.client({"create", "/before/after", "second-value"});
+
+  expect_ok(cli({"rollback", "zk"}));
+  EVENTUALLY(contains(zookeeper.reported(), "maxClientCnxns=11"));
+  EXPECT(has_open("zk", "zookeeper-old.jar"));
+  EXPECT_CONTAINS(zookeeper.client({"get", "/before"}), "first-value");
+  EXPECT_CONTAINS(zookeeper.client({"get", "/before/after"}), "second-value");
+}
+
+HOST_TEST(services, a_running_jvm_loads_a_jar_that_came_after_it_started) {
+  const std::string classes = std::string(kPrefix) + "/tests";
+  start("jvm", java(classes) + Words{"LoadJar", "plugins/late.jar", "JvmJob"});
+  EVENTUALLY_EQ(stdout_of("jvm"), "ready\n");
+  expect_ok(run({{"jar", "cf", scratch("late.jar"), "-C", classes, "JvmJob.class"}}));
+  expect_ok(cli({"localize", "jvm", "plugins/late.jar=" + scratch("late.jar")}, "alice"));
+  EXPECT_EQ(exit_status_of("jvm"), 0);
+  EXPECT_EQ(stdout_of("jvm"), "ready\nloaded JvmJob\n");
+}
+
+}  // namespace
+}  // namespace bobbin::test

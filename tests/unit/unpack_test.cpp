@@ -1,0 +1,170 @@
+#include "executor/localizer/unpack.h"
+
+#include <archive.h>
+#include <archive_entry.h>
+
+#include <clocale>
+#include <filesystem>
+
+#include "executor/localizer/archive_reader.h"
+#include "tests/unit/support.h"
+
+namespace bobbin::test {
+namespace {
+
+namespace fs = std::filesystem;
+
+struct Member {
+  std::string path;
+  std::string content;     // or a link's target
+  mode_t type = AE_IFREG;  // 0 for a hard link
+};
+using Members = std::vector<Member>;
+
+void write_member(archive* writer, const Member& member) {
+  archive_entry* entry = archive_entry_new();
+  archive_entry_set_pathname(entry, member.path.c_str());
+  archive_entry_set_mode(entry, (member.type == 0 ? AE_IFREG : member.type) | 06600);
+  archive_entry_set_mtime(entry, 1'600'000'000, 0);
+  archive_entry_set_size(entry, member.type == AE_IFREG ? static_cast<int64_t>(member.content.size()) : 0);
+  if (member.type == AE_IFLNK) archive_entry_set_symlink(entry, member.content.c_str());
+  if (member.type == 0) archive_entry_set_hardlink(entry, member.content.c_str());
+  EXPECT_GE(archive_write_header(writer, entry), ARCHIVE_WARN);
+  if (member.type == AE_IFREG) archive_write_data(writer, member.content.data(), member.content.size());
+  archive_entry_free(entry);
+}
+
+// In the C locale libarchive writes names as they are, with no mark of their encoding.
+std::string pack(const Members& members, const char* format = "gnutar", const char* filter = nullptr) {
+  (void)std::setlocale(LC_CTYPE, "C");
+  std::string bytes(4 << 20, '\0');
+  size_t size = 0;
+  archive* writer = archive_write_new();
+  archive_write_set_format_by_name(writer, format);
+  archive_write_set_bytes_in_last_block(writer, 1);
+  if (filter != nullptr) EXPECT_EQ(archive_write_add_filter_by_name(writer, filter), ARCHIVE_OK);
+  archive_write_open_memory(writer, bytes.data(), bytes.size(), &size);
+  for (const Member& member : members) write_member(writer, member);
+  archive_write_free(writer);
+  return bytes.substr(0, size);
+}
+
+class Unpacked {
+ public:
+  explicit Unpacked(const std::string& bytes, task::Bounds bounds = {1 << 20, 100}) {
+    (void)std::setlocale(LC_CTYPE, "C.UTF-8");
+    result = localizer::unpack(ok(open_path(scratch.write("archive", bytes), O_RDONLY)),
+                               ok(open_path(scratch.directory("top"), kDirectory)), bounds,
+                               [](uint64_t /*read*/) { return Result<>(); });
+    EXPECT_EQ(std::distance(fs::directory_iterator(scratch.path("")), {}), 2);
+  }
+
+  // Such as "a/b=content", sorted.
+  Strings files() const {
+    ok(result);
+    Strings found;
+    for (const auto& each : fs::recursive_directory_iterator(scratch.path("top"))) {
+      if (each.is_regular_file())
+        found.push_back(each.path().string().substr(scratch.path("top/").size()) + "=" +
+                        read_file(each.path()));
+    }
+    std::sort(found.begin(), found.end());
+    return found;
+  }
+  std::string error() const { return error_of(result).message; }
+
+  Scratch scratch;
+  Result<uint64_t> result;
+};
+
+TEST(unpack, reads_every_format) {
+  const Members members = {
+      {"./", "", AE_IFDIR}, {"./a b /c", "1"}, {"d", ""}, {"a b /link", "../d", AE_IFLNK}};
+  const Strings expected = {"a b /c=1", "a b /link=", "d="};
+  for (const char* filter : {"gzip", "bzip2", "xz", "zstd"})
+    EXPECT_EQ(Unpacked(pack(members, "pax", filter)).files(), expected);
+  for (const char* format : {"ustar", "gnutar", "zip"})
+    EXPECT_EQ(Unpacked(pack(members, format)).files(), expected);
+  EXPECT_EQ(Unpacked("#!/bin/sh\nexec java -jar $0\n" + pack(members, "zip")).files(), expected);
+}
+
+TEST(unpack, keeps_times_and_hard_links_and_no_mode) {
+  const Unpacked tree(pack({{"dir/a", "old"}, {"dir/a", "new"}, {"b", "dir/a", 0}}));
+  EXPECT_EQ(tree.files(), Strings{"b=new", "dir/a=new"});
+  auto status = [&](const char* name) { return ok(ok(open_path(tree.scratch.path(name), O_PATH)).status()); };
+  for (const char* name : {"top", "top/dir", "top/b"}) EXPECT_EQ(status(name).st_mode & 07700, 0500);
+  EXPECT_EQ(status("top/b").st_mtim.tv_sec, 1'600'000'000);
+}
+
+TEST(unpack, reads_a_zip_from_windows) {
+  EXPECT_EQ(Unpacked(pack({{"dir\\", ""},
+                           {"dir\\sub\\a.txt", "1"},
+                           {"dir\\Gr\x81\xe1"
+                            "e.txt",
+                            "2"}},
+                          "zip"))
+                .files(),
+            Strings{"dir/Grüße.txt=2", "dir/sub/a.txt=1"});
+}
+
+TEST(unpack, reads_archives_from_macos_without_their_attribute_files) {
+  const std::string attributes("\0\5\x16\7\0\2\0\0Mac OS X", 16);
+  EXPECT_EQ(Unpacked(pack({{"lib/é.jar", "1"}, {"__MACOSX/lib/._é.jar", attributes}}, "zip")).files(),
+            Strings{"lib/é.jar=1"});
+  EXPECT_EQ(
+      Unpacked(pack({{"._.", attributes}, {"lib/._a.jar", attributes}, {"lib/a.jar", "1"}, {"._own", "2"}},
+                    "pax", "gzip"))
+          .files(),
+      Strings{"._own=2", "lib/a.jar=1"});
+}
+
+TEST(unpack, refuses_whatever_leads_outside) {
+  const std::vector<Members> archives = {{{"../escaped", "x"}},
+                                         {{"a/../../escaped", "x"}},
+                                         {{"/tmp/bobbin-escaped", "x"}},
+                                         {{"link", "..", AE_IFLNK}, {"link/escaped", "x"}},
+                                         {{"link", "/etc/passwd", AE_IFLNK}},
+                                         {{"a/up", "..", AE_IFLNK}, {"link", "a/up/..", AE_IFLNK}},
+                                         {{"a/up", "..", AE_IFLNK}, {"moved", "a/up", 0}},
+                                         {{"hard", "../archive", 0}}};
+  for (const Members& members : archives) {
+    const Note note(members.back().path + " " + members.back().content);
+    EXPECT_CONTAINS(Unpacked(pack(members)).error(), "outside the archive");
+  }
+  EXPECT_CONTAINS(Unpacked(pack({{"..\\escaped", "x"}}, "zip")).error(), "outside the archive");
+  EXPECT_CONTAINS(Unpacked(pack({{"pipe", "", AE_IFIFO}})).error(), "device, pipe or socket");
+}
+
+TEST(unpack, a_file_replaces_a_link_and_is_not_written_through_it) {
+  const Unpacked tree(pack({{"link", "../archive", AE_IFLNK}, {"link", "x"}}));
+  EXPECT_EQ(tree.files(), Strings{"link=x"});
+  EXPECT_NE(tree.scratch.read("archive"), "x");
+}
+
+TEST(unpack, stops_at_its_limits) {
+  EXPECT_CONTAINS(Unpacked(pack({{"a", std::string(2 << 20, 0)}}, "zip")).error(), "localize.max.size");
+  EXPECT_CONTAINS(Unpacked(pack({{"a/b/c/d", ""}}), {1 << 20, 3}).error(), "localize.max.entries");
+  EXPECT_EQ(Unpacked(pack({{"a/b/c", ""}}), {1 << 20, 3}).files(), Strings{"a/b/c="});
+}
+
+TEST(unpack, says_so_when_it_is_no_archive_or_is_cut_short) {
+  for (const char* bytes : {"", "<html>Please log in</html>"})
+    EXPECT_CONTAINS(Unpacked(bytes).error(), "not a whole zip");
+  for (const char* format : {"gnutar", "zip"}) {
+    const std::string bytes = pack({{"a", std::string(100'000, 'a')}}, format);
+    EXPECT(!Unpacked(bytes.substr(0, bytes.size() / 2)).result);
+  }
+}
+
+TEST(unpack, a_damaged_archive_stays_inside) {
+  Random random(7);
+  const Members members = {{"a/b", "content"}, {"a/link", "../c", AE_IFLNK}, {"c", "more"}};
+  int refused = 0;
+  for (const std::string& bytes : {pack(members), pack(members, "zip")}) {
+    for (int round = 0; round < 100; ++round) refused += Unpacked(random.mutated(bytes)).result ? 0 : 1;
+  }
+  EXPECT_GE(refused, 20);
+}
+
+}  // namespace
+}  // namespace bobbin::test
