@@ -93,7 +93,7 @@ $(BUILD)/%/bin/bobbind: $(call objects,executor/daemon/main.cpp) $(BUILD)/%.path
 $(BUILD)/%/libexec/bobbin/bobbin-admin: $(call objects,executor/admin/main.cpp) $(BUILD)/%.paths.o $(LIBRARIES)
 	$(call quiet,LINK) $(LINK) -pie -o $@ $^ $(CGROUP_LIBS)
 $(BUILD)/%/libexec/bobbin/bobbin-localizer: $(call objects,executor/localizer/main.cpp) $(LIBRARIES)
-	$(call quiet,LINK) $(LINK) -pie -o $@ $^ $(shell pkg-config --libs libcurl libarchive libcrypto)
+	$(call quiet,LINK) $(LINK) -pie -o $@ $^ $(shell pkg-config --libs libcurl libarchive libcrypto zlib)
 
 # The rest are static: they start faster, cost less for each container, and ignore LD_PRELOAD.
 $(BUILD)/%/bin/bobbin: $(call objects,executor/cli/main.cpp) $(BUILD)/%.paths.o $(LIBRARIES)

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <climits>
 
-#include "common/fd.h"
+#include "executor/worker/links.h"
 
 namespace bobbin {
 namespace {
@@ -80,7 +80,7 @@ Result<> take_option(Source& source, std::string_view option) {
     if (source.sha256.size() != 64 || source.sha256.find_first_not_of(kHex) != kNowhere)
       return fail("sha256 must be 64 hexadecimal digits");
   } else {
-    return fail("unknown option ", quote(option),
+    return fail("unknown option ", quote(option.substr(0, option.find('='))),
                 ": the options are archive, sha256=HEX, public, private and application");
   }
   return {};
@@ -88,7 +88,12 @@ Result<> take_option(Source& source, std::string_view option) {
 
 Result<Source> with_options(std::string_view fragment) {
   Source source;
-  for (const auto& option : split(fragment, '&')) TRY(take_option(source, option));
+  int visibilities = 0;
+  for (const auto& option : split(fragment, '&')) {
+    TRY(take_option(source, option));
+    if (enum_named<Visibility>(option) && ++visibilities > 1)
+      return fail("give only one of public, private and application");
+  }
   return source;
 }
 
@@ -191,8 +196,11 @@ std::string Source::identity() const {
 
 std::string without_secrets(std::string_view url) {
   UrlParts parts = UrlParts::of(url);
-  if (!has_scheme(url) || parts.scheme == "file" || (parts.credentials.empty() && parts.query.empty()))
+  const bool stray_query = contains(parts.fragment, '?');
+  if (!has_scheme(url) || parts.scheme == "file" ||
+      (parts.credentials.empty() && parts.query.empty() && !stray_query))
     return std::string(url);
+  if (stray_query) parts.fragment = hide(parts.fragment, '?');
   if (!parts.credentials.empty()) parts.credentials = hide(parts.credentials, ':');
   for (std::string& parameter : parts.query) {
     if (is_secret(parameter)) parameter = hide(parameter, '=');
@@ -226,6 +234,7 @@ Result<> check_resource_name(std::string_view name) {
   if (name.starts_with('/') || contains(names, "..")) return refuse("it leads outside the work directory");
   if (names.empty() || join(names, "/") != name)
     return refuse("write a plain relative path, such as lib/a.jar");
+  if (names.back() == kDraftLink) return refuse("Bobbin uses that name while it swaps links");
   if (printable(name) != name) return refuse("it holds a control character");
   if (std::any_of(names.begin(), names.end(), [](const auto& each) { return each.size() > NAME_MAX; }))
     return refuse(text("a part of it is longer than ", NAME_MAX, " bytes"));

@@ -193,7 +193,8 @@ struct UpgradeParameters {
   std::optional<uint32_t> probation_ms;
   bool wait = false;
   std::string token;
-  BOBBIN_FIELDS(id, command, probation_ms, wait, token)
+  bool force = false;
+  BOBBIN_FIELDS(id, command, probation_ms, wait, token, force)
 };
 
 struct RollbackParameters {

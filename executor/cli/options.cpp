@@ -143,7 +143,8 @@ void describe_upgrade(Builder command) {
       .json()
       .value("--probation", "TIME", &Options::probation,
              "Roll back if it fails within this time (default: upgrade.probation.ms)")
-      .flag("--wait", &Options::wait, "Return only when that time is over; exit 125 after a rollback");
+      .flag("--wait", &Options::wait, "Return only when that time is over; exit 125 after a rollback")
+      .flag("-f,--force", &Options::force, "Go ahead although part of the new version has failed");
 }
 
 void describe_cache(Builder command) {

@@ -92,14 +92,18 @@ Result<int> localize(const Options& options) {
 }
 
 Result<int> upgrade(const Options& options) {
-  api::UpgradeParameters asked{options.ids.front(), options.job, std::nullopt, options.wait, random_hex(32)};
+  api::UpgradeParameters asked{options.ids.front(), options.job,    std::nullopt,
+                               options.wait,        random_hex(32), options.force};
   if (options.probation)
     asked.probation_ms = TRY(context(parse_duration_ms(*options.probation), "--probation"));
   const auto container = TRY(call_with_bar("Upgrade", asked, {}, true));
   for (const auto& each : container.localization) {
-    if (each.state == api::LocalizationState::kFailed && each.linked_url)
-      remark(text(quote(each.name), " is as it was, because its new version failed: ", each.diagnostics));
+    if (each.state == api::LocalizationState::kFailed)
+      remark(text(quote(each.name), each.linked_url ? " is as it was" : " is missing",
+                  ", because it failed: ", each.diagnostics));
   }
+  if (container.state == State::kComplete)
+    remark(text(container.id, " has ended, with status ", container.exit_status));
   return print_if_json(options, container);
 }
 

@@ -52,6 +52,7 @@ struct Progress {
   std::string cache_dir;
   std::vector<Resource> resources;  // in the order of their numbers
   uint32_t last_resource = 0;
+  uint32_t upgraded_through = 0;                           // the last resource that the last upgrade knew of
   std::vector<std::string> command;                        // empty for the spec's, as in...
   std::optional<std::vector<std::string>> former_command;  // ...this, which a rollback returns to
   Restart restart = Restart::kStarting;
@@ -60,11 +61,13 @@ struct Progress {
   std::string restart_failure;
   int64_t probation_ms = 0;
   int64_t probation_ends_ms = 0;
+  int64_t frozen_ms = 0;  // when it last became PAUSED, which stops the probation's clock
   BOBBIN_FIELDS(state, arrival, attempt, boot_id, uid, client_pid, pid, monitor_pid, cgroup_parent, work_dir,
                 log_dir, created_ms, started_ms, paused_ms, finished_ms, paused_by, kill_ordered_ms,
                 killed_while_paused, kill_at_ms, kill_status, exit_status, diagnostics, refusal, final_usage,
                 released, removing, starts, cache_dir, resources, last_resource, command, former_command,
-                restart, swaps, restart_token, restart_failure, probation_ms, probation_ends_ms)
+                restart, swaps, restart_token, restart_failure, probation_ms, probation_ends_ms,
+                upgraded_through, frozen_ms)
 };
 
 // A change of limits or type that is under way.

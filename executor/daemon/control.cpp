@@ -66,7 +66,10 @@ Result<> Control::resume(const ContainerPtr& container) {
   if (!unfrozen && !next_state(state, Trigger::kResume))
     return fail(Cause::kState, "the container is ", name_of(state));
   // Like a kill, it goes ahead even if it cannot be stored: a full disk must not keep a job frozen.
-  container->progress.paused_by.reset();
+  Progress& progress = container->progress;
+  progress.paused_by.reset();
+  if (state == State::kPaused && progress.frozen_ms < progress.probation_ends_ms)
+    progress.probation_ends_ms += now_ms() - progress.frozen_ms;
   parts_.registry.record(container, unfrozen ? std::nullopt : std::optional(Trigger::kResume));
   return {};
 }
@@ -142,6 +145,7 @@ void Control::await_frozen(const ContainerPtr& container, const Result<>& asked)
 }
 
 void Control::finish_pause(const ContainerPtr& container, const Result<>& frozen) {
+  if (frozen) container->progress.frozen_ms = now_ms();
   if (frozen) return parts_.registry.record(container, Trigger::kFrozen);
   log_line(text("pause ", container->id, ": ", frozen.error().message));
   container->trouble = frozen.error();

@@ -56,7 +56,8 @@ void Upgrader::recover(const ContainerPtr& container) {
 }
 
 bool Upgrader::is_on_probation(const Container& container) {
-  return !container.is_complete() && now_ms() < container.progress.probation_ends_ms;
+  const int64_t clock_ms = container.state() == State::kPaused ? container.progress.frozen_ms : now_ms();
+  return !container.is_complete() && clock_ms < container.progress.probation_ends_ms;
 }
 
 // No client need be there to bring back a daemon that dies meanwhile.
@@ -65,11 +66,12 @@ void Upgrader::watch(const ContainerPtr& container) {
   parts_.keeper.need(Keeper::For::kUpgrade, container.get(), needed);
   if (!needed) return void(watched_.erase(container));
   const milliseconds left(container->progress.probation_ends_ms - now_ms() + 1);
-  watched_[container] =
-      container->state() == State::kReinitializing ? Timer() : Timer(parts_.loop, left, [this, container] {
-        watch(container);
-        Registry::wake(container);
-      });
+  watched_[container] = container->state() == State::kReinitializing || container->state() == State::kPaused
+                            ? Timer()
+                            : Timer(parts_.loop, left, [this, container] {
+                                watch(container);
+                                Registry::wake(container);
+                              });
 }
 
 Result<> Upgrader::check_restartable(const Container& container) {
@@ -86,10 +88,17 @@ Result<> Upgrader::check_restartable(const Container& container) {
 Result<> Upgrader::upgrade(const ContainerPtr& container, const api::UpgradeParameters& asked) {
   TRY(check_restartable(*container));
   if (!asked.command.empty()) TRY(check_command(asked.command, container->spec.environment));
+  if (!asked.force) TRY(check_nothing_missing(container->progress));
   Container next = draft_of(*container);
-  link_staged(next);
-  next.progress.former_command = next.progress.command;
+  // One that changes nothing, as when a script repeats it, must not cost the version before.
+  const bool changes =
+      has_staged(next.progress) || (!asked.command.empty() && asked.command != next.command());
+  if (changes || !next.progress.former_command) {
+    link_staged(next);
+    next.progress.former_command = next.progress.command;
+  }
   if (!asked.command.empty()) next.progress.command = asked.command;
+  next.progress.upgraded_through = next.progress.last_resource;
   next.progress.probation_ms = asked.probation_ms.value_or(parts_.settings.probation.count());
   return begin(container, std::move(next.progress), asked.token);
 }
@@ -207,6 +216,9 @@ void Upgrader::hear_swapped(const ContainerPtr& container, const Result<>& swapp
     progress.restart_failure = "not every link was restored: " + swapped.error().message;
     container->diagnose(progress.restart_failure);
   }
+  // After a failure, a name may still lead to one of these.
+  if (swapped)
+    std::erase_if(progress.resources, [](const Resource& each) { return each.role == Role::kLeaving; });
   lifecycle_.release(container);
   Registry::wait(container, [this, container] {
     if (container->progress.released) parts_.loop.post([this, container] { start(container); });
@@ -220,7 +232,6 @@ void Upgrader::start(const ContainerPtr& container) {
     progress.restart = Restart::kStarting;
     progress.swaps.clear();
     progress.probation_ends_ms = progress.probation_ms > 0 ? now_ms() + progress.probation_ms : 0;
-    std::erase_if(progress.resources, [](const Resource& each) { return each.role == Role::kLeaving; });
   });
   container->waiting_for.reset();
   if (started) return cache_.tidy_soon();

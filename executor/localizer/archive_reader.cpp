@@ -43,30 +43,51 @@ ArchiveEntry::Kind kind_of(archive_entry* entry) {
   return type == AE_IFLNK ? Kind::kSymlink : Kind::kSpecial;
 }
 
+la_ssize_t feed(archive* reader, void* decompressor, const void** bytes) {
+  const auto block = static_cast<Decompressor*>(decompressor)->read();
+  if (!block) archive_set_error(reader, EIO, "%s", block.error().message.c_str());
+  *bytes = block ? block->data() : nullptr;
+  return block ? static_cast<la_ssize_t>(block->size()) : -1;
+}
+
 std::string or_empty(const char* value) { return value != nullptr ? value : ""; }
 
 }  // namespace
 
 ArchiveReader::ArchiveReader() : archive_(archive_read_new(), archive_read_free) {}
 
-// A filter that libarchive lacks would be run as a program, and answers with a warning here.
 Result<ArchiveReader> ArchiveReader::open(const Fd& file) {
   ArchiveReader reader;
-  for (auto* support : {archive_read_support_format_tar, archive_read_support_format_zip_seekable,
-                        archive_read_support_filter_gzip, archive_read_support_filter_bzip2,
-                        archive_read_support_filter_xz, archive_read_support_filter_zstd}) {
-    if (support(reader.archive_.get()) != ARCHIVE_OK) return reader.failure();
-  }
+  reader.file_ = file.get();
   TRY(check(lseek(file.get(), 0, SEEK_SET), "lseek"));
-  if (archive_read_open_fd(reader.archive_.get(), file.get(), kBlockBytes) == ARCHIVE_OK) return reader;
+  reader.decompressor_ = TRY(Decompressor::open(file));
+  archive* const opened = reader.archive_.get();
+  archive_read_support_format_tar(opened);
+  if (!reader.is_compressed()) archive_read_support_format_zip_seekable(opened);
+  const int status = reader.is_compressed()
+                         ? archive_read_open(opened, reader.decompressor_.get(), nullptr, feed, nullptr)
+                         : archive_read_open_fd(opened, file.get(), kBlockBytes);
+  if (status == ARCHIVE_OK) return reader;
   return fail("it is not a whole zip, jar or tar archive (plain, gzip, bzip2, xz or zstd): ",
               reader.failure().value().message);
+}
+
+// A plain tar that was cut between two entries lacks only its closing blocks.
+Result<> ArchiveReader::check_end() {
+  constexpr size_t kMaxPadding = 64 << 20;
+  const bool closed = archive_format(archive_.get()) == ARCHIVE_FORMAT_ZIP ||
+                      archive_filter_bytes(archive_.get(), 0) > archive_read_header_position(archive_.get());
+  if (!is_compressed()) return closed ? Result<>() : fail("the tar archive is cut short");
+  for (size_t padding = 0, count = 0; (count = TRY(decompressor_->read()).size()) > 0;) {
+    if ((padding += count) > kMaxPadding) return fail("too much follows the end of the tar archive");
+  }
+  return {};
 }
 
 Result<std::optional<ArchiveEntry>> ArchiveReader::next_entry() {
   archive_entry* read = nullptr;
   const int status = archive_read_next_header(archive_.get(), &read);
-  if (status == ARCHIVE_EOF) return std::nullopt;
+  if (status == ARCHIVE_EOF) return check_end().map([] { return std::optional<ArchiveEntry>(); });
   if ((status != ARCHIVE_OK && status != ARCHIVE_WARN) || archive_entry_pathname(read) == nullptr)
     return failure();
   ArchiveEntry entry{kind_of(read), archive_entry_pathname(read)};
@@ -91,7 +112,9 @@ Result<std::optional<ArchiveBlock>> ArchiveReader::next_block() {
   return ArchiveBlock{{static_cast<const char*>(bytes), size}, static_cast<uint64_t>(offset)};
 }
 
-uint64_t ArchiveReader::bytes_read() const { return archive_filter_bytes(archive_.get(), -1); }
+uint64_t ArchiveReader::bytes_read() const {
+  return is_compressed() ? lseek(file_, 0, SEEK_CUR) : archive_filter_bytes(archive_.get(), -1);
+}
 
 Failure ArchiveReader::failure() const {
   const char* message = archive_error_string(archive_.get());

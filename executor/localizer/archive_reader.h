@@ -4,7 +4,7 @@
 #include <memory>
 #include <optional>
 
-#include "common/fd.h"
+#include "executor/localizer/decompressor.h"
 
 struct archive;
 
@@ -29,16 +29,20 @@ class ArchiveReader {
  public:
   static Result<ArchiveReader> open(const Fd& file);
 
-  // Both give nothing at the end.
+  // Both give nothing at the end. That of the entries comes only if the whole archive is sound.
   Result<std::optional<ArchiveEntry>> next_entry();
   Result<std::optional<ArchiveBlock>> next_block();
 
   uint64_t bytes_read() const;
+  bool is_compressed() const { return decompressor_ != nullptr; }
 
  private:
   ArchiveReader();
+  Result<> check_end();
   Failure failure() const;
 
+  int file_ = -1;
+  std::unique_ptr<Decompressor> decompressor_;
   std::unique_ptr<archive, int (*)(archive*)> archive_;
 };
 

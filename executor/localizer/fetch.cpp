@@ -128,7 +128,6 @@ namespace bobbin::task {
 Result<Fetched> perform(const Fetch& task, const Fd& daemon) {
   auto fetched = localizer::Fetcher(task, daemon).run();
   if (!fetched || fetched->reused) (void)delete_tree(task.directory, false);
-  if (!fetched) fetched.error().message = scrub(fetched.error().message, task.source.location);
   return fetched;
 }
 

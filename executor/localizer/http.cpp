@@ -62,7 +62,10 @@ struct Http::Exchange {
     const time_t said = curl_getdate(header("Date").c_str(), nullptr);
     const time_t age = (said < 0 ? time(nullptr) : said) - curl_getdate(read.modified.c_str(), nullptr);
     read.just_modified = age == 0 || age == -1;  // a server's Date may lag
-    read.path = UrlParts::of(info<char*>(CURLINFO_EFFECTIVE_URL)).path.substr(0, kMaxValidator);
+    const UrlParts url = UrlParts::of(info<char*>(CURLINFO_EFFECTIVE_URL));
+    read.path = url.path.substr(0, kMaxValidator);
+    // Signed URLs differ each time, and have an ETag. A date alone cannot tell two files apart.
+    if (read.etag.empty()) read.path += text(" ", std::hash<std::string>()(url.host + join(url.query, "&")));
     read.length = parse_number<uint64_t>(header("Content-Length"));
     const std::string range = header("Content-Range");  // bytes START-END/TOTAL
     const std::string start = range.substr(0, range.find('-'));
@@ -128,7 +131,7 @@ struct Http::Exchange {
   }
 
   Failure explain(CURLcode code) const {
-    std::string message = detail[0] != '\0' ? detail.data() : curl_easy_strerror(code);
+    std::string message = detail[0] != '\0' ? scrub(detail.data(), request.url) : curl_easy_strerror(code);
     const auto number = static_cast<int>(info<long>(CURLINFO_OS_ERRNO));
     if (code == CURLE_COULDNT_CONNECT && number != 0) message += text(": ", std::strerror(number));
     if (code == CURLE_PARTIAL_FILE) message = "the body was cut off: " + message;

@@ -21,6 +21,7 @@ class HttpSource {
   Result<task::Fetched> run() {
     const auto head = http_.perform({task_.source.location});
     if (head && is_cached(*head)) return task::Fetched{true};
+    if (head) announced_ = *head;
     if (head && head->just_modified && task_.source.sha256.empty())
       TRY(pulse_.sleep(std::chrono::seconds(1)));
     return keep_trying(task_.bounds.tries, draft_, pulse_, [this] { return get(); });
@@ -55,7 +56,11 @@ class HttpSource {
     if (head.status != 200 && head.status != 203)
       return fail("the server answered ", head.status, ", with no content");
     first_ = head;
-    return draft_.start(head.length).map([] { return true; });
+    // A body with no length ends where the connection does, even if that is a cut.
+    if (!head.length && !version_of(head).empty() && head.etag == announced_.etag &&
+        head.modified == announced_.modified)
+      first_->length = announced_.length;
+    return draft_.start(first_->length).map([] { return true; });
   }
 
   Result<task::Fetched> get() {
@@ -74,6 +79,7 @@ class HttpSource {
   Pulse& pulse_;
   Http http_;
   std::string cached_ = task_.cached.is_there() ? task_.cached.version : "";
+  Head announced_;             // by HEAD
   std::optional<Head> first_;  // of the response that the draft starts with
 };
 

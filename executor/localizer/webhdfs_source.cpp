@@ -81,7 +81,8 @@ class WebHdfsSource {
     });
     if (remote && !remote->exception.empty())
       head.error().message +=
-          text(": ", remote->exception, ": ", remote->message.substr(0, remote->message.find('\n')));
+          text(": ", remote->exception, ": ",
+               scrub(remote->message.substr(0, remote->message.find('\n')), task_.source.location));
     return Failure(head.error());
   }
 

@@ -8,8 +8,6 @@
 namespace bobbin {
 namespace {
 
-constexpr const char* kDraft = ".bobbin-link";
-
 // One directory of the job's, and names in it.
 class Place {
  public:
@@ -20,25 +18,29 @@ class Place {
     return Place(TRY(std::move(parent)));
   }
 
-  Result<bool> add(const std::string& name, const std::string& target) const {
-    if (symlinkat(target.c_str(), at(), name.c_str()) == 0) return true;
-    if (errno != EEXIST) return fail_with_errno(errno, "symlink");
+  bool leads_to(const std::string& name, const std::string& target) const {
     std::array<char, PATH_MAX> present;
     const ssize_t size = readlinkat(at(), name.c_str(), present.data(), present.size());
     return size > 0 && std::string_view(present.data(), size) == target;
   }
 
-  bool is_jobs_own(const std::string& name) const {
-    struct stat status {};
-    return fstatat(at(), name.c_str(), &status, AT_SYMLINK_NOFOLLOW) == 0 && !S_ISLNK(status.st_mode);
+  bool holds_other_than(const std::string& name, const std::string& target) const {
+    return faccessat(at(), name.c_str(), F_OK, AT_SYMLINK_NOFOLLOW) == 0 && !leads_to(name, target);
   }
 
-  Result<> point(const std::string& name, const std::string& target, const std::string& aside) const {
+  Result<bool> add(const std::string& name, const std::string& target) const {
+    if (symlinkat(target.c_str(), at(), name.c_str()) == 0) return true;
+    if (errno != EEXIST) return fail_with_errno(errno, "symlink");
+    return leads_to(name, target);
+  }
+
+  Result<> point(const std::string& name, const std::string& target, const std::string& present,
+                 const std::string& aside) const {
     if (TRY(add(name, target))) return {};
-    const bool displaces = is_jobs_own(name);
+    const bool displaces = holds_other_than(name, present);
     if (displaces && aside.empty()) return {};
-    const std::string draft = displaces ? aside : kDraft;
-    TRY(remove(draft));
+    const std::string draft = displaces ? aside : kDraftLink;
+    if (!displaces) unlinkat(at(), kDraftLink, 0);
     if (!TRY(add(draft, target))) return fail(quote(draft), " is in the way");
     return rename(draft, name, displaces ? RENAME_EXCHANGE : 0);
   }
@@ -47,9 +49,8 @@ class Place {
     return check(renameat2(at(), from.c_str(), at(), to.c_str(), flags), "rename");
   }
 
-  Result<> remove(const std::string& name) const {
-    if (is_jobs_own(name) || unlinkat(at(), name.c_str(), 0) == 0 || errno == ENOENT) return {};
-    return fail_with_errno(errno, "unlink");
+  Result<> remove(const std::string& name, const std::string& target) const {
+    return leads_to(name, target) ? check(unlinkat(at(), name.c_str(), 0), "unlink") : Result<>();
   }
 
  private:
@@ -63,12 +64,13 @@ Result<> swap_in(const Place& place, const Link& link) {
   auto last = [](const std::string& path) { return path.empty() ? path : split_path(path).name; };
   const std::string name = last(link.name);
   const std::string restore = last(link.restore);
-  if (restore.empty() || !place.is_jobs_own(restore))
-    return link.target.empty() ? place.remove(name) : place.point(name, link.target, last(link.aside));
-  TRY(place.point(name, restore, last(link.aside)));
-  if (place.is_jobs_own(name)) return {};
+  if (restore.empty() || !place.holds_other_than(restore, link.present))
+    return link.target.empty() ? place.remove(name, link.present)
+                               : place.point(name, link.target, link.present, last(link.aside));
+  TRY(place.point(name, link.present, link.present, last(link.aside)));
+  if (!place.leads_to(name, link.present)) return {};
   TRY(place.rename(restore, name, RENAME_EXCHANGE));
-  return place.remove(restore);
+  return place.remove(restore, link.present);
 }
 
 }  // namespace

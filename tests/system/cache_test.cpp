@@ -73,7 +73,13 @@ TEST(cache, a_changed_page_is_never_served_stale_whatever_the_server_offers) {
     web.handle("/seconds", [=, modified = http_date(time(nullptr))](const Exchange& asked) {
       asked.answer(200, version, "Last-Modified: " + modified + "\r\n");
     });
-    for (const char* path : {"/seconds", "/seconds", "/etag", "/etag", "/nothing", "/no-head", "/no-head"})
+    web.handle("/latest",
+               [=](const Exchange& asked) { asked.answer(302, "", "Location: /get?" + version + "\r\n"); });
+    web.handle("/get", [=](const Exchange& asked) {
+      asked.answer(200, version, "Last-Modified: " + http_date(1000) + "\r\n");
+    });
+    for (const char* path :
+         {"/seconds", "/seconds", "/latest", "/etag", "/etag", "/nothing", "/no-head", "/no-head"})
       EXPECT_EQ(expect_ok(read_resource(web.url(path))), version);
   }
   EXPECT_EQ(web.gets("/etag"), 2);

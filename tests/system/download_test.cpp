@@ -79,7 +79,21 @@ TEST(download, a_full_disk_fails_with_the_cause_and_frees_what_it_took) {
   expect_failure(web.put("/x", body()), {"No space left on device"});
   expect_ok(localize("job", {"x=" + web.put("/small", pattern(100'000))}));
   expect_ok(cli({"rm", "-f", "job"}));
+  expect_ok(read_resource(web.put("/evicts-the-other", pattern(100'000))));
   expect_ok(cli({"cache", "prune"}));
+}
+
+TEST(download, a_cut_is_noticed_even_if_only_head_gives_the_length) {
+  configure_bobbin("localize.tries=1");
+  WebServer web;
+  start_with("job", {});
+  expect_failure(web.handle("/x",
+                            [](const Exchange& asked) {
+                              asked.method == "HEAD"
+                                  ? asked.serve(body(), "1")
+                                  : asked.send("HTTP/1.0 200 OK\r\nETag: \"1\"\r\n\r\nhalf");
+                            }),
+                 {"cut off"});
 }
 
 TEST(download, goes_on_where_it_was_cut_off_for_as_long_as_it_gets_further) {

@@ -141,6 +141,18 @@ TEST(localize, a_failure_leaves_the_job_running_and_the_rest_arriving) {
   EXPECT_EQ(status_of("job")["localization"].items().size(), 2);
 }
 
+TEST(localize, a_new_request_cancels_a_slow_one_for_the_same_name) {
+  configure_bobbin("localize.parallel=1\nlocalize.timeout.ms=600000");
+  WebServer web;
+  start_with("job", {});
+  expect_ok(cli({"localize", "job", "x=" + stalling_url(web)}));
+  EVENTUALLY_EQ(resource_of("job", "x")["bytes"].number(), 40'000);
+  expect_ok(localize("job", {"local=" + source_file("local", "not held up")}));
+  expect_ok(localize("job", {"x=" + web.put("/quick", "quick")}));
+  EXPECT_EQ(read_file(in_work_dir("job", "x")), "quick");
+  expect_refusal(localize("job", {"x/inner=/x"}), {"inside resource 'x'"});
+}
+
 TEST(localize, works_on_a_paused_container_and_on_a_queued_one) {
   configure_bobbin("capacity.cpus=1");
   submit("paused", opportunistic("1"));
@@ -187,6 +199,8 @@ TEST(localize, bad_names_and_sources_are_refused_before_anything_is_done) {
       {"x=http://host/x#archve", "unknown option 'archve'"},
       {"x=/x#sha256=12", "64 hexadecimal"},
       {"good=/y", "given twice"},
+      {"x=/x#public&private", "only one of"},
+      {"a/.bobbin-link=/x", "Bobbin uses"},
       {"good/x=/y", "inside resource 'good'"}};
   for (const auto& [resource, cause] : cases) expect_refusal(localize("job", {good, resource}), {cause});
   expect_refusal(run_job({"true"}, {"--resource", "../x=/x"}), {"leads outside"});

@@ -132,6 +132,56 @@ TEST(upgrade, a_file_that_the_job_made_is_moved_aside_and_comes_back) {
   EXPECT(exists(in_work_dir("job", "own/file")));
 }
 
+TEST(upgrade, a_link_that_the_job_made_comes_back_too) {
+  start_service();
+  expect_ok(
+      run({{"sh", "-ec", "cd " + in_work_dir("job", "") + "; ln -sfn lib/b a; ln -s lib current"}, "alice"}));
+  expect_ok(localize("job", version("2") + Words{"current=" + scratch("a2")}));
+  expect_refusal(upgrade({"./missing"}), {"rolled back"});
+  EXPECT_EQ(read_link(in_work_dir("job", "a")) + " " + read_link(in_work_dir("job", "current")), "lib/b lib");
+  EXPECT_EQ(list_directory(in_work_dir("job", "")), Words{"a", "current", "lib"});
+}
+
+TEST(upgrade, half_a_version_is_refused_however_long_ago_the_rest_failed) {
+  start_service();
+  for (const char* failing : {"new=", "lib/b="}) {
+    expect_exit(localize("job", {version("2")[0], failing + scratch("missing")}), 125);
+    expect_refusal(cli({"upgrade", "job"}), {"nothing was changed", "--force"});
+  }
+  EXPECT_CONTAINS(cli({"upgrade", "job", "--force"}).err, "'lib/b' is as it was");
+  EVENTUALLY_EQ(last_line(), "old a2b1");
+  expect_ok(cli({"upgrade", "job"}));
+}
+
+TEST(upgrade, one_that_is_repeated_keeps_the_version_before) {
+  start_service();
+  expect_ok(localize("job", version("2")));
+  for (int round = 0; round < 2; ++round) expect_ok(upgrade(service("new")));
+  expect_ok(cli({"rollback", "job"}));
+  EVENTUALLY_EQ(last_line(), "old a1b1");
+}
+
+HOST_TEST(upgrade, a_pause_stops_the_probations_clock) {
+  start_service({"--opportunistic"});
+  const Gate gate;
+  expect_ok(upgrade({"flock", "-s", gate.path(), "false"}, {"--probation", "3s"}));
+  expect_ok(cli({"pause", "job"}));
+  sleep(3);  // the time itself is the subject
+  gate.open();
+  expect_ok(cli({"resume", "job"}));
+  EVENTUALLY_EQ(stdout_of("job"), "old a1b1\nbye\nold a1b1\n");
+}
+
+TEST(upgrade, what_a_failed_rollback_left_linked_is_not_evicted) {
+  start_service();
+  expect_ok(localize("job", version("2")));
+  expect_ok(cli({"upgrade", "job"}));
+  const ChangedMode locked(in_work_dir("job", "lib"), "alice", 0500);
+  expect_refusal(cli({"rollback", "job"}), {"not every link was restored"});
+  expect_ok(cli({"cache", "prune"}));
+  EXPECT_EQ(read_file(in_work_dir("job", "a")) + read_file(in_work_dir("job", "lib/b")), "a1b2");
+}
+
 TEST(upgrade, a_swap_that_fails_halfway_is_undone) {
   start_service();
   expect_ok(localize("job", version("2")));

@@ -51,6 +51,7 @@ TEST(source, only_credentials_are_left_out_of_its_identity) {
 TEST(source, no_secret_is_shown_however_the_url_is_written) {
   EXPECT_EQ(without_secrets("webhdfs://nn/a?user.name=me&delegation=SECRET#archive"),
             "webhdfs://nn/a?user.name=me&delegation=***#archive");
+  EXPECT_LACKS(error_of(Source::parse("webhdfs://h/a#archive?delegation=SECRET")).message, "SECRET");
   EXPECT_EQ(without_secrets("http://h/a@b#archive"), "http://h/a@b#archive");
   for (const char* url :
        {"http://me:SECRET@h/a", "https://SECRET@h", "http://me:a@SECRET@h/", "http://me:SEC/RET@h/",

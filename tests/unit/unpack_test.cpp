@@ -156,6 +156,21 @@ TEST(unpack, says_so_when_it_is_no_archive_or_is_cut_short) {
   }
 }
 
+TEST(unpack, notices_one_wrong_bit_and_a_cut_between_entries) {
+  Random random(1);
+  std::string noise(50'000, 0);
+  for (char& each : noise) each = static_cast<char>(random.below(256));
+  for (const char* filter : {"gzip", "bzip2", "xz", "zstd"}) {
+    const Note note(filter);
+    std::string bytes = pack({{"a", noise}}, "gnutar", filter);
+    EXPECT(!Unpacked(bytes.substr(0, bytes.size() - 2)).result);
+    bytes[bytes.size() / 2] ^= 1;
+    // libarchive writes zstd with no checksum.
+    EXPECT(!Unpacked(bytes).result || filter == std::string("zstd"));
+  }
+  EXPECT_CONTAINS(Unpacked(pack({{"a", "1"}, {"b", "2"}}).substr(0, 1024)).error(), "cut short");
+}
+
 TEST(unpack, a_damaged_archive_stays_inside) {
   Random random(7);
   const Members members = {{"a/b", "content"}, {"a/link", "../c", AE_IFLNK}, {"c", "more"}};

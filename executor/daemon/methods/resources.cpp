@@ -36,8 +36,9 @@ Verdict restart_verdict(const Container& container, bool sit_out_probation) {
     return fail(Cause::kState, "the container ended with status ", progress.exit_status, ": ",
                 progress.diagnostics);
   if (!progress.restart_failure.empty()) return fail(Cause::kState, progress.restart_failure);
-  if (container.is_complete() && progress.restart == Restart::kStopping)
-    return fail(Cause::kState, "the container ended first");
+  if (container.is_complete() &&
+      (progress.restart == Restart::kStopping || (sit_out_probation && progress.exit_status != 0)))
+    return fail(Cause::kState, "the container ended first, with status ", progress.exit_status);
   return sit_out_probation && Upgrader::is_on_probation(container) ? std::nullopt : kSucceeded;
 }
 
@@ -46,12 +47,7 @@ bool repeats(const Container& container, const std::string& token) {
 }
 
 Result<> begin_upgrade(Node& node, const Call& call, const ContainerPtr& container,
-                       const api::UpgradeParameters& asked, const std::set<std::string>& awaited) {
-  for (const auto& each : describe_resources(container->progress)) {
-    if (each.state == api::LocalizationState::kFailed && awaited.contains(each.name))
-      return fail(Cause::kState, "nothing was changed, because resource ", quote(each.name),
-                  " failed: ", each.diagnostics);
-  }
+                       const api::UpgradeParameters& asked) {
   if (!repeats(*container, asked.token)) TRY(node.upgrader.upgrade(container, asked));
   answer_when(node, call, container, "upgrade",
               [container, wait = asked.wait] { return restart_verdict(*container, wait); });
@@ -60,20 +56,18 @@ Result<> begin_upgrade(Node& node, const Call& call, const ContainerPtr& contain
 
 // Half of a new version is worse than none, so it waits for what is still on its way.
 void upgrade_when_localized(Node& node, const Call& call, const ContainerPtr& container,
-                            const api::UpgradeParameters& asked, std::set<std::string> awaited) {
+                            const api::UpgradeParameters& asked) {
   if (!call.is_open()) return;
   if (!has_pending(container->progress) || repeats(*container, asked.token)) {
-    const auto begun =
-        context(begin_upgrade(node, call, container, asked, awaited), "upgrade ", container->id);
+    const auto begun = context(begin_upgrade(node, call, container, asked), "upgrade ", container->id);
     return begun ? void() : call.refuse(begun.error());
   }
-  awaited.merge(pending_names(*container));
-  Registry::wait(container, [&node, call, container, asked, awaited] {
+  Registry::wait(container, [&node, call, container, asked] {
     if (call.is_open() && has_pending(container->progress)) {
       if (call.wants_more()) reply_early(node, call, *container);
       return false;
     }
-    node.parts.loop.post([=, &node] { upgrade_when_localized(node, call, container, asked, awaited); });
+    node.parts.loop.post([=, &node] { upgrade_when_localized(node, call, container, asked); });
     return true;
   });
 }
@@ -82,7 +76,7 @@ Result<> upgrade(Node& node, const Call& call, const api::UpgradeParameters& ask
   const ContainerPtr container = TRY(find_visible(node, call, asked.id));
   if (!repeats(*container, asked.token))
     TRY(context(Upgrader::check_restartable(*container), "upgrade ", container->id));
-  upgrade_when_localized(node, call, container, asked, {});
+  upgrade_when_localized(node, call, container, asked);
   return {};
 }
 

@@ -55,9 +55,8 @@ void Fetcher::fetch(Wish wish, Listener listener) {
   dispatch_soon();
 }
 
-void Fetcher::withdraw(const ContainerPtr& container) {
-  for (Flight& flight : flights_)
-    std::erase_if(flight.listeners, [&](const Listener& each) { return each.container == container; });
+void Fetcher::withdraw(const std::function<bool(const Listener&)>& unwanted) {
+  for (Flight& flight : flights_) std::erase_if(flight.listeners, unwanted);
   flights_.remove_if([](const Flight& each) { return each.listeners.empty() && !each.running; });
   std::set<std::string_view> wanted;
   for (const Flight& flight : flights_) {
@@ -72,12 +71,12 @@ void Fetcher::dispatch_soon() {
   if (!std::exchange(dispatching_soon_, true)) parts_.loop.post([this] { dispatch(); });
 }
 
-// The limit is for each user, so that no one's slow sources hold up another's.
+// The limit is for each user, so that no one's slow servers hold up another's, or their own local files.
 void Fetcher::dispatch() {
   dispatching_soon_ = false;
   for (auto next = flights_.begin(); next != flights_.end();) {
     const auto flight = next++;
-    uint32_t& running = running_[flight->wish.user];
+    uint32_t& running = running_[{flight->wish.user, is_local(flight->wish)}];
     if (flight->running || running >= parts_.settings.parallel_fetches || cache_.is_busy(flight->key))
       continue;
     flight->running = true;
@@ -149,6 +148,9 @@ void Fetcher::hear_download(FlightAt flight, const std::string& directory,
   }
   const Error error = answer ? Error{"the localizer's answer makes no sense"} : answer.error();
   cache_.abandon(directory, !answer && (error.cause == Cause::kInterrupted || error.number == ETIME));
+  if (error.number == ENOSPC && !std::exchange(flight->made_room, true))
+    return cache_.prune([](const CacheEntry& /*any*/) { return true; },
+                        [this, flight](const auto& /*pruned*/) { download(flight); });
   fetched != nullptr ? reuse(flight) : land(flight, Failure(error));
 }
 
@@ -171,7 +173,7 @@ void Fetcher::share(const Flight& finished, const CacheEntry& entry) {
 void Fetcher::land(FlightAt flight, const Result<CacheEntry>& outcome) {
   flight->running = false;
   flight->worker.reset();
-  --running_[flight->wish.user];
+  --running_[{flight->wish.user, is_local(flight->wish)}];
   cache_.set_busy(flight->key, false);
   dispatch_soon();
   const bool interrupted = !outcome && outcome.error().cause == Cause::kInterrupted;

@@ -19,6 +19,7 @@ class Fetcher {
   };
   struct Listener {
     ContainerPtr container;
+    uint32_t number = 0;  // of its resource
     std::function<void(const task::Transfer&)> progress;
     std::function<void(const Result<CacheEntry>&)> done;
   };
@@ -27,8 +28,8 @@ class Fetcher {
 
   // The listener hears from the loop, never during this call.
   void fetch(Wish wish, Listener listener);
-  // Forgets the container's wishes, and stops what no one else wants.
-  void withdraw(const ContainerPtr& container);
+  // Forgets these listeners, and stops what no one else wants.
+  void withdraw(const std::function<bool(const Listener&)>& unwanted);
 
  private:
   struct Flight {
@@ -37,6 +38,7 @@ class Fetcher {
     std::vector<Listener> listeners;
     bool running = false;
     int interruptions = 0;
+    bool made_room = false;
     std::shared_ptr<Worker> worker;
   };
   using FlightAt = std::list<Flight>::iterator;
@@ -55,7 +57,7 @@ class Fetcher {
   Parts parts_;
   Cache& cache_;
   std::list<Flight> flights_;
-  std::map<std::string, uint32_t> running_;  // for each user
+  std::map<std::pair<std::string, bool>, uint32_t> running_;  // for each user, local and not
   bool dispatching_soon_ = false;
 };
 

@@ -29,7 +29,7 @@ void Localization::take_up(const ContainerPtr& container) {
   for (Resource& each : container->progress.resources) {
     if (each.path.empty() || cache_.holds(each.path) || (!each.is_pending() && !container->is_waiting()))
       continue;
-    each = {each.number, each.name, each.url, each.initial};
+    each = {each.number, each.name, each.url, each.initial, each.call};
     if (container->state() == State::kQueued && each.initial)
       parts_.registry.record(container, Trigger::kLocalize);
   }
@@ -56,7 +56,14 @@ void Localization::advance_soon(const ContainerPtr& container) {
 void Localization::advance(const ContainerPtr& container) {
   efforts_[container].advancing_soon = false;
   settle_failures(container);
-  if (container->is_complete()) fetcher_.withdraw(container);
+  auto is_unwanted = [&](uint32_t number) {
+    const Resource* resource = find_resource(container->progress, number);
+    return resource == nullptr || !resource->is_pending();
+  };
+  if (std::erase_if(efforts_[container].fetching, is_unwanted) > 0)
+    fetcher_.withdraw([&](const Fetcher::Listener& each) {
+      return each.container == container && is_unwanted(each.number);
+    });
   start_fetches(container);
   if (container->state() == State::kLocalizing) start_if_ready(container);
   if (takes_links(*container)) link_next(container);
@@ -78,7 +85,7 @@ void Localization::start_fetches(const ContainerPtr& container) {
     }
     fetcher_.fetch(
         {*source, container->spec.user, container->application(), container->progress.cache_dir},
-        {container, [=, this](const auto& transfer) { hear_progress(container, number, transfer); },
+        {container, number, [=, this](const auto& transfer) { hear_progress(container, number, transfer); },
          [=, this](const auto& entry) { hear_fetched(container, number, entry); }});
   }
 }

@@ -21,6 +21,7 @@ struct Resource {
   std::string name;
   std::string url;       // with its secrets
   bool initial = false;  // the job does not start without it
+  uint32_t call = 0;     // the same for those that were asked for together
   api::LocalizationState state = api::LocalizationState::kPending;
   std::string diagnostics;
   std::string path;  // in the cache, once it is there
@@ -28,7 +29,7 @@ struct Resource {
   uint64_t total_bytes = 0;
   Role role = Role::kNone;
   std::string aside;  // set while an upgrade that linked it can be rolled back: see Link
-  BOBBIN_FIELDS(number, name, url, initial, state, diagnostics, path, bytes, total_bytes, role, aside)
+  BOBBIN_FIELDS(number, name, url, initial, call, state, diagnostics, path, bytes, total_bytes, role, aside)
 
   bool is_pending() const { return state == api::LocalizationState::kPending; }
 };

@@ -25,6 +25,14 @@ Result<> check_request(const std::vector<api::LocalResource>& asked) {
     if (!names.insert(each.name).second)
       return fail(Cause::kInvalid, "the resource name ", quote(each.name), " is given twice");
   }
+  return {};
+}
+
+Result<> check_none_nested(const std::vector<Resource>& resources) {
+  std::set<std::string> names;
+  for (const Resource& each : resources) {
+    if (each.state != LocalizationState::kFailed) names.insert(each.name);
+  }
   for (const auto& name : names) {
     const auto beneath = names.lower_bound(name + "/");
     if (beneath != names.end() && beneath->starts_with(name + "/"))
@@ -58,9 +66,13 @@ Result<> add_resources(Progress& progress, const std::vector<api::LocalResource>
   uint32_t number = progress.last_resource;
   for (const auto& each : asked) {
     const Resource* last = latest[each.name];
-    if (last == nullptr || !last->is_pending() || last->url != each.url || !last->path.empty())
-      all.push_back({++number, each.name, each.url, initial});
+    const bool on_its_way = last != nullptr && last->is_pending() && last->path.empty();
+    if (on_its_way && last->url == each.url) continue;
+    if (on_its_way && !last->initial)
+      std::erase_if(all, [&](const Resource& old) { return old.number == last->number; });
+    all.push_back({++number, each.name, each.url, initial, progress.last_resource + 1});
   }
+  TRY(check_none_nested(all));
   TRY(check_room(all));
   progress.resources = std::move(all);
   progress.last_resource = number;
@@ -124,16 +136,38 @@ void fail_pending(Progress& progress, std::string_view why) {
   }
 }
 
+bool has_staged(const Progress& progress) {
+  return std::any_of(progress.resources.begin(), progress.resources.end(),
+                     [](const Resource& each) { return each.role == Role::kStaged; });
+}
+
+Result<> check_nothing_missing(const Progress& progress) {
+  for (const Resource& failed : progress.resources) {
+    if (failed.state != LocalizationState::kFailed || failed.number <= progress.upgraded_through) continue;
+    const bool needed =
+        std::any_of(progress.resources.begin(), progress.resources.end(), [&](const Resource& each) {
+          return (each.role == Role::kLinked && each.name == failed.name) ||
+                 (each.role == Role::kStaged && each.call == failed.call);
+        });
+    if (needed)
+      return fail(Cause::kState, "nothing was changed, because resource ", quote(failed.name),
+                  " failed: ", failed.diagnostics, "; localize it again, or give --force");
+  }
+  return {};
+}
+
 void link_staged(Container& container) {
   Progress& progress = container.progress;
   release_former(progress);
   progress.swaps.clear();
   for (Resource& each : progress.resources) {
     if (each.role != Role::kStaged) continue;
-    if (Resource* present = find_in_role(progress, each.name, Role::kLinked)) present->role = Role::kFormer;
+    Resource* present = find_in_role(progress, each.name, Role::kLinked);
+    if (present != nullptr) present->role = Role::kFormer;
     each.role = Role::kLinked;
     each.aside = text(each.name, ".before-upgrade-", each.number);
-    progress.swaps.push_back({each.name, link_to(container, each).target, each.aside});
+    progress.swaps.push_back({each.name, link_to(container, each).target, each.aside, "",
+                              present != nullptr ? link_to(container, *present).target : ""});
   }
 }
 
@@ -148,7 +182,7 @@ void link_former(Container& container, bool fully_swapped) {
     if (former != nullptr) former->role = Role::kLinked;
     progress.swaps.push_back({each.name, former != nullptr ? link_to(container, *former).target : "",
                               fully_swapped ? text(each.name, ".before-rollback-", each.number) : "",
-                              each.aside});
+                              each.aside, link_to(container, each).target});
   }
 }
 

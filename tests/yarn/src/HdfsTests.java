@@ -11,6 +11,7 @@ import org.apache.hadoop.fs.permission.FsPermission;
 import org.apache.hadoop.hdfs.HdfsConfiguration;
 import org.apache.hadoop.hdfs.server.datanode.DataNode;
 import org.apache.hadoop.hdfs.server.namenode.NameNode;
+import org.apache.hadoop.metrics2.lib.DefaultMetricsSystem;
 
 /** Bobbin's own localizer, against a real NameNode and DataNode. */
 final class HdfsTests {
@@ -21,6 +22,7 @@ final class HdfsTests {
   @Scenario(STOCK)
   static void webhdfsSourceIsReadAsItsUserAndNeverStale(Cluster cluster) throws Exception {
     Configuration conf = configuration();
+    DefaultMetricsSystem.setMiniClusterMode(true);
     NameNode.format(conf);
     NameNode nameNode = NameNode.createNameNode(new String[0], conf);
     DataNode dataNode = DataNode.createDataNode(new String[0], conf);

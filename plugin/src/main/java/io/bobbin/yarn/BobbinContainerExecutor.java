@@ -26,6 +26,7 @@ public class BobbinContainerExecutor extends LinuxContainerExecutor {
   /** container-executor's answer for a job's status that would mark the node unhealthy. */
   private static final int MASKED_STATUS = 1;
 
+  private final RunningLocalizers localizers = new RunningLocalizers();
   private BobbinCommand bobbin;
   private Context node;
 
@@ -71,13 +72,20 @@ public class BobbinContainerExecutor extends LinuxContainerExecutor {
   /** Hadoop interrupts a localizer that it has replaced, and would count that as a failure. */
   @Override
   public void startLocalizer(LocalizerStartContext start) throws IOException, InterruptedException {
+    localizers.started(start.getLocId());
     try {
       super.startLocalizer(start);
     } catch (IOException e) {
       if (e.getCause() == null || !(e.getCause().getCause() instanceof InterruptedIOException)) {
         throw e;
       }
+    } finally {
+      localizers.ended(start.getLocId());
     }
+  }
+
+  RunningLocalizers localizers() {
+    return localizers;
   }
 
   /** The NodeManager answers an exception by killing the container. */

@@ -53,17 +53,30 @@ final class LocalizerRetirement implements EventHandler<ContainerEvent> {
   /** A failure that names no resource is the localizer's own, which a new one would repeat. */
   private void afterFailure(Container container, ContainerResourceFailedEvent failure) {
     retire(container);
-    List<LocalResourceRequest> abandoned = pending(container);
-    abandoned.removeIf(request -> request.getVisibility() == LocalResourceVisibility.PUBLIC);
     if (failure.getResource() == null) {
-      abandoned.forEach(request -> container.handle(new ContainerResourceFailedEvent(
+      abandoned(container).forEach(request -> container.handle(new ContainerResourceFailedEvent(
           container.getContainerId(), request, failure.getDiagnosticMessage())));
-    } else if (!abandoned.isEmpty()) {
-      Map<LocalResourceVisibility, Collection<LocalResourceRequest>> again =
-          abandoned.stream().collect(Collectors.groupingBy(
-              LocalResourceRequest::getVisibility, Collectors.toCollection(ArrayList::new)));
+    } else if (node.getContainerExecutor() instanceof BobbinContainerExecutor) {
+      ((BobbinContainerExecutor) node.getContainerExecutor()).localizers()
+          .whenNoneRuns(container.getContainerId().toString(), () -> askAgain(container));
+    }
+  }
+
+  private void askAgain(Container container) {
+    Map<LocalResourceVisibility, Collection<LocalResourceRequest>> again =
+        abandoned(container).stream().collect(Collectors.groupingBy(
+            LocalResourceRequest::getVisibility, Collectors.toCollection(ArrayList::new)));
+    // The dispatcher refuses an event from a thread that has been interrupted.
+    Thread.interrupted();
+    if (!again.isEmpty()) {
       events.getEventHandler().handle(new ContainerLocalizationRequestEvent(container, again));
     }
+  }
+
+  private static List<LocalResourceRequest> abandoned(Container container) {
+    List<LocalResourceRequest> requests = pending(container);
+    requests.removeIf(request -> request.getVisibility() == LocalResourceVisibility.PUBLIC);
+    return requests;
   }
 
   private void retire(Container container) {
