@@ -17,9 +17,11 @@ HELPER_SOURCES := \
   helper/records.cpp helper/directories.cpp helper/inheritance.cpp helper/launch.cpp helper/mounts.cpp \
   helper/movable_root.cpp helper/seccomp.cpp helper/control.cpp helper/allocation.cpp helper/user_work.cpp \
   cgroups/cgroup.cpp cgroups/layout.cpp cgroups/parent.cpp cgroups/placement.cpp cgroups/limits.cpp \
-  cgroups/reclaim.cpp cgroups/devices.cpp helper/devices.cpp \
+  cgroups/reclaim.cpp cgroups/devices.cpp helper/devices.cpp helper/monitor.cpp \
+  helper/docker/engine.cpp helper/docker/policy.cpp helper/docker/pattern.cpp helper/docker/staging.cpp \
+  helper/docker/launch.cpp helper/docker/commands.cpp \
   common/config.cpp common/fd.cpp common/ids.cpp common/process.cpp common/socket.cpp common/text.cpp \
-  common/trusted_path.cpp
+  common/terminal.cpp common/trusted_path.cpp
 
 # The other programs take what they need from two archives.
 COMMON_SOURCES := $(wildcard common/*.cpp)
@@ -89,7 +91,7 @@ LIBRARIES := $(EXECUTOR_LIB) $(COMMON_LIB)
 $(BUILD)/%/libexec/bobbin/bobbin-helper: $(call objects,$(HELPER_SOURCES)) $(BUILD)/%.paths.o
 	$(call quiet,LINK) $(LINK) -pie -static-libstdc++ -static-libgcc -o $@ $^ $(CGROUP_LIBS) $(shell pkg-config --libs libcap libseccomp)
 $(BUILD)/%/bin/bobbind: $(call objects,executor/daemon/main.cpp) $(BUILD)/%.paths.o $(LIBRARIES)
-	$(call quiet,LINK) $(LINK) -pie -o $@ $^ $(CGROUP_LIBS) $(shell pkg-config --libs sqlite3)
+	$(call quiet,LINK) $(LINK) -pie -o $@ $^ $(CGROUP_LIBS) $(shell pkg-config --libs sqlite3 re2)
 $(BUILD)/%/libexec/bobbin/bobbin-admin: $(call objects,executor/admin/main.cpp) $(BUILD)/%.paths.o $(LIBRARIES)
 	$(call quiet,LINK) $(LINK) -pie -o $@ $^ $(CGROUP_LIBS)
 $(BUILD)/%/libexec/bobbin/bobbin-localizer: $(call objects,executor/localizer/main.cpp) $(LIBRARIES)

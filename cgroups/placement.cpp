@@ -57,6 +57,18 @@ Result<Placement> place(const Layout& layout, const std::string& parent, const C
   return placement;
 }
 
+Result<Placement> place_in_engines(const Layout& layout, const std::vector<std::string>& directories) {
+  Placement placement;
+  for (const auto& directory : directories) {
+    Place found = TRY(borrow(layout, directory));
+    found.borrowed = false;
+    placement.insert(found.hierarchy == &layout.front() ? placement.begin() : placement.end(), found);
+  }
+  if (!placement.empty() && placement.front().hierarchy == &layout.front()) return placement;
+  return Failure(
+      Error{"Docker has given the container no cgroup in the v2 hierarchy", ENOENT, Cause::kCgroup});
+}
+
 const Place* place_with(const Placement& placement, std::string_view controller) {
   for (const Place& each : placement) {
     if (each.hierarchy->has(controller)) return &each;

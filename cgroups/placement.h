@@ -1,8 +1,8 @@
 // Which cgroups a container is in: one in the v2 hierarchy, and one in each v1 hierarchy that sets its
 // limits or in which the NodeManager names one.
 //
-//   PARENT/monitors          the helper, monitors and workers; in a hierarchy with no place of its own, jobs
-//   too PARENT/containers/c-ID   a container (the prefix keeps an id from being the name of a cgroup file)
+//   PARENT/monitors          the helper, monitors and workers; jobs too, in a hierarchy that sets no limit
+//   PARENT/containers/c-ID   a container (the prefix keeps an id from being the name of a cgroup file)
 #pragma once
 
 #include <vector>
@@ -30,6 +30,9 @@ inline std::string monitors_path(const std::string& parent) { return parent + "/
 // Makes no system call. `borrowed` holds absolute directories.
 Result<Placement> place(const Layout& layout, const std::string& parent, const ContainerId& id,
                         const std::vector<std::string>& borrowed);
+
+// The same for the cgroups that Docker has made for a container. Bobbin sets their limits.
+Result<Placement> place_in_engines(const Layout& layout, const std::vector<std::string>& directories);
 
 // Nothing if the host lacks the controller.
 const Place* place_with(const Placement& placement, std::string_view controller);

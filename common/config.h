@@ -38,6 +38,8 @@ class Config {
   // An error that names the file, the line and the value of a key that is present.
   Failure reject(std::string_view section, std::string_view key, std::string_view expected) const;
 
+  // A directory that [bobbin] names, or else this one in the state directory.
+  Result<std::string> directory(std::string_view key, std::string_view beneath_state) const;
   // The path of Bobbin's parent cgroup beneath the root of each hierarchy.
   Result<std::string> cgroup_parent() const;
   // The same for the NodeManager's, if [cgroups] names it.

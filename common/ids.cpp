@@ -21,6 +21,16 @@ Result<ContainerId> ContainerId::parse(std::string_view name) {
   return ContainerId(name);
 }
 
+bool is_yarn_container_id(const std::string& id) {
+  std::vector<std::string> parts = split(id, '_');
+  if (parts.size() < 5 || parts[0] != "container" || join(parts, "_") != id) return false;
+  const bool has_epoch = parts[1].starts_with('e');
+  if (has_epoch) parts[1].erase(0, 1);
+  return parts.size() == (has_epoch ? 6 : 5) && std::all_of(parts.begin() + 1, parts.end(), [](auto& part) {
+           return parse_number<uint64_t>(part).has_value();
+         });
+}
+
 Result<> check_user_name(std::string_view name) {
   if (name.empty() || name.size() > kMaxUserLength || name == "." || name == ".." || contains(name, '/') ||
       printable(name) != name) {

@@ -28,6 +28,9 @@ class ContainerId {
 
 inline void append(std::string& out, const ContainerId& id) { out += id.str(); }
 
+// container_[eEPOCH_]CLUSTER_APPLICATION_ATTEMPT_NUMBER
+bool is_yarn_container_id(const std::string& id);
+
 // Directory services allow nearly any name, so only what could not be one is refused.
 Result<> check_user_name(std::string_view name);
 

@@ -13,14 +13,15 @@
 #include <vector>
 
 #include "common/devices.h"
+#include "common/docker.h"
 #include "common/fields.h"
 #include "common/ids.h"
 #include "common/resources.h"
 
 namespace bobbin {
 
-enum class Isolation : uint8_t { kHadoop, kStandard, kMovable };
-constexpr auto names_of(Isolation /*tag*/) { return std::array{"hadoop", "standard", "movable"}; }
+enum class Isolation : uint8_t { kHadoop, kStandard, kMovable, kDocker };
+constexpr auto names_of(Isolation /*tag*/) { return std::array{"hadoop", "standard", "movable", "docker"}; }
 
 // A directory to make for a user, beneath one that the service account owns.
 struct GivenDirectory {
@@ -79,7 +80,8 @@ struct Launch {
 };
 
 // Signals a process group. Safe because it is sent as the recorded container's user, and only while the
-// group's leader is in that container's cgroup.
+// group's leader is in that container's cgroup. To one that root's configuration lets run as root, root sends
+// it.
 struct Signal {
   ContainerId id;
   int32_t leader = 0;
@@ -159,14 +161,67 @@ struct DenyDevices {
   BOBBIN_FIELDS(id, module, devices)
 };
 
+// The rest need Docker to be enabled in root's configuration. Root runs the configured binary, with arguments
+// that it builds itself, and with none of the caller's descriptors, environment or files.
+
+// As Launch, with its first six descriptors. Safe because:
+// - the engine starts only Bobbin's init, as a permitted user, with no capability and no new privileges;
+// - whatever goes beyond that must be on an allow-list, and needs an image that root trusts;
+// - a mount's source is opened as the user, and the engine gets that very file;
+// - the cgroup that is recorded bears the id that the engine printed.
+// Privileged containers and service mode, which are off by default, waive the first.
+struct LaunchDocker {
+  Launch launch;
+  DockerOptions docker;
+  std::string output_dir;  // if set, output goes to stdout.txt and stderr.txt there, opened as the user
+  BOBBIN_FIELDS(launch, docker, output_dir)
+};
+
+// Kills a recorded Docker container, removes it from the engine, and removes its record.
+struct ReleaseDocker {
+  ContainerId id;
+  BOBBIN_FIELDS(id)
+};
+
+// Loads one image, with the descriptors of StartWorker. Safe because the archive is opened as a permitted
+// user, and the engine reads only what the cache account's rewriter puts into root's pipe, in which nothing
+// has a name.
+struct LoadImage {
+  std::string user;
+  std::string archive;
+  BOBBIN_FIELDS(user, archive)
+};
+
+// Answers with the command's output. Safe because it reaches only containers with a name of YARN's or of
+// Bobbin's, removes only an image that has no name, and makes a volume only with an allowed driver.
+struct Docker {
+  DockerVerb verb = DockerVerb::kListImages;
+  std::string subject;
+  std::string detail;
+  BOBBIN_FIELDS(verb, subject, detail)
+};
+
+// A shell in a recorded Docker container, if terminals are enabled; it answers with the exit status. Safe
+// because the shell is confined as the job is, and the service account copies to and from the two
+// descriptors.
+struct DockerShell {
+  ContainerId id;
+  Shell shell = Shell::kBash;
+  BOBBIN_FIELDS(id, shell)
+};
+
 }  // namespace op
 
 // The closed table. Anything else fails to decode.
-using Operation = std::variant<op::CheckUser, op::MakeDirectories, op::Launch, op::Signal, op::Freeze,
-                               op::Thaw, op::Kill, op::Release, op::StartWorker, op::SetAllocation,
-                               op::Reclaim, op::DenyDevices, op::SetLinks, op::StartLocalizer>;
+using Operation =
+    std::variant<op::CheckUser, op::MakeDirectories, op::Launch, op::Signal, op::Freeze, op::Thaw, op::Kill,
+                 op::Release, op::StartWorker, op::SetAllocation, op::Reclaim, op::DenyDevices, op::SetLinks,
+                 op::StartLocalizer, op::LaunchDocker, op::ReleaseDocker, op::LoadImage, op::Docker,
+                 op::DockerShell>;
 
 constexpr size_t kMaxRequestBytes = 64 << 10;
+constexpr size_t kMaxOutputBytes = 128 << 10;
+constexpr size_t kMaxReplyBytes = kMaxRequestBytes + kMaxOutputBytes;
 
 // One packet on the helper's standard input. Its first descriptor is a socket for the reply, so the caller
 // sees that socket close if whoever works on the request dies. The operation's own descriptors follow.
@@ -183,7 +238,8 @@ struct Reply {
   uint64_t id = 0;
   std::optional<Error> error;
   uint64_t value = 0;  // CheckUser: the uid
-  BOBBIN_FIELDS(id, error, value)
+  std::string output;  // Docker's
+  BOBBIN_FIELDS(id, error, value, output)
 };
 
 }  // namespace bobbin

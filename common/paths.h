@@ -19,6 +19,7 @@ inline std::string config_file() { return text(kConfigDirectory, "/container-exe
 inline std::string program(std::string_view name) { return text(kPrefix, "/bin/", name); }
 inline std::string internal_program(std::string_view name) { return text(kPrefix, "/libexec/bobbin/", name); }
 inline std::string helper_directory() { return text(kStateDirectory, "/helper"); }
+inline std::string docker_directory() { return text(kStateDirectory, "/docker"); }
 inline std::string daemon_directory() { return text(kStateDirectory, "/daemon"); }
 inline std::string run_directory() { return text(kStateDirectory, "/run"); }
 

@@ -22,6 +22,11 @@ constexpr int kStatusNotPrepared = 155;
 constexpr std::string_view kReady = "ready";
 constexpr std::string_view kGo = "go";
 
+// An init in Docker is not the monitor's child. So it keeps the socket, and says this, and later "exited
+// STATUS".
+constexpr std::string_view kStarted = "started";
+constexpr std::string_view kExited = "exited ";
+
 // In place of either step: "failed STATUS MESSAGE".
 inline void report_start_failure(const Fd& socket, int status, std::string_view message) {
   (void)send_bytes(socket, text("failed ", status, " ", printable(message.substr(0, 1000))));

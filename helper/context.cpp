@@ -51,6 +51,7 @@ Result<cgroups::Cgroup> Context::open_cgroup(const cgroups::Place& place) const 
 }
 
 Result<cgroups::Placement> Context::placement_of(const ContainerId& id, const Record& record) const {
+  if (record.isolation == Isolation::kDocker) return cgroups::place_in_engines(layout, record.docker.cgroups);
   return cgroups::place(layout, record.cgroup_parent, id, record.borrowed_cgroups);
 }
 

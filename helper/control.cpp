@@ -56,7 +56,8 @@ Result<> perform(const Context& helper, const op::Signal& request, Call& /*call*
   if (!contains(TRY(TRY(helper.cgroup_of(request.id)).processes()), request.leader)) {
     return fail_with_errno(ESRCH, "process ", request.leader, " is not in container ", request.id);
   }
-  TRY(become_shielded(Account{record.user, "", record.uid, record.gid, {}}, helper.service.account));
+  if (!record.docker.runs_as_images_user)
+    TRY(become_shielded(Account{record.user, "", record.uid, record.gid, {}}, helper.service.account));
   return signal_group(leader, request.leader, request.signal);
 }
 
@@ -77,6 +78,8 @@ Result<> perform(const Context& helper, const op::Release& request, Call& /*call
   auto found = helper.records.read(request.id);
   if (failed_with(found, ENOENT)) return helper.records.remove(request.id);
   const Record record = TRY(std::move(found));
+  if (record.isolation == Isolation::kDocker)
+    return fail(Cause::kInvalid, "a Docker container has a release of its own");
   auto placement = helper.placement_of(request.id, record);
   // After a reboot the hierarchy of a borrowed cgroup may be gone.
   if (!placement) placement = cgroups::place(helper.layout, record.cgroup_parent, request.id, {});

@@ -57,10 +57,13 @@ Result<Inheritance> Inheritance::of_process(pid_t pid, uid_t owner) {
   return found;
 }
 
-Result<> Inheritance::apply() const {
-  TRY(check(setpriority(PRIO_PROCESS, 0, nice_), "set nice level ", nice_));
+Result<> Inheritance::apply() const { return apply_to(0); }
+
+Result<> Inheritance::apply_to(pid_t pid) const {
+  TRY(check(setpriority(PRIO_PROCESS, pid, nice_), "set nice level ", nice_));
   for (int resource = 0; resource < RLIM_NLIMITS; ++resource) {
-    TRY(check(setrlimit(resource, &limits_[resource]), "inherit resource limit ", resource));
+    TRY(check(prlimit(pid, static_cast<__rlimit_resource>(resource), &limits_[resource], nullptr),
+              "inherit resource limit ", resource));
   }
   return {};
 }

@@ -24,6 +24,7 @@ class Inheritance {
   static Result<Inheritance> of_process(pid_t pid, uid_t owner);
 
   Result<> apply() const;
+  Result<> apply_to(pid_t pid) const;
   int oom_score() const { return oom_score_; }
 
  private:

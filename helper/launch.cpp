@@ -14,8 +14,8 @@
 #include "common/process.h"
 #include "common/start_signal.h"
 #include "helper/directories.h"
+#include "helper/monitor.h"
 #include "helper/mounts.h"
-#include "helper/perform.h"
 #include "helper/privilege.h"
 
 namespace bobbin::helper {
@@ -33,26 +33,19 @@ class Launcher {
     TRY(give_directories(helper_.service, user_, request_.directories));
     const auto placement =
         TRY(cgroups::place(helper_.layout, helper_.cgroup_parent, request_.id, request_.borrowed_cgroups));
-    TRY(write_record());
+    TRY(helper_.records.create(request_.id, record_of(helper_, request_, user_, inherited_)));
     TRY(blame(Cause::kCgroup, prepare_cgroups(placement)));
     start_signal_ = TRY(make_packet_pair());
     TRY(check(prctl(PR_SET_CHILD_SUBREAPER, 1), "become a subreaper"));
     const pid_t pid = TRY(clone_into_cgroup());
     if (pid == 0) run_first_process();
-    return become_monitor(pid);
+    return become_monitor(helper_, request_, call_, {pid, user_.account().uid}, cgroups_.front(),
+                          start_signal_.first);
   }
 
  private:
   bool confined() const { return request_.isolation != Isolation::kHadoop; }
   int descriptor(size_t index) const { return call_.descriptors[index].get(); }
-
-  Result<> write_record() const {
-    const Account& user = user_.account();
-    return helper_.records.create(
-        request_.id,
-        {user.name, user.uid, user.gid, request_.isolation, inherited_.oom_score(), helper_.cgroup_parent,
-         request_.borrowed_cgroups, request_.directories, request_.binds, request_.work_dir});
-  }
 
   Result<> prepare_cgroups(const cgroups::Placement& placement) {
     for (const cgroups::Place& place : placement) {
@@ -128,24 +121,6 @@ class Launcher {
     return numbers;
   }
 
-  // Returns only on failure; the init then sees its socket close, and ends without running the job.
-  // cgroup.kill gives the monitor nothing that the service account could not ask for with op::Kill.
-  Result<> become_monitor(pid_t first_process) {
-    const Fd kill = TRY(cgroups_.front().open("cgroup.kill", O_WRONLY));
-    const Fd events = TRY(cgroups_.front().open("cgroup.events", O_RDONLY));
-    TRY(check(setsid(), "setsid"));
-    TRY(helper_.callers_own.apply());
-    TRY(forbid_new_privileges());
-    TRY(become(helper_.service.account));
-    call_.answer(0);
-    return execute(helper_.programs.monitor,
-                   {"bobbin-monitor", request_.id.str(), text(first_process), text(user_.account().uid),
-                    request_.pid_file},
-                   {},
-                   {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO, descriptor(Launch::kStatusFile),
-                    descriptor(Launch::kLifeline), start_signal_.first.get(), kill.get(), events.get()});
-  }
-
   const Context& helper_;
   const Launch& request_;
   Call& call_;
@@ -160,14 +135,12 @@ class Launcher {
 Result<> perform(const Context& helper, const Launch& request, Call& call) {
   if (call.descriptors.size() < Launch::kFirstFile)
     return fail(Cause::kInvalid, "a launch needs ", int{Launch::kFirstFile}, " descriptors");
+  if (request.isolation == Isolation::kDocker)
+    return fail(Cause::kInvalid, "a Docker container has a launch of its own");
   if (request.isolation != Isolation::kMovable && !request.binds.empty())
     return fail(Cause::kInvalid, "only a movable container takes binds");
   PermittedUser user = TRY(PermittedUser::check(request.user));
-  const Inheritance inherited =
-      request.inherit_from == 0
-          ? helper.callers_own
-          : TRY(context(Inheritance::of_process(request.inherit_from, helper.service.account.uid),
-                        "read the caller's limits"));
+  const Inheritance inherited = TRY(inheritance_for(helper, request));
   return Launcher(helper, request, call, std::move(user), inherited).run();
 }
 

@@ -14,8 +14,9 @@ namespace bobbin::helper {
 namespace {
 
 // A caller that does not read its replies loses them; it cannot make root wait.
-void send_reply(const Fd& socket, uint64_t id, const Result<uint64_t>& result) {
-  const Reply reply{id, result ? std::nullopt : std::optional(result.error()), result.value_or(0)};
+void send_reply(const Fd& socket, uint64_t id, const Result<uint64_t>& result,
+                const std::string& output = "") {
+  const Reply reply{id, result ? std::nullopt : std::optional(result.error()), result.value_or(0), output};
   (void)send_bytes(socket, wire::encode(reply), {}, MSG_DONTWAIT);
 }
 
@@ -74,7 +75,7 @@ Result<> serve(Fd& channel) {
 }  // namespace
 
 void Call::answer(const Result<uint64_t>& result) {
-  if (reply) send_reply(reply, id, result);
+  if (reply) send_reply(reply, id, result, output);
   reply.close();
 }
 

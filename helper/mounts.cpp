@@ -3,6 +3,7 @@
 #include <sys/mount.h>
 // libmount's header comes second, because it defines whichever MS_ flags it does not find.
 #include <libmount.h>
+#include <sys/sendfile.h>
 #include <unistd.h>
 
 #include <cstdlib>
@@ -37,6 +38,22 @@ Result<> mount_on(const Fd& directory, const char* type, const std::string& opti
   if (!parsed) return fail("parse mount options ", options);
   TRY(check(fchdir(directory.get()), "enter the place for ", type));
   return check(mount(type, ".", type, flags, data.get()), "mount ", type);
+}
+
+Result<> attach(const Fd& tree, const Fd& target) {
+  return check(
+      move_mount(tree.get(), "", target.get(), "", MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH),
+      "move_mount");
+}
+
+Result<Fd> copy_init(const Fd& directory, const Fd& init) {
+  const Fd copy = TRY(open_beneath(directory, "init", O_WRONLY | O_CREAT | O_EXCL, 0755));
+  const off_t size = TRY(init.status()).st_size;
+  for (off_t offset = 0; offset < size;) {
+    if (sendfile(copy.get(), init.get(), &offset, size - offset) <= 0)
+      return fail_with_errno(errno, "copy the init");
+  }
+  return open_beneath(directory, "init", O_PATH);
 }
 
 Result<> set_propagation(unsigned long flag) {

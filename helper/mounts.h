@@ -1,4 +1,4 @@
-// The mount tables of the standard and movable isolation levels. Call these in a new mount namespace.
+// Mounting. The last three are for a new mount namespace.
 #pragma once
 
 #include "common/fd.h"
@@ -9,6 +9,12 @@ namespace bobbin::helper {
 
 // Mounts a new file system on an open directory. `options` are as in fstab.
 Result<> mount_on(const Fd& directory, const char* type, const std::string& options);
+
+// Puts a tree from open_tree on an open directory or file.
+Result<> attach(const Fd& tree, const Fd& target);
+
+// Copies the init to `init` in the directory, and opens the copy.
+Result<Fd> copy_init(const Fd& directory, const Fd& init);
 
 // Changes how mounts spread to and from the host, for the whole table.
 Result<> set_propagation(unsigned long flag);

@@ -1,7 +1,6 @@
 // CRIU cannot restore a copy of an arbitrary host's mounts. So a movable container gets a tmpfs root, and
 // on it a few non-recursive binds, which a restore can point at the same things on another node.
 #include <sys/mount.h>
-#include <sys/sendfile.h>
 #include <sys/syscall.h>
 #include <sys/sysmacros.h>
 #include <unistd.h>
@@ -54,12 +53,6 @@ Result<Fd> clone_mount(const Fd& source, uint64_t restrictions) {
   return tree;
 }
 
-Result<> attach(const Fd& tree, const Fd& target) {
-  return check(
-      move_mount(tree.get(), "", target.get(), "", MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH),
-      "move_mount");
-}
-
 Result<> add_system_path(const Fd& root, const std::string& path) {
   std::array<char, PATH_MAX + 1> target{};
   if (readlink(path.c_str(), target.data(), PATH_MAX) > 0 && split_path(path).parent == "/") {
@@ -104,18 +97,6 @@ Result<> add_fixtures(const Fd& root) {
   return {};
 }
 
-// A checkpoint then carries its own init, and outlives an upgrade of Bobbin.
-Result<Fd> copy_init(const Fd& root, const Fd& init) {
-  const Fd directory = TRY(mount_point(root, "bobbin"));
-  const Fd copy = TRY(open_beneath(directory, "init", O_WRONLY | O_CREAT | O_EXCL, 0755));
-  const off_t size = TRY(init.status()).st_size;
-  for (off_t offset = 0; offset < size;) {
-    if (sendfile(copy.get(), init.get(), &offset, size - offset) <= 0)
-      return fail_with_errno(errno, "copy the init");
-  }
-  return open_beneath(directory, "init", O_PATH);
-}
-
 // In this namespace only, the new root covers the helper's own directory, which is sure to exist.
 Result<Fd> make_root() {
   TRY(set_propagation(MS_PRIVATE));
@@ -134,7 +115,8 @@ Result<> enter_root(const Fd& root) {
 Result<Fd> mount_movable(const PermittedUser& user, const std::vector<Bind>& binds, const Fd& init) {
   const Fd root = TRY(make_root());
   TRY(add_fixtures(root));
-  Fd program = TRY(copy_init(root, init));
+  // A checkpoint then carries its own init, and outlives an upgrade of Bobbin.
+  Fd program = TRY(copy_init(TRY(mount_point(root, "bobbin")), init));
   for (const char* path : kSystemPaths) TRY(context(add_system_path(root, path), "bind ", path));
   std::vector<Fd> trees;
   trees.reserve(binds.size());

@@ -11,6 +11,7 @@ struct Call {
   uint64_t id = 0;
   Fd reply;
   std::vector<Fd> descriptors;  // the operation's own
+  std::string output;           // goes with the answer
 
   // The first answer counts. An operation that ends in exec answers before it does.
   void answer(const Result<uint64_t>& result);
@@ -33,6 +34,14 @@ Result<> perform(const Context& helper, const op::StartWorker& request, Call& ca
 Result<> perform(const Context& helper, const op::DenyDevices& request, Call& call);
 Result<> perform(const Context& helper, const op::SetLinks& request, Call& call);
 Result<> perform(const Context& helper, const op::StartLocalizer& request, Call& call);
+Result<> perform(const Context& helper, const op::LaunchDocker& request, Call& call);
+Result<> perform(const Context& helper, const op::ReleaseDocker& request, Call& call);
+Result<> perform(const Context& helper, const op::LoadImage& request, Call& call);
+Result<> perform(const Context& helper, const op::Docker& request, Call& call);
+Result<> perform(const Context& helper, const op::DockerShell& request, Call& call);
+
+// The steps from root to the account, for a worker or a localizer.
+Result<> become_worker(const Context& helper, const Account& account, const Call& call);
 
 template <class Operation>
 constexpr bool kRunsInline = std::is_same_v<Operation, op::Freeze> || std::is_same_v<Operation, op::Thaw> ||

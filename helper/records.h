@@ -10,6 +10,13 @@
 
 namespace bobbin::helper {
 
+struct DockerRecord {
+  std::string parent;  // the NodeManager's cgroup, if the engine was given it
+  std::vector<std::string> cgroups;
+  bool runs_as_images_user = false;
+  BOBBIN_FIELDS(parent, cgroups, runs_as_images_user)
+};
+
 struct Record {
   static constexpr uint32_t kVersion = 1;
   std::string user;
@@ -22,8 +29,9 @@ struct Record {
   std::vector<GivenDirectory> directories;
   std::vector<Bind> binds;
   std::string work_dir;
+  DockerRecord docker;
   BOBBIN_FIELDS(user, uid, gid, isolation, oom_score, cgroup_parent, borrowed_cgroups, directories, binds,
-                work_dir)
+                work_dir, docker)
 };
 
 class Records {
@@ -31,6 +39,7 @@ class Records {
   static Result<Records> open();
 
   Result<> create(const ContainerId& id, const Record& record) const;
+  Result<> replace(const ContainerId& id, const Record& record) const;
   // Fails with ENOENT if there is none, or if a launch died before it had written a byte.
   Result<Record> read(const ContainerId& id) const;
   Result<> remove(const ContainerId& id) const;

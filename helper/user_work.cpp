@@ -10,6 +10,13 @@
 namespace bobbin::helper {
 namespace {
 
+Failure run_program(const Fd& program, const char* name, Call& call) {
+  call.answer(0);
+  return execute(program, {name}, {}, numbers_of(call.descriptors));
+}
+
+}  // namespace
+
 Result<> become_worker(const Context& helper, const Account& account, const Call& call) {
   if (call.descriptors.size() != op::StartWorker::kCount)
     return fail(Cause::kInvalid, "a worker needs ", int{op::StartWorker::kCount}, " descriptors");
@@ -19,13 +26,6 @@ Result<> become_worker(const Context& helper, const Account& account, const Call
   umask(027);
   return become(account);
 }
-
-Failure run_program(const Fd& program, const char* name, Call& call) {
-  call.answer(0);
-  return execute(program, {name}, {}, numbers_of(call.descriptors));
-}
-
-}  // namespace
 
 Result<> perform(const Context& /*helper*/, const op::CheckUser& request, Call& call) {
   call.answer(TRY(PermittedUser::check(request.user)).account().uid);

@@ -219,4 +219,19 @@ Findings check_daemon() {
   return {{"daemon", Status::kOk, text("running, pid ", answer->pid)}};
 }
 
+// Other jobs run without the engine, so its absence is no failure of the node's.
+Findings check_docker(const Config& config) {
+  if (!docker_is_enabled(config) || !client::is_manager()) return {};
+  const auto listed = client::Client().call<api::ImagesReply>("ListImages", api::Nothing{});
+  if (!listed) return {{"docker", Status::kWarn, listed.error().message, "systemctl restart docker"}};
+  Findings findings = {
+      {"docker", Status::kOk, text("the engine answers, and holds ", listed->images.size(), " images")}};
+  for (const char* waiver : {"docker.privileged-containers.enabled", "docker.service-mode.enabled"}) {
+    if (config.enabled(kDockerSection, waiver))
+      findings.push_back(
+          {"docker", Status::kWarn, text(waiver, " is on, so the service account can become root")});
+  }
+  return findings;
+}
+
 }  // namespace bobbin::admin

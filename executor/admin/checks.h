@@ -31,6 +31,7 @@ Findings check_files(const Service& service, const daemon::Settings& settings);
 Findings check_mounts();
 Findings check_pause(const daemon::Settings& settings);
 Findings check_daemon();
+Findings check_docker(const Config& config);
 Findings check_strays(const daemon::Settings& settings);
 
 // Nothing unless `path` is on a mount with the option, such as "noexec".

@@ -43,6 +43,7 @@ Report examine() {
   if (report.ok) report.add(check_daemon());
   if (report.ok)
     report.add(Config::load().and_then(daemon::Settings::from).map(check_strays).value_or(Findings{}));
+  if (report.ok) report.add(Config::load().map(check_docker).value_or(Findings{}));
   return report;
 }
 

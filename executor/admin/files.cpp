@@ -20,6 +20,7 @@ std::vector<Expectation> expected_files(const Service& service, const daemon::Se
       {paths::internal_program("bobbin-localizer"), false, 0, 0, 0711},
       {paths::kStateDirectory, true, 0, 0, 0755},
       {paths::helper_directory(), true, 0, 0, 0700},
+      {paths::docker_directory(), true, 0, 0, 0700},
       {settings.cache_dir, true, 0, 0, 0755},
       {settings.cache_dir + "/public", true, cache_uid, 0, 0711},
       {settings.cache_dir + "/private", true, uid, gid, 0711},

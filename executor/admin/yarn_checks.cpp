@@ -21,11 +21,8 @@ struct Unserved {
 };
 constexpr auto kUnserved = std::to_array<Unserved>({
     {kTopSection, "feature.tc.enabled", "traffic control"},
-    {kTopSection, "feature.docker.enabled", "Docker containers"},
-    {"docker", kModuleEnabledKey, "Docker containers"},
     {kTopSection, "feature.runc.enabled", "runc containers"},
     {"runc", kModuleEnabledKey, "runc containers"},
-    {kTopSection, "feature.terminal.enabled", "a terminal in a container"},
 });
 
 void check_features(const Config& config, Findings& findings) {
@@ -154,7 +151,7 @@ class SiteCheck {
     if (strcasecmp(setting("resource.network.enabled").c_str(), "true") == 0)
       fault("yarn.nodemanager.resource.network.enabled needs traffic control, which Bobbin does not serve");
     for (const auto& runtime : split(setting("runtime.linux.allowed-runtimes"), ',')) {
-      if (strcasecmp(runtime.c_str(), "docker") != 0 && strcasecmp(runtime.c_str(), "runc") != 0) continue;
+      if (strcasecmp(runtime.c_str(), "runc") != 0) continue;
       findings_.push_back({kCheck, Status::kWarn,
                            text(path_, ": yarn.nodemanager.runtime.linux.allowed-runtimes has ", runtime,
                                 ", which Bobbin does not serve: a job that asks for it fails")});

@@ -31,6 +31,38 @@ struct LinkParameters {
   BOBBIN_FIELDS(id, name, target)
 };
 
+struct LoadImagesParameters {
+  std::string id;
+  std::string user;
+  std::string image_file;
+  std::string image;
+  std::vector<LocalResource> resources;
+  BOBBIN_FIELDS(id, user, image_file, image, resources)
+};
+
+struct DockerParameters {
+  DockerVerb verb = DockerVerb::kListImages;
+  std::string subject;
+  std::string detail;
+  BOBBIN_FIELDS(verb, subject, detail)
+};
+
+struct OutputReply {
+  std::string output;
+  BOBBIN_FIELDS(output)
+};
+
+struct ShellParameters {
+  std::string id;
+  Shell shell = Shell::kBash;
+  BOBBIN_FIELDS(id, shell)
+};
+
+struct ShellReply {
+  int32_t exit_status = 0;
+  BOBBIN_FIELDS(exit_status)
+};
+
 struct DenyDevicesParameters {
   std::string id;
   DeviceModule module = DeviceModule::kDevices;

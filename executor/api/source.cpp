@@ -75,13 +75,15 @@ Result<> take_option(Source& source, std::string_view option) {
     source.visibility = *visibility;
   } else if (option == "archive") {
     source.archive = true;
+  } else if (option == "image") {
+    source.image = true;
   } else if (option.starts_with("sha256=")) {
     source.sha256 = lower(secret_of(option, '='));
     if (source.sha256.size() != 64 || source.sha256.find_first_not_of(kHex) != kNowhere)
       return fail("sha256 must be 64 hexadecimal digits");
   } else {
     return fail("unknown option ", quote(option.substr(0, option.find('='))),
-                ": the options are archive, sha256=HEX, public, private and application");
+                ": the options are archive, image, sha256=HEX, public, private and application");
   }
   return {};
 }
@@ -94,6 +96,7 @@ Result<Source> with_options(std::string_view fragment) {
     if (enum_named<Visibility>(option) && ++visibilities > 1)
       return fail("give only one of public, private and application");
   }
+  if (source.image && source.archive) return fail("an image is loaded as it is: leave out archive");
   return source;
 }
 

@@ -23,7 +23,8 @@ struct Source {
   bool archive = false;
   std::string sha256;  // in lower case
   Visibility visibility = Visibility::kPrivate;
-  BOBBIN_FIELDS(scheme, location, archive, sha256, visibility)
+  bool image = false;  // for Docker to load
+  BOBBIN_FIELDS(scheme, location, archive, sha256, visibility, image)
 
   static Result<Source> parse(std::string_view url);
 

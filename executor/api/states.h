@@ -42,11 +42,13 @@ enum class Trigger : uint8_t {
   kEnded,
   kLocalize,
   kLocalized,
-  kReinitialize
+  kReinitialize,
+  kPrepare,
+  kPrepared
 };
 constexpr auto names_of(Trigger /*tag*/) {
-  return std::array{"start",  "started", "interrupted", "pause",    "frozen",    "resume",
-                    "thawed", "kill",    "ended",       "localize", "localized", "reinitialize"};
+  return std::array{"start", "started", "interrupted", "pause",     "frozen",       "resume",  "thawed",
+                    "kill",  "ended",   "localize",    "localized", "reinitialize", "prepare", "prepared"};
 }
 
 struct Transition {
@@ -57,7 +59,11 @@ struct Transition {
 
 constexpr auto kTransitions = std::to_array<Transition>({
     {State::kLocalizing, Trigger::kLocalized, State::kQueued},
+    {State::kLocalizing, Trigger::kPrepare, State::kPreparing},
     {State::kLocalizing, Trigger::kEnded, State::kComplete},
+    {State::kPreparing, Trigger::kPrepared, State::kQueued},
+    {State::kPreparing, Trigger::kLocalize, State::kLocalizing},
+    {State::kPreparing, Trigger::kEnded, State::kComplete},
     {State::kQueued, Trigger::kLocalize, State::kLocalizing},
     {State::kQueued, Trigger::kStart, State::kStarting},
     {State::kQueued, Trigger::kEnded, State::kComplete},

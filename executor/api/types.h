@@ -23,6 +23,13 @@ struct Limits {
   BOBBIN_FIELDS(memory_bytes, cpus, pids)
 };
 
+struct DockerLaunch {
+  DockerOptions options;
+  std::string work_dir;  // empty for the image's
+  bool again = false;    // a relaunch: all is as it was the time before
+  BOBBIN_FIELDS(options, work_dir, again)
+};
+
 // A launch whose directories, cgroups and limits a NodeManager owns.
 struct NodeManagerLaunch {
   std::string work_dir;
@@ -34,8 +41,9 @@ struct NodeManagerLaunch {
   std::vector<PlannedPath> files;
   std::vector<std::string> shared_directories;  // what a movable container sees at the host's paths
   Affinity affinity;
+  std::optional<DockerLaunch> docker;
   BOBBIN_FIELDS(work_dir, log_dir, pid_file, cgroups, given_directories, directories, files,
-                shared_directories, affinity)
+                shared_directories, affinity, docker)
 };
 
 // With `attach`, the call carries these descriptors, and then one for each of NodeManagerLaunch::files.
@@ -62,8 +70,10 @@ struct Spec {
   std::optional<NodeManagerLaunch> nodemanager;
   std::vector<LocalResource> resources;
   std::optional<std::string> application;
+  std::optional<std::string> image;
+  std::optional<std::string> image_file;
   BOBBIN_FIELDS(id, user, command, environment, execution_type, isolation, limits, attach, auto_remove, token,
-                nodemanager, resources, application)
+                nodemanager, resources, application, image, image_file)
 };
 
 enum class PausedBy : uint8_t { kOperator, kNodeManager, kScheduler };
@@ -111,9 +121,10 @@ struct Container {
   std::string application;
   uint32_t starts = 0;
   bool can_roll_back = false;
+  std::optional<std::string> image;
   BOBBIN_FIELDS(id, user, state, exit_status, diagnostics, oom_killed, execution_type, isolation, nodemanager,
                 command, pid, monitor_pid, cgroup, work_dir, log_dir, limits, usage, paused_by, waiting_for,
-                created_at, started_at, finished_at, localization, application, starts, can_roll_back)
+                created_at, started_at, finished_at, localization, application, starts, can_roll_back, image)
 };
 
 struct Event {
@@ -220,6 +231,22 @@ struct CacheReply {
   uint64_t bytes = 0;
   uint64_t limit_bytes = 0;
   BOBBIN_FIELDS(entries, bytes, limit_bytes)
+};
+
+struct Image {
+  std::string id;
+  std::vector<std::string> tags;
+  std::vector<std::string> names;
+  uint64_t bytes = 0;
+  bool loaded = false;
+  bool in_use = false;
+  std::optional<std::string> used_at;
+  BOBBIN_FIELDS(id, tags, names, bytes, loaded, in_use, used_at)
+};
+
+struct ImagesReply {
+  std::vector<Image> images;
+  BOBBIN_FIELDS(images)
 };
 
 struct ContainerReply {

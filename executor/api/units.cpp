@@ -95,6 +95,10 @@ Result<uint32_t> parse_duration_ms(std::string_view duration) {
 Result<int> parse_signal(std::string_view name) {
   if (const auto number = parse_number<int>(name); number && *number >= 0 && *number < NSIG) return *number;
   const std::string wanted = upper(name);
+  for (int number = SIGRTMIN; number <= SIGRTMAX; ++number) {
+    const std::string known = text("RTMIN+", number - SIGRTMIN);
+    if (wanted == known || wanted == "SIG" + known) return number;
+  }
   for (int number = 1; number < NSIG; ++number) {
     const char* known = sigabbrev_np(number);
     if (known != nullptr && (wanted == known || wanted == text("SIG", known))) return number;

@@ -34,6 +34,9 @@ Result<int> cache_ls(const Options& options);
 Result<int> cache_prune(const Options& options);
 Result<int> link(const Options& options);
 
+Result<int> images(const Options& options);
+Result<int> prepare(const Options& options);
+
 Result<std::vector<api::LocalResource>> parse_resources(const Options& options);
 Result<api::Limits> parse_limits(const Options& options);
 

@@ -69,6 +69,7 @@ Rows status_rows(const api::Container& container) {
   add("type",
       text(name_of(container.execution_type), container.nodemanager ? ", under the NodeManager" : ""));
   add("isolation", std::string(name_of(container.isolation)));
+  add("image", container.image.value_or(""));
   add("limits", show_limits(container.limits));
   if (container.usage) add_usage(container, *container.usage, rows);
   if (container.pid != 0) add("pid", text(container.pid));

@@ -51,6 +51,20 @@ class Builder {
         .value("--cpus", "N", &Options::cpus, "CPU limit, such as 1.5")
         .value("--pids", "N", &Options::pids, "Limit on processes and threads");
   }
+  Builder& image() {
+    return value("--image-file", "REGEX", &Options::image_file,
+                 "Load each resource whose whole name matches, as a Docker image")
+        .value("--image", "NAME", &Options::image,
+               "Run this image from those archives; with none, from the engine");
+  }
+  Builder& user() {
+    app_.add_option("--user", options_.user, "Whom the job runs as")->type_name("NAME")->required();
+    return *this;
+  }
+  Builder& for_plugin() {
+    app_.add_flag("--nodemanager", options_.nodemanager, "The NodeManager asks")->required();
+    return *this;
+  }
   Builder subcommand(const char* name, const char* summary) {
     return {*app_.add_subcommand(name, summary), options_};
   }
@@ -66,16 +80,13 @@ void describe_run(Builder command) {
   command.does(
       run,
       "  bobbin run --user alice -- id\n"
-      "  bobbin run -d --id sort1 --user alice --memory 2G --opportunistic -- sort -o out /data/big\n\n"
+      "  bobbin run -d --id sort1 --user alice --memory 2G --opportunistic -- sort -o out /data/big\n"
+      "  bobbin run --user alice --resource app.tar=/srv/app.tar --image-file app.tar -- /app/serve\n\n"
       "The job starts in a new work directory. Exit status: the job's; 125 if Bobbin failed,\n"
-      "126 if the command cannot be run, 127 if it was not found, 155 if a resource failed.");
+      "126 if the command cannot be run, 127 if it was not found, 155 if a resource or image failed.");
   command.flag("-d,--detach", &Options::detach, "Print the id and return; output goes to `bobbin logs`");
   command.value("--id", "ID", &Options::id, "The container's name (default: random)");
-  command.app()
-      .add_option("--user", command.options().user, "Whom the job runs as")
-      ->type_name("NAME")
-      ->required();
-  command.limits().flag("--opportunistic", &Options::opportunistic, "Let the container be paused");
+  command.user().limits().flag("--opportunistic", &Options::opportunistic, "Let the container be paused");
   command.flag("--movable", &Options::movable, "The same as --isolation movable");
   command.value("--isolation", "LEVEL", &Options::isolation, "hadoop, standard (default) or movable");
   command.repeated("--env", "NAME=VALUE", &Options::environment, "Set a variable; may be repeated");
@@ -83,7 +94,7 @@ void describe_run(Builder command) {
                    "Put a file in the work directory first; may be repeated. See `bobbin localize --help`");
   command.value("--application", "NAME", &Options::application,
                 "Share #application resources with the user's other containers of this name");
-  command.json();
+  command.image().json();
 }
 
 void describe_daemon(Builder command) {
@@ -160,10 +171,29 @@ void describe_cache(Builder command) {
 void describe_link(Builder command) {
   command.does(link, "  bobbin link --nodemanager container_1_0001_01_000002 a.jar /data/filecache/10/a.jar")
       .ids(false);
-  command.app().add_flag("--nodemanager", command.options().nodemanager, "The NodeManager asks")->required();
+  command.for_plugin();
   command.repeated("LINK", "NAME TARGET", &Options::resources, "The link, and where it leads")
       ->required()
       ->expected(2);
+}
+
+void describe_images(Builder command) {
+  command.does(images, "  bobbin images --json\n  bobbin images prune").json();
+  command.flag("--prune", &Options::prune, "Remove what Bobbin loaded and nothing uses, and list that");
+  command.subcommand("prune", "The same as --prune")
+      .json()
+      .app()
+      .callback([&prune = command.options().prune] { prune = true; });
+}
+
+void describe_prepare(Builder command) {
+  command.does(prepare,
+               "  bobbin prepare --nodemanager container_1_0001_01_000002 --user alice --image-file a.tar "
+               "a.tar=/data/a.tar");
+  command.ids(false).for_plugin().user().image();
+  command.repeated("RESOURCE", "NAME=PATH", &Options::resources, "What the NodeManager has localized")
+      ->expected(0, -1)
+      ->allow_extra_args();
 }
 
 struct Entry {
@@ -215,6 +245,9 @@ constexpr auto kCommands = std::to_array<Entry>({
     {"commit", "Keep the last upgrade, and release what a rollback would need",
      [](Builder command) { command.does(commit, "  bobbin commit zk").ids(false).json(); }},
     {"cache", "List or prune the cache of resources", describe_cache},
+    {"images", "List the node's Docker images, or prune those that Bobbin loaded", describe_images},
+    {"prepare", "For the YARN plug-in: load a container's images, and print the id of the one to run",
+     describe_prepare},
     {"link", "For the YARN plug-in: link a file that the NodeManager has localized", describe_link},
     {"kill", "End a container: TERM, then KILL after a grace period",
      [](Builder command) {

@@ -27,6 +27,7 @@ struct Options {
   bool force = false;
   bool usage = false;
   bool wait = false;
+  bool prune = false;
   std::optional<std::string> id;
   std::string user;
   std::optional<std::string> memory;
@@ -37,6 +38,8 @@ struct Options {
   std::optional<std::string> service_user;
   std::optional<std::string> application;
   std::optional<std::string> probation;
+  std::optional<std::string> image;
+  std::optional<std::string> image_file;
   std::vector<std::string> resources;
   std::vector<std::string> environment;
   std::vector<std::string> job;

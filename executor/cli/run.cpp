@@ -31,10 +31,13 @@ Result<Isolation> parse_isolation(const Options& options) {
 
 // The client chooses the id and a token, so that it can repeat the call if the daemon dies.
 Result<api::Spec> make_spec(const Options& options) {
-  if (options.job.empty()) return fail("run: the command is missing: give it after `--`");
+  const bool may_have_image = options.image || options.image_file || !options.resources.empty();
+  if (options.job.empty() && !may_have_image) return fail("run: the command is missing: give it after `--`");
   api::Spec spec{options.id.value_or(random_hex(12)), options.user, options.job, options.environment};
   spec.execution_type = options.opportunistic ? ExecutionType::kOpportunistic : ExecutionType::kGuaranteed;
-  spec.isolation = TRY(parse_isolation(options));
+  if (options.isolation || options.movable) spec.isolation = TRY(parse_isolation(options));
+  spec.image = options.image;
+  spec.image_file = options.image_file;
   spec.limits = TRY(parse_limits(options));
   spec.attach = spec.auto_remove = !options.detach;
   spec.token = random_hex(32);
@@ -119,7 +122,7 @@ void say_why_it_waits(const api::Container& container) {
 Result<> hear_early_reply(const json::Value& reply, ProgressBar& bar) {
   const auto container = TRY(json::to<api::Container>(reply["container"]));
   container.state == State::kLocalizing ? bar.show(container.localization) : bar.clear();
-  say_why_it_waits(container);
+  if (container.state == State::kQueued) say_why_it_waits(container);
   return {};
 }
 

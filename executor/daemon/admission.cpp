@@ -35,11 +35,39 @@ void drop_overridden(std::vector<std::string>& environment) {
   environment.assign(std::make_move_iterator(kept.rbegin()), std::make_move_iterator(kept.rend()));
 }
 
+std::optional<std::string> variable(const api::Spec& spec, std::string_view name) {
+  for (const auto& each : spec.environment) {
+    if (each.starts_with(text(name, "="))) return each.substr(name.size() + 1);
+  }
+  return std::nullopt;
+}
+
+// Under a NodeManager, the plug-in has acted on YARN's variables already.
+Result<> settle_isolation(api::Spec& spec, const Settings& settings) {
+  if (!spec.nodemanager && !spec.image_file)
+    spec.image_file = variable(spec, "YARN_CONTAINER_RUNTIME_DOCKER_IMAGE_FILE");
+  if (!spec.nodemanager && !spec.image) spec.image = variable(spec, "YARN_CONTAINER_RUNTIME_DOCKER_IMAGE");
+  const bool marked = std::any_of(spec.resources.begin(), spec.resources.end(), [](const auto& each) {
+    return Source::parse(each.url).value_or(Source()).image;
+  });
+  const bool docker =
+      spec.nodemanager ? spec.nodemanager->docker.has_value() : spec.image || spec.image_file || marked;
+  if (!spec.isolation)
+    spec.isolation = docker             ? Isolation::kDocker
+                     : spec.nodemanager ? settings.yarn_isolation
+                                        : Isolation::kStandard;
+  if (docker == (spec.isolation == Isolation::kDocker)) return {};
+  if (!docker) return fail(Cause::kInvalid, "a Docker container needs an image");
+  return fail(Cause::kInvalid, "a Docker container cannot have the isolation ",
+              name_of(spec.isolation.value_or(Isolation::kDocker)), ", and cannot be checkpointed or moved");
+}
+
 Progress first_progress(const ContainerId& id, const api::Spec& spec, const Settings& settings) {
   Progress progress;
   progress.created_ms = now_ms();
   progress.cgroup_parent = settings.cgroup_parent;
   progress.cache_dir = settings.cache_dir;
+  if (spec.isolation == Isolation::kDocker) progress.state = State::kPreparing;
   if (!spec.resources.empty()) progress.state = State::kLocalizing;
   progress.work_dir = spec.nodemanager ? spec.nodemanager->work_dir : text(settings.work_dir, "/", id);
   if (spec.nodemanager) progress.log_dir = spec.nodemanager->log_dir;
@@ -86,16 +114,17 @@ Result<ContainerPtr> admit(api::Spec spec, size_t attachments, const Settings& s
   auto container = std::make_shared<Container>();
   container->id = TRY(ContainerId::parse(spec.id ? *spec.id : random_hex(12)));
   TRY(check_user_name(spec.user));
-  TRY(check_command(spec.command, spec.environment));
+  drop_overridden(spec.environment);
+  TRY(settle_isolation(spec, settings));
+  const bool images_own = spec.command.empty() && spec.isolation == Isolation::kDocker;
+  TRY(check_command(images_own ? std::vector<std::string>{"image"} : spec.command, spec.environment));
   TRY(check_limits(spec.limits));
   TRY(check_attachments(spec, attachments));
   TRY(check_token(spec.token));
   if (spec.application) TRY(context(ContainerId::parse(*spec.application), "the application's name"));
   if (spec.nodemanager && !spec.resources.empty())
     return fail(Cause::kInvalid, "a NodeManager localizes its own containers' resources");
-  drop_overridden(spec.environment);
   spec.id = container->id.str();
-  if (!spec.isolation) spec.isolation = spec.nodemanager ? settings.yarn_isolation : Isolation::kStandard;
   container->progress = first_progress(container->id, spec, settings);
   TRY(add_resources(container->progress, std::exchange(spec.resources, {}), true));
   container->spec = std::move(spec);

@@ -30,9 +30,7 @@ Resources resources_of(const api::Limits& limits) {
   return {static_cast<int64_t>(std::min<uint64_t>(exact.memory_bytes, INT64_MAX / 1024)), exact.millicpus};
 }
 
-bool is_scheduled(const Container& container) {
-  return container.state() != State::kLocalizing && asks_for_room(container);
-}
+bool is_scheduled(const Container& container) { return !container.is_unready() && asks_for_room(container); }
 
 bool asks_for_room(const Container& container) {
   const api::Limits& limits = container.update ? container.update->limits : container.spec.limits;

@@ -10,7 +10,7 @@ scheduler::Resources resources_of(const api::Limits& limits);
 
 // A NodeManager schedules its own containers, and one that asks for nothing always fits.
 bool asks_for_room(const Container& container);
-// It takes no room while it is LOCALIZING.
+// It takes no room while it is LOCALIZING or PREPARING.
 bool is_scheduled(const Container& container);
 
 // All of a claim but its residue.

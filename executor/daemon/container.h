@@ -5,6 +5,7 @@
 #include <memory>
 #include <vector>
 
+#include "executor/api/image.h"
 #include "executor/api/types.h"
 #include "executor/daemon/loop.h"
 #include "executor/daemon/resources/resource.h"
@@ -62,12 +63,17 @@ struct Progress {
   int64_t probation_ms = 0;
   int64_t probation_ends_ms = 0;
   int64_t frozen_ms = 0;  // when it last became PAUSED, which stops the probation's clock
+  std::string image;      // what the engine is to run
+  ImageConfig image_config;
+  std::string network;
+  std::vector<std::string> image_archives;  // the resources' names
+  std::vector<std::string> engine_cgroups;
   BOBBIN_FIELDS(state, arrival, attempt, boot_id, uid, client_pid, pid, monitor_pid, cgroup_parent, work_dir,
                 log_dir, created_ms, started_ms, paused_ms, finished_ms, paused_by, kill_ordered_ms,
                 killed_while_paused, kill_at_ms, kill_status, exit_status, diagnostics, refusal, final_usage,
                 released, removing, starts, cache_dir, resources, last_resource, command, former_command,
                 restart, swaps, restart_token, restart_failure, probation_ms, probation_ends_ms,
-                upgraded_through, frozen_ms)
+                upgraded_through, frozen_ms, image, image_config, network, image_archives, engine_cgroups)
 };
 
 // A change of limits or type that is under way.
@@ -105,7 +111,10 @@ struct Container {
 
   State state() const { return progress.state; }
   bool is_complete() const { return state() == State::kComplete; }
-  bool is_waiting() const { return state() == State::kLocalizing || state() == State::kQueued; }
+  bool is_unready() const { return state() == State::kLocalizing || state() == State::kPreparing; }
+  bool is_waiting() const { return is_unready() || state() == State::kQueued; }
+  bool is_docker() const { return spec.isolation == Isolation::kDocker; }
+  bool sees_fixed_paths() const { return is_movable() || is_docker(); }
   bool is_restarting(Restart step) const {
     return state() == State::kReinitializing && progress.restart == step;
   }

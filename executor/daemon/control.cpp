@@ -45,7 +45,7 @@ void Control::recover(const ContainerPtr& container) {
 Result<> Control::pause(const ContainerPtr& container, api::PausedBy by) {
   const State state = container->state();
   const bool later = state == State::kStarting || state == State::kReinitializing ||
-                     (state == State::kQueued && container->spec.nodemanager);
+                     (container->is_waiting() && container->spec.nodemanager);
   const bool already = state == State::kPausing || state == State::kPaused;
   if (already && container->progress.paused_by == by) return {};
   container->waiting_for.reset();

@@ -16,6 +16,11 @@ constexpr int kMaxTries = 50;
 constexpr int kPredecessorWaitMs = 5000;
 constexpr int kReadyWaitMs = 60'000;
 
+template <class... Kinds>
+bool is_one_of(const Operation& operation) {
+  return (std::holds_alternative<Kinds>(operation) || ...);
+}
+
 std::string pid_file() { return paths::daemon_directory() + "/helper.pid"; }
 
 // An earlier daemon's helper works off its queue before it ends. A freeze from there must not overtake a
@@ -33,7 +38,7 @@ void await_predecessor() {
 
 // Nothing at the end of the stream.
 Result<std::optional<Reply>> receive_reply(const Fd& socket) {
-  static std::array<char, kMaxRequestBytes> buffer;
+  static std::array<char, kMaxReplyBytes> buffer;
   auto received = receive_bytes(socket, buffer, MSG_DONTWAIT);
   // A peer that dies with requests unread resets the connection; what it sent is still there.
   if (failed_with(received, ECONNRESET)) received = receive_bytes(socket, buffer, MSG_DONTWAIT);
@@ -96,7 +101,8 @@ void HelperLink::hear_channel() {
 
 void HelperLink::ask(Operation operation, std::vector<Fd> descriptors, Answered answered) {
   const uint64_t id = ++last_id_;
-  const int tries = std::holds_alternative<op::Launch>(operation) ? 1 : kMaxTries;
+  const int tries =
+      is_one_of<op::Launch, op::LaunchDocker, op::LoadImage, op::DockerShell>(operation) ? 1 : kMaxTries;
   pending_[id] = Pending{wire::encode(Request{id, std::move(operation)}),
                          std::move(descriptors),
                          tries,
@@ -107,8 +113,8 @@ void HelperLink::ask(Operation operation, std::vector<Fd> descriptors, Answered 
 }
 
 void HelperLink::perform(Operation operation, Done done, std::vector<Fd> descriptors) {
-  ask(std::move(operation), std::move(descriptors), [done = std::move(done)](const Result<uint64_t>& result) {
-    done(result.map([](uint64_t /*value*/) {}));
+  ask(std::move(operation), std::move(descriptors), [done = std::move(done)](const Result<Reply>& result) {
+    done(result.map([](const Reply& /*reply*/) {}));
   });
 }
 
@@ -150,7 +156,7 @@ void HelperLink::hear_reply(uint64_t id) {
     return pending.reply.once(Watch::For::kRead, [this, id] { hear_reply(id); });
   if (!heard) return finish(id, Failure(heard.error()));
   if (const auto& reply = *heard)
-    return finish(id, reply->error ? Result<uint64_t>(Failure(*reply->error)) : reply->value);
+    return finish(id, reply->error ? Result<Reply>(Failure(*reply->error)) : *reply);
   hear_channel();
   if (refusal_) {
     finish(id, Failure(*refusal_));
@@ -162,10 +168,10 @@ void HelperLink::hear_reply(uint64_t id) {
   flush();
 }
 
-void HelperLink::finish(uint64_t id, Result<uint64_t> result) {
+void HelperLink::finish(uint64_t id, const Result<Reply>& result) {
   const Answered answered = std::move(pending_.at(id).answered);
   pending_.erase(id);
-  answered(std::move(result));
+  answered(result);
 }
 
 }  // namespace bobbin::daemon

@@ -13,7 +13,7 @@ namespace bobbin::daemon {
 
 class HelperLink {
  public:
-  using Answered = std::function<void(Result<uint64_t>)>;
+  using Answered = std::function<void(const Result<Reply>&)>;
 
   // The helper gets `open_files`, the daemon's limit before it raised its own, since jobs inherit from it.
   HelperLink(Loop& loop, rlimit open_files) : loop_(loop), open_files_(open_files) {}
@@ -23,7 +23,7 @@ class HelperLink {
   pid_t pid() const { return channel_ ? pid_ : 0; }
 
   // The answer always comes from the loop, never during this call. A request that the helper did not live to
-  // answer is sent again, except a Launch, which fails with Cause::kInterrupted.
+  // answer is sent again, except one that starts a job or a stream, which fails with Cause::kInterrupted.
   void ask(Operation operation, std::vector<Fd> descriptors, Answered answered);
   void perform(Operation operation, Done done, std::vector<Fd> descriptors = {});
 
@@ -42,7 +42,7 @@ class HelperLink {
   void flush();
   Result<> send(uint64_t id, Pending& pending);
   void hear_reply(uint64_t id);
-  void finish(uint64_t id, Result<uint64_t> result);
+  void finish(uint64_t id, const Result<Reply>& result);
 
   Loop& loop_;
   rlimit open_files_;

@@ -37,18 +37,37 @@ void plan_for_nodemanager(const api::NodeManagerLaunch& launch, JobPlan& plan) {
 }
 
 void plan_for_bobbin(const Container& container, JobPlan& plan) {
-  plan.work_dir = container.is_movable() ? kMovableWork : container.progress.work_dir;
+  plan.work_dir = container.sees_fixed_paths() ? kMovableWork : container.progress.work_dir;
   if (!container.spec.attach)
-    plan.log_dir = container.is_movable() ? kMovableLogs : container.progress.log_dir;
+    plan.log_dir = container.sees_fixed_paths() ? kMovableLogs : container.progress.log_dir;
   plan.login_environment = true;
-  if (container.is_movable()) set_default(plan.environment, "HOME", kMovableWork);
-  set_default(plan.environment, "PATH", "/usr/local/bin:/usr/bin:/bin");
-  set_default(plan.environment, "PWD", plan.work_dir);
+  if (container.sees_fixed_paths()) set_default(plan.environment, "HOME", kMovableWork);
+  if (!container.is_docker()) set_default(plan.environment, "PATH", "/usr/local/bin:/usr/bin:/bin");
+  plan.links_dir = plan.work_dir;
+  if (!plan.command.empty()) set_default(plan.environment, "PWD", plan.work_dir);
   set_default(plan.environment, "CONTAINER_ID", container.id.str());
   for (const Resource& each : container.progress.resources) {
     if (container.progress.starts == 0 && each.role == Role::kLinked)
       plan.links.push_back(link_to(container, each));
   }
+}
+
+// As under `docker run`, a NodeManager's command goes to the image's entry point. One given to `bobbin run`
+// is run as it is.
+void plan_for_docker(const Container& container, JobPlan& plan) {
+  const ImageConfig& image = container.progress.image_config;
+  const auto& nodemanager = container.spec.nodemanager;
+  if (nodemanager || plan.command.empty()) {
+    if (plan.command.empty()) plan.command = image.command;
+    plan.command.insert(plan.command.begin(), image.entry_point.begin(), image.entry_point.end());
+    plan.work_dir = nodemanager && nodemanager->docker ? nodemanager->docker->work_dir : "";
+  }
+  if (plan.work_dir.empty()) plan.work_dir = image.work_dir.empty() ? "/" : image.work_dir;
+  plan.affinity = {};
+  plan.login_environment = true;
+  plan.stay = nodemanager && nodemanager->docker && nodemanager->docker->options.is_waiver()
+                  ? Stay::kNever
+                  : Stay::kToReportTheExit;
 }
 
 }  // namespace
@@ -77,10 +96,29 @@ op::Launch launch_request(const Container& container) {
   return launch;
 }
 
+op::LaunchDocker docker_request(const Container& container) {
+  const Progress& progress = container.progress;
+  op::LaunchDocker request{launch_request(container)};
+  DockerOptions& options = request.docker;
+  if (const auto& nodemanager = container.spec.nodemanager) {
+    options = nodemanager->docker.value_or(api::DockerLaunch{}).options;
+    if (options.entry_point) request.output_dir = progress.log_dir;
+    if (!options.cgroup_parent.empty())
+      request.launch.limits.memory_bytes = container.spec.limits.memory_bytes.value_or(0);
+  } else {
+    options.network = progress.network;
+    options.mounts = {{progress.work_dir, kMovableWork, true}, {progress.cache_dir, kMovableCache, false}};
+    if (!progress.log_dir.empty()) options.mounts.push_back({progress.log_dir, kMovableLogs, true});
+  }
+  options.image = progress.image;
+  return request;
+}
+
 JobPlan job_plan(const Container& container) {
   JobPlan plan{container.command(), container.spec.environment};
   container.spec.nodemanager ? plan_for_nodemanager(*container.spec.nodemanager, plan)
                              : plan_for_bobbin(container, plan);
+  if (container.is_docker()) plan_for_docker(container, plan);
   return plan;
 }
 

@@ -6,6 +6,7 @@
 namespace bobbin::daemon {
 
 op::Launch launch_request(const Container& container);
+op::LaunchDocker docker_request(const Container& container);
 JobPlan job_plan(const Container& container);
 
 Limits to_limits(const api::Limits& limits);

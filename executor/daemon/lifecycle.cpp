@@ -89,6 +89,7 @@ void Lifecycle::hear_started(const ContainerPtr& container, const Started& start
   progress.pid = started.pid;
   progress.uid = started.uid;
   progress.monitor_pid = started.monitor_pid;
+  progress.engine_cgroups = started.engine_cgroups;
   progress.started_ms = now_ms();
   ++progress.starts;
   container->attachments.clear();

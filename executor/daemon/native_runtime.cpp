@@ -16,6 +16,8 @@
 namespace bobbin::daemon {
 namespace {
 
+constexpr int kEngineTries = 50;
+
 bool may_pass(const Error& error) {
   return error.cause == Cause::kConfiguration ||
          contains(std::array{ENOSPC, EDQUOT, EMFILE, ENFILE, EAGAIN, ENOMEM, EROFS, EIO}, error.number);
@@ -77,8 +79,8 @@ Result<> NativeRuntime::launch(const ContainerPtr& container) {
       *container,
       TRY(context(create_status_file(number), "make a status file in ", paths::daemon_directory()))));
   helper_.perform(
-      launch_request(*container), [this, number](const Result<>& answer) { hear_answer(number, answer); },
-      std::move(descriptors));
+      container->is_docker() ? Operation(docker_request(*container)) : launch_request(*container),
+      [this, number](const Result<>& answer) { hear_answer(number, answer); }, std::move(descriptors));
   return {};
 }
 
@@ -144,7 +146,7 @@ void NativeRuntime::inspect(uint64_t number, bool test_lock) {
   if (file.launched && (file.started || (attempt.closed && !file.failure_status)) &&
       !std::exchange(attempt.started, true)) {
     observer_.started(attempt.container,
-                      {file.launched->pid, file.launched->uid, file.launched->monitor_pid});
+                      {file.launched->pid, file.launched->uid, file.launched->monitor_pid, file.cgroups});
   }
   if (file.exit_status) return end(number, {false, *file.exit_status, file.failure, {}, file.exit_time_ms});
   if (attempt.closed && attempt.answered) conclude_unrecorded(number, file);
@@ -154,6 +156,10 @@ void NativeRuntime::inspect(uint64_t number, bool test_lock) {
 void NativeRuntime::conclude_unrecorded(uint64_t number, const StatusFile& file) {
   Attempt& attempt = attempts_.at(number);
   if (file.failure_status) return end(number, {false, *file.failure_status, file.failure});
+  // A Docker container that the engine could not start was not prepared. One that the helper would not is
+  // refused.
+  if (attempt.refusal && attempt.container->is_docker() && attempt.refusal->cause == Cause::kOther)
+    return end(number, {false, kStatusNotPrepared, attempt.refusal->message});
   if (attempt.refusal)
     return end(number, {false, kStatusBobbinFailed, attempt.refusal->message, attempt.refusal->cause, 0,
                         may_pass(*attempt.refusal)});
@@ -162,9 +168,27 @@ void NativeRuntime::conclude_unrecorded(uint64_t number, const StatusFile& file)
   attempt.orphaned = std::make_unique<CgroupWatch>(
       loop_, cgroups_of(*attempt.container), CgroupWatch::Until::kEmpty,
       [this, number](const Result<>& /*empty*/) {
-        end(number, {false, kStatusLost,
-                     "the exit status is lost: the container's monitor was killed, or the node restarted"});
+        attempts_.at(number).container->is_docker() ? ask_engine_for_status(number, kEngineTries)
+                                                    : end_as_lost(number);
       });
+}
+
+void NativeRuntime::end_as_lost(uint64_t number) {
+  end(number, {false, kStatusLost,
+               "the exit status is lost: the container's monitor was killed, or the node restarted"});
+}
+
+// The engine learns of an exit a moment after the cgroup has emptied.
+void NativeRuntime::ask_engine_for_status(uint64_t number, int tries_left) {
+  helper_.ask(op::Docker{DockerVerb::kExitCode, attempts_.at(number).container->id.str()}, {},
+              [=, this](const Result<Reply>& reply) {
+                const auto words = split(reply ? reply->output : "", ' ');
+                if (words.size() == 2 && words[0] == "exited")
+                  return end(number, {false, parse_number<uint8_t>(words[1]).value_or(kStatusLost)});
+                if (tries_left == 0 || failed_with(reply, ENOENT)) return end_as_lost(number);
+                run_after(loop_, std::chrono::milliseconds(200),
+                          [=, this] { ask_engine_for_status(number, tries_left - 1); });
+              });
 }
 
 void NativeRuntime::end(uint64_t number, Ending ending) {
@@ -194,12 +218,15 @@ void NativeRuntime::kill(const Container& container, Done done) {
 }
 
 void NativeRuntime::release(const Container& container, Done done) {
-  helper_.perform(op::Release{container.id}, std::move(done));
+  helper_.perform(
+      container.is_docker() ? Operation(op::ReleaseDocker{container.id}) : op::Release{container.id},
+      std::move(done));
 }
 
 void NativeRuntime::forget(uint64_t attempt) { unlinkat(directory_.get(), text(attempt).c_str(), 0); }
 
 Result<cgroups::Placement> NativeRuntime::cgroups_of(const Container& container) const {
+  if (container.is_docker()) return cgroups::place_in_engines(layout_, container.progress.engine_cgroups);
   const auto& nodemanager = container.spec.nodemanager;
   return cgroups::place(layout_, container.progress.cgroup_parent, container.id,
                         nodemanager ? nodemanager->cgroups : std::vector<std::string>());

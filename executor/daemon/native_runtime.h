@@ -45,6 +45,8 @@ class NativeRuntime : public Runtime {
   void inspect(uint64_t number, bool test_lock);
   void inspect_all();
   void conclude_unrecorded(uint64_t number, const StatusFile& file);
+  void end_as_lost(uint64_t number);
+  void ask_engine_for_status(uint64_t number, int tries_left);
   void end(uint64_t number, Ending ending);
 
   Loop& loop_;

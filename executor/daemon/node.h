@@ -1,6 +1,7 @@
 // The daemon's managers, wired together.
 #pragma once
 
+#include "executor/daemon/docker/preparation.h"
 #include "executor/daemon/removal.h"
 #include "executor/daemon/resources/localization.h"
 #include "executor/daemon/updater.h"
@@ -12,16 +13,20 @@ namespace bobbin::daemon {
 struct Node {
   explicit Node(Parts shared) : parts(shared) {
     localization.on_localized([this](const ContainerPtr& container) { scheduler.reconsider(container); });
+    localization.on_arrived([this](const ContainerPtr& container) { preparation.take_up(container); });
+    preparation.on_prepared([this](const ContainerPtr& container) { scheduler.reconsider(container); });
     removal.on_erased([this] { cache.tidy_soon(); });
   }
 
   Result<> recover() {
     TRY(cache.load());
+    TRY(images.load_records());
     for (const auto& [id, container] : parts.registry.all()) {
       lifecycle.recover(container);
       control.recover(container);
       removal.recover(container);
       localization.take_up(container);
+      preparation.take_up(container);
       upgrader.recover(container);
       scheduler.recover(container);
     }
@@ -37,6 +42,8 @@ struct Node {
   Cache cache{parts};
   Localization localization{parts, lifecycle, cache};
   Upgrader upgrader{parts, lifecycle, cache};
+  Images images{parts};
+  Preparation preparation{parts, lifecycle, images};
   WorkerQuota users_workers;
 };
 

@@ -11,6 +11,7 @@ struct Started {
   pid_t pid = 0;
   uid_t uid = 0;
   pid_t monitor_pid = 0;
+  std::vector<std::string> engine_cgroups;
 };
 
 // How one attempt at running a container ended.

@@ -10,15 +10,6 @@
 namespace bobbin::daemon {
 namespace {
 
-Result<std::string> directory(const Config& config, std::string_view key, std::string_view beneath_state) {
-  const std::string path =
-      config.get(kBobbinSection, key).value_or(text(paths::kStateDirectory, "/", beneath_state));
-  const auto names = path_names(path);
-  if (!path.starts_with('/') || names.empty() || contains(names, ".."))
-    return config.reject(kBobbinSection, key, "an absolute path");
-  return "/" + join(names, "/");
-}
-
 Result<std::chrono::milliseconds> milliseconds(const Config& config, std::string_view key,
                                                uint32_t fallback) {
   return std::chrono::milliseconds(TRY(config.number(kBobbinSection, key, fallback)));
@@ -106,9 +97,9 @@ Result<scheduler::Policy> scheduling_policy(const Config& config) {
 Result<Settings> Settings::from(const Config& config) {
   Settings settings;
   settings.cgroup_parent = TRY(config.cgroup_parent());
-  settings.work_dir = TRY(directory(config, "work.dir", "work"));
-  settings.log_dir = TRY(directory(config, "log.dir", "logs"));
-  settings.cache_dir = TRY(directory(config, "cache.dir", "cache"));
+  settings.work_dir = TRY(config.directory("work.dir", "work"));
+  settings.log_dir = TRY(config.directory("log.dir", "logs"));
+  settings.cache_dir = TRY(config.directory("cache.dir", "cache"));
   TRY(check_apart(config, settings));
   TRY(read_resource_keys(config, settings));
   settings.kill_grace = TRY(milliseconds(config, "kill.grace.ms", 5000));
@@ -118,6 +109,10 @@ Result<Settings> Settings::from(const Config& config) {
   settings.max_queued = TRY(config.number(kBobbinSection, "queue.max", 1000));
   settings.longest_pause = TRY(milliseconds(config, "preemption.max.pause.ms", 0));
   settings.yarn_isolation = TRY(choice(config, "yarn.isolation", Isolation::kHadoop));
+  if (settings.yarn_isolation == Isolation::kDocker)
+    return config.reject(kBobbinSection, "yarn.isolation", "one of hadoop, standard, movable");
+  settings.docker_network =
+      contains(config.list(kDockerSection, "docker.allowed.networks"), "host") ? "host" : "none";
   return settings;
 }
 

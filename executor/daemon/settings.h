@@ -11,13 +11,30 @@
 namespace bobbin::daemon {
 
 // Every key of the [bobbin] section, the helper's too. docs/configuration.md describes each.
-constexpr auto kBobbinKeys = std::to_array<std::string_view>(
-    {"service.user",         "cgroup.parent",       "work.dir",          "log.dir",
-     "kill.grace.ms",        "pause.timeout.ms",    "pause.reclaim",     "capacity.memory",
-     "capacity.cpus",        "queue.max",           "preemption.policy", "preemption.max.pause.ms",
-     "yarn.isolation",       "cache.dir",           "cache.size",        "cache.user",
-     "localize.parallel",    "localize.timeout.ms", "localize.tries",    "localize.max.size",
-     "localize.max.entries", "upgrade.probation.ms"});
+constexpr auto kBobbinKeys = std::to_array<std::string_view>({"service.user",
+                                                              "cgroup.parent",
+                                                              "work.dir",
+                                                              "log.dir",
+                                                              "kill.grace.ms",
+                                                              "pause.timeout.ms",
+                                                              "pause.reclaim",
+                                                              "capacity.memory",
+                                                              "capacity.cpus",
+                                                              "queue.max",
+                                                              "preemption.policy",
+                                                              "preemption.max.pause.ms",
+                                                              "yarn.isolation",
+                                                              "cache.dir",
+                                                              "cache.size",
+                                                              "cache.user",
+                                                              "localize.parallel",
+                                                              "localize.timeout.ms",
+                                                              "localize.tries",
+                                                              "localize.max.size",
+                                                              "localize.max.entries",
+                                                              "upgrade.probation.ms",
+                                                              "docker.timeout.ms",
+                                                              "docker.load.timeout.ms"});
 
 struct Settings {
   std::string cgroup_parent;
@@ -36,6 +53,7 @@ struct Settings {
   uint32_t parallel_fetches = 0;
   task::Bounds bounds;
   std::chrono::milliseconds probation{};
+  std::string docker_network;  // of containers that no NodeManager starts
 
   static Result<Settings> from(const Config& config);
 };

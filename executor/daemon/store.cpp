@@ -20,6 +20,7 @@ constexpr const char* kSchema = R"(
   CREATE TABLE unclaimed (id TEXT, token TEXT, progress TEXT NOT NULL, time_ms INTEGER NOT NULL,
                           PRIMARY KEY (id, token));
   CREATE TABLE cache (directory TEXT PRIMARY KEY, entry TEXT NOT NULL);
+  CREATE TABLE images (digest TEXT PRIMARY KEY, entry TEXT NOT NULL);
   PRAGMA user_version = 1;
   COMMIT;
 )";
@@ -117,6 +118,22 @@ Result<> Store::save_cache_entry(const CacheEntry& entry) {
 
 Result<> Store::erase_cache_entry(const std::string& directory) {
   return run("DELETE FROM cache WHERE directory = ?1", {directory});
+}
+
+Result<std::vector<ImageRecord>> Store::load_images() {
+  std::vector<ImageRecord> records;
+  for (const Row& row : TRY(query("SELECT digest, entry FROM images")))
+    records.push_back(TRY(context(json::parse_as<ImageRecord>(row[1]), path_, ": image ", quote(row[0]))));
+  return records;
+}
+
+Result<> Store::save_image(const ImageRecord& record) {
+  return run("INSERT OR REPLACE INTO images VALUES (?1, ?2)",
+             {record.digest, json::print(json::from(record))});
+}
+
+Result<> Store::erase_image(const std::string& digest) {
+  return run("DELETE FROM images WHERE digest = ?1", {digest});
 }
 
 Result<> Store::add_early_pause(const ContainerId& id, int64_t time_ms) {

@@ -7,6 +7,7 @@
 #include <variant>
 
 #include "executor/daemon/container.h"
+#include "executor/daemon/docker/image_record.h"
 #include "executor/daemon/resources/cache_entry.h"
 
 struct sqlite3;
@@ -33,6 +34,10 @@ class Store {
   Result<std::vector<CacheEntry>> load_cache();
   Result<> save_cache_entry(const CacheEntry& entry);
   Result<> erase_cache_entry(const std::string& directory);
+
+  Result<std::vector<ImageRecord>> load_images();
+  Result<> save_image(const ImageRecord& record);
+  Result<> erase_image(const std::string& digest);
 
   // A NodeManager's pause that came before the launch.
   Result<> add_early_pause(const ContainerId& id, int64_t time_ms);

@@ -89,6 +89,11 @@ Result<> Upgrader::upgrade(const ContainerPtr& container, const api::UpgradePara
   TRY(check_restartable(*container));
   if (!asked.command.empty()) TRY(check_command(asked.command, container->spec.environment));
   if (!asked.force) TRY(check_nothing_missing(container->progress));
+  for (const Resource& each : container->progress.resources) {
+    if (each.role == Role::kStaged && contains(container->progress.image_archives, each.name))
+      return fail(Cause::kState, "a container keeps its image, and ", quote(each.name),
+                  " is staged: localize the former one again, or run a new container");
+  }
   Container next = draft_of(*container);
   // One that changes nothing, as when a script repeats it, must not cost the version before.
   const bool changes =

@@ -31,12 +31,23 @@ void start_worker(const Parts& parts, const std::string& user, const task::Task&
 std::shared_ptr<Worker> Worker::start(const Parts& parts, Operation operation, Result<Fd> task_file,
                                       Heard heard, Duration patience) {
   std::shared_ptr<Worker> worker(new Worker(parts.loop, std::move(heard), patience));
-  if (const auto asked = worker->ask(parts.helper, std::move(operation), std::move(task_file)); !asked)
-    parts.loop.post([worker, error = asked.error()] { worker->hear(Failure(error)); });
+  auto descriptors = worker->open(std::move(task_file));
+  const auto begin = [worker](const Result<>& started) {
+    started ? worker->listen() : worker->hear(Failure(started.error()));
+  };
+  descriptors ? parts.helper.perform(std::move(operation), begin, std::move(*descriptors))
+              : parts.loop.post([begin, error = descriptors.error()] { begin(Failure(error)); });
   return worker;
 }
 
-Result<> Worker::ask(HelperLink& helper, Operation operation, Result<Fd> task_file) {
+Result<std::vector<Fd>> Worker::listen_for(Loop& loop, Result<Fd> task_file, Heard heard) {
+  const std::shared_ptr<Worker> worker(new Worker(loop, std::move(heard), {}));
+  auto descriptors = worker->open(std::move(task_file));
+  if (descriptors) worker->listen();
+  return descriptors;
+}
+
+Result<std::vector<Fd>> Worker::open(Result<Fd> task_file) {
   FdPair ends = TRY(make_packet_pair());
   std::vector<Fd> descriptors;
   descriptors.push_back(TRY(std::move(task_file)));
@@ -44,13 +55,7 @@ Result<> Worker::ask(HelperLink& helper, Operation operation, Result<Fd> task_fi
   descriptors.push_back(TRY(open_path("/dev/null", O_WRONLY)));
   descriptors.push_back(std::move(ends.second));
   report_ = Watch(loop_, std::move(ends.first));
-  helper.perform(
-      std::move(operation),
-      [self = shared_from_this()](const Result<>& started) {
-        started ? self->listen() : self->hear(Failure(started.error()));
-      },
-      std::move(descriptors));
-  return {};
+  return descriptors;
 }
 
 void Worker::listen() {

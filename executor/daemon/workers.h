@@ -31,13 +31,15 @@ class Worker : public std::enable_shared_from_this<Worker> {
   // longer than a `patience` above zero is given up, with ETIME.
   static std::shared_ptr<Worker> start(const Parts& parts, Operation operation, Result<Fd> task_file,
                                        Heard heard, Duration patience = {});
+  // For an operation that answers only when its worker has finished: the descriptors to send with it.
+  static Result<std::vector<Fd>> listen_for(Loop& loop, Result<Fd> task_file, Heard heard);
   // Asks it to stop, and to say that it has.
   void cancel() const;
 
  private:
   Worker(Loop& loop, Heard heard, Duration patience)
       : loop_(loop), heard_(std::move(heard)), patience_(patience) {}
-  Result<> ask(HelperLink& helper, Operation operation, Result<Fd> task_file);
+  Result<std::vector<Fd>> open(Result<Fd> task_file);
   void listen();
   void hear(const Result<task::Answer>& answer);
 

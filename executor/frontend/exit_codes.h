@@ -9,6 +9,7 @@ namespace bobbin::frontend {
 enum ExitCode : uint8_t {
   kSuccess = 0,
   kBadArguments = 1,
+  kDockerFailed = 1,
   kMaskedStatus = 1,
   kUnknownCommand = 3,
   kUnreadableFile = 5,
@@ -19,6 +20,7 @@ enum ExitCode : uint8_t {
   kBadPermissions = 22,
   kBadConfiguration = 24,
   kCgroupFailed = 27,
+  kDockerRefused = 29,
   kFeatureDisabled = 32,
   kScriptCopy = 33,
   kTokensCopy = 34,

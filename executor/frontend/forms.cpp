@@ -5,14 +5,13 @@
 #include <span>
 
 #include "common/fd.h"
+#include "executor/frontend/command_file.h"
 
 namespace bobbin::frontend {
 namespace {
 
 constexpr std::string_view kTrafficControl =
     "traffic control; turn yarn.nodemanager.resource.network.enabled off";
-constexpr std::string_view kDocker =
-    "Docker containers; take docker out of yarn.nodemanager.runtime.linux.allowed-runtimes";
 constexpr std::string_view kRunc =
     "runc containers; take runc out of yarn.nodemanager.runtime.linux.allowed-runtimes";
 
@@ -20,27 +19,12 @@ constexpr auto kUnservedOptions = std::to_array<std::pair<std::string_view, std:
     {"--tc-modify-state", kTrafficControl},
     {"--tc-read-state", kTrafficControl},
     {"--tc-read-stats", kTrafficControl},
-    {"--run-docker", kDocker},
-    {"--inspect-docker-container", kDocker},
-    {"--remove-docker-container", kDocker},
     {"--run-runc-container", kRunc},
     {"--reap-runc-layer-mounts", kRunc},
-    {"--exec-container", "a terminal in a container"},
 });
 
 Failure unserved(std::string_view feature) {
   return refuse(kFeatureDisabled, "feature disabled: Bobbin does not serve ", feature);
-}
-
-// container_[eEPOCH_]CLUSTER_APPLICATION_ATTEMPT_NUMBER
-bool is_yarn_container_id(const std::string& id) {
-  Words parts = split(id, '_');
-  if (parts.size() < 5 || parts[0] != "container" || join(parts, "_") != id) return false;
-  const bool has_epoch = parts[1].starts_with('e');
-  if (has_epoch) parts[1].erase(0, 1);
-  return parts.size() == (has_epoch ? 6 : 5) && std::all_of(parts.begin() + 1, parts.end(), [](auto& part) {
-           return parse_number<uint64_t>(part).has_value();
-         });
 }
 
 Result<std::string> yarn_container_id(std::string id) {
@@ -73,6 +57,10 @@ class Arguments {
   }
 
   bool accept(std::string_view flag) { return !empty() && rest_.front() == flag && word(flag); }
+
+  void accept_starting(std::string_view start) {
+    if (!empty() && rest_.front().starts_with(start)) rest_ = rest_.subspan(1);
+  }
 
   // One component of a path.
   Result<std::string> name(std::string_view role) {
@@ -150,7 +138,7 @@ Result<> parse_key_stores(Arguments& arguments, Launch& form) {
   return {};
 }
 
-Result<Form> parse_launch(Arguments& arguments, Application application) {
+Result<Launch> parse_launchs_start(Arguments& arguments, Application application) {
   Launch form{std::move(application)};
   form.application.id = TRY(arguments.name("APP"));
   form.container = TRY(or_exit(kBadContainerId, ContainerId::parse(TRY(arguments.word("CID"))))).str();
@@ -161,10 +149,28 @@ Result<Form> parse_launch(Arguments& arguments, Application application) {
   form.pid_file = TRY(arguments.path("PIDFILE"));
   form.application.local_dirs = TRY(arguments.paths("LOCAL_DIRS"));
   form.application.log_dirs = TRY(arguments.paths("LOG_DIRS"));
-  form.cgroups = TRY(parse_cgroups(TRY(arguments.word("cgroups="))));
+  return form;
+}
+
+Result<Form> end_launch(Arguments& arguments, Form form) {
   const bool shaped = arguments.word("TC_FILE").has_value();
   if (shaped && arguments.empty()) return unserved(kTrafficControl);
   return arguments.end(std::move(form));
+}
+
+Result<Form> parse_launch(Arguments& arguments, Application application) {
+  Launch form = TRY(parse_launchs_start(arguments, std::move(application)));
+  form.cgroups = TRY(parse_cgroups(TRY(arguments.word("cgroups="))));
+  return end_launch(arguments, std::move(form));
+}
+
+// Up to Hadoop 3.1.0 a cgroups= word follows, which says no more than the file's cgroup-parent.
+Result<Form> parse_docker_launch(Arguments& arguments, Application application) {
+  LaunchDocker form;
+  form.launch = TRY(parse_launchs_start(arguments, std::move(application)));
+  form.command_file = TRY(arguments.path("DOCKER_FILE"));
+  arguments.accept_starting("cgroups=");
+  return end_launch(arguments, std::move(form));
 }
 
 Result<Form> parse_signal(Arguments& arguments, Application application) {
@@ -185,11 +191,6 @@ Result<Form> parse_delete(Arguments& arguments, Application application) {
     form.paths.push_back(path.empty() ? base : text(base, "/", path));
   }
   return form;
-}
-
-// NOLINTNEXTLINE(performance-unnecessary-value-param): every command's parser has this type.
-Result<Form> parse_docker_launch(Arguments& /*arguments*/, Application /*application*/) {
-  return unserved(kDocker);
 }
 
 Result<Form> parse_list(Arguments& arguments, Application application) {
@@ -297,10 +298,34 @@ Result<Form> parse_module(Arguments& arguments, DeviceModule module) {
   return arguments.end(std::move(form));
 }
 
+Result<Form> parse_inspect(Arguments& arguments) {
+  constexpr std::string_view kFlag = "--format=";
+  const std::string format = TRY(arguments.word("--format=TEMPLATE"));
+  if (!format.starts_with(kFlag)) return fail("expected --format=TEMPLATE, not ", quote(format));
+  AskDocker form;
+  form.asked.verb = TRY(verb_for_format(format.substr(kFlag.size())));
+  form.asked.subject = TRY(yarn_container_id(TRY(arguments.word("CID"))));
+  return arguments.end(std::move(form));
+}
+
+Result<Form> parse_remove(Arguments& arguments) {
+  AskDocker form{{DockerVerb::kRemove}};
+  std::string id = TRY(arguments.word("CID"));
+  if (!arguments.empty()) form.asked.detail = std::exchange(id, TRY(arguments.word("CID")));
+  form.asked.subject = TRY(yarn_container_id(id));
+  return arguments.end(std::move(form));
+}
+
 Result<Form> parse_option(Arguments& arguments, std::string_view option) {
   constexpr std::string_view kModule = "--module-";
   if (option == "--checksetup") return arguments.end(CheckSetup{});
   if (option == "--mount-cgroups") return parse_mount_cgroups(arguments);
+  if (option == "--inspect-docker-container") return parse_inspect(arguments);
+  if (option == "--remove-docker-container") return parse_remove(arguments);
+  if (option == "--run-docker" || option == "--exec-container") {
+    const std::string file = TRY(arguments.path("FILE"));
+    return arguments.end(option == "--run-docker" ? Form(RunDocker{file}) : ExecContainer{file});
+  }
   for (const auto& [name, feature] : kUnservedOptions) {
     if (option == name) return unserved(feature);
   }

@@ -6,6 +6,7 @@
 #include <variant>
 #include <vector>
 
+#include "executor/api/nodemanager.h"
 #include "executor/frontend/exit_codes.h"
 
 namespace bobbin::frontend {
@@ -40,6 +41,24 @@ struct Launch {
   std::string truststore;
   std::string pid_file;
   Words cgroups;  // directories, as the NodeManager spells them
+};
+
+struct LaunchDocker {
+  Launch launch;
+  std::string command_file;
+};
+
+struct RunDocker {
+  std::string command_file;
+};
+
+// --inspect-docker-container and --remove-docker-container
+struct AskDocker {
+  api::DockerParameters asked;
+};
+
+struct ExecContainer {
+  std::string command_file;
 };
 
 struct Signal {
@@ -79,8 +98,8 @@ struct IsolateDevices {
   std::vector<Device> allowed;
 };
 
-using Form =
-    std::variant<CheckSetup, Localize, Launch, Signal, Delete, List, SyncSysfs, MountCgroups, IsolateDevices>;
+using Form = std::variant<CheckSetup, Localize, Launch, Signal, Delete, List, SyncSysfs, MountCgroups,
+                          IsolateDevices, LaunchDocker, RunDocker, AskDocker, ExecContainer>;
 
 // Makes no system call. `words` lacks the program's name.
 Result<Form> parse_form(const Words& words);
@@ -98,5 +117,9 @@ Result<int> perform(const List& form);
 Result<int> perform(const SyncSysfs& form);
 Result<int> perform(const MountCgroups& form);
 Result<int> perform(const IsolateDevices& form);
+Result<int> perform(LaunchDocker form);
+Result<int> perform(const RunDocker& form);
+Result<int> perform(const AskDocker& form);
+Result<int> perform(const ExecContainer& form);
 
 }  // namespace bobbin::frontend

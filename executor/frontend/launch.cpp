@@ -1,4 +1,6 @@
 // Commands 0 and 1: the localizer and the job. Each is a container that this process waits for.
+#include "executor/frontend/launch.h"
+
 #include <sys/statvfs.h>
 #include <unistd.h>
 
@@ -8,7 +10,6 @@
 #include "executor/client/client.h"
 #include "executor/frontend/description.h"
 #include "executor/frontend/host.h"
-#include "executor/frontend/layout.h"
 #include "executor/frontend/user_files.h"
 
 namespace bobbin::frontend {
@@ -75,26 +76,6 @@ void name_noexec_mount(const std::string& program) {
     remark(text(mount->path, " is mounted noexec: run `mount -o remount,exec ", mount->path, "`"));
 }
 
-// The token makes the call safe to repeat, so a daemon may die and come back any number of times.
-Result<int> run(api::Spec spec, Layout layout, const Application& application, const Fd& lifeline) {
-  std::vector<Fd> sources;
-  for (const auto& path : layout.sources) sources.push_back(TRY(open_source(path)));
-  const Fd input = TRY(open_path("/dev/null", O_RDONLY));
-  client::CallOptions call{{input.get(), STDOUT_FILENO, STDERR_FILENO, lifeline.get()}};
-  for (const Fd& source : sources) call.descriptors.push_back(source.get());
-  spec.user = application.run_as;
-  spec.attach = true;
-  spec.token = random_hex(32);
-  layout.launch.affinity = own_affinity();
-  spec.nodemanager = std::move(layout.launch);
-  const auto ended = client::Client().call_for_container("Run", api::RunParameters{spec, true}, call);
-  if (!ended) return refuse(code_for_refusal(ended.error(), application), ended.error().message);
-  const Ending ending = ending_of(*ended);
-  if (!ending.remark.empty()) remark(ending.remark);
-  if (ending.status == kCannotExecute && !ended->started_at) name_noexec_mount(spec.command.front());
-  return ending.status;
-}
-
 Result<> read_description(const std::string& path, api::Spec& spec) {
   auto file = open_path(path, O_RDONLY | O_NONBLOCK);
   if (failed_with(file, ENOENT)) return {};
@@ -118,6 +99,50 @@ void share_disks(const Application& application, Words& shared) {
 
 }  // namespace
 
+Result<std::string> read_given_file(const std::string& path, size_t limit) {
+  return read_all(TRY(open_source(path)), limit);
+}
+
+Result<Described> describe(Launch& form) {
+  const std::string script =
+      TRY(or_exit(kUnreadableFile, context(read_given_file(form.script, kMaxScriptBytes), form.script)));
+  drop_failed_disks(form.application);
+  put_needed_disks_first(form, script);
+  Described container{{.id = form.container, .command = {script_copy(form)}}, plan_layout(form)};
+  const std::string description = form.pid_file + ".bobbin";
+  TRY(or_exit(kUnreadableFile, context(read_description(description, container.spec), description)));
+  container.layout.launch.cgroups =
+      TRY(or_exit(kCgroupFailed, context(first_spellings(form.cgroups), "find the cgroup")));
+  share_disks(form.application, container.layout.launch.shared_directories);
+  remove_old_links(form, script);
+  return container;
+}
+
+// The token makes the call safe to repeat, so a daemon may die and come back any number of times.
+Result<int> run(Described container, const Application& application, const Fd& lifeline) {
+  auto& [spec, layout] = container;
+  std::vector<Fd> sources;
+  for (const auto& path : layout.sources) sources.push_back(TRY(open_source(path)));
+  const Fd input = TRY(open_path("/dev/null", O_RDONLY));
+  client::CallOptions call{{input.get(), STDOUT_FILENO, STDERR_FILENO, lifeline.get()}};
+  for (const Fd& source : sources) call.descriptors.push_back(source.get());
+  const bool docker = spec.isolation == Isolation::kDocker;
+  spec.user = application.run_as;
+  spec.attach = true;
+  spec.token = random_hex(32);
+  layout.launch.affinity = own_affinity();
+  spec.nodemanager = std::move(layout.launch);
+  const auto ended = client::Client().call_for_container("Run", api::RunParameters{spec, true}, call);
+  if (!ended && docker && (ended.error().cause == Cause::kDenied || ended.error().cause == Cause::kInvalid))
+    return refuse(kDockerRefused, ended.error().message);
+  if (!ended) return refuse(code_for_refusal(ended.error(), application), ended.error().message);
+  const Ending ending = ending_of(*ended);
+  if (!ending.remark.empty()) remark(ending.remark);
+  if (ending.status == kCannotExecute && !ended->started_at && !docker)
+    name_noexec_mount(spec.command.front());
+  return ending.status;
+}
+
 // The localizer ends with this process, which is how the NodeManager cancels it.
 Result<int> perform(Localize form) {
   drop_failed_disks(form.application);
@@ -128,24 +153,13 @@ Result<int> perform(Localize form) {
   spec.isolation = Isolation::kHadoop;
   spec.auto_remove = true;
   const FdPair lifeline = TRY(make_pipe());
-  return run(std::move(spec), plan_layout(form), form.application, lifeline.first);
+  return run({std::move(spec), plan_layout(form)}, form.application, lifeline.first);
 }
 
 // The job outlives this process, and its monitor writes PIDFILE and PIDFILE.exitcode.
 Result<int> perform(Launch form) {
-  const std::string script = TRY(or_exit(
-      kUnreadableFile, context(read_all(TRY(open_source(form.script)), kMaxScriptBytes), form.script)));
-  drop_failed_disks(form.application);
-  put_needed_disks_first(form, script);
-  api::Spec spec{.id = form.container, .command = {script_copy(form)}};
-  const std::string description = form.pid_file + ".bobbin";
-  TRY(or_exit(kUnreadableFile, context(read_description(description, spec), description)));
-  Layout layout = plan_layout(form);
-  layout.launch.cgroups =
-      TRY(or_exit(kCgroupFailed, context(first_spellings(form.cgroups), "find the cgroup")));
-  share_disks(form.application, layout.launch.shared_directories);
-  remove_old_links(form, script);
-  return run(std::move(spec), std::move(layout), form.application, TRY(open_path("/dev/null", O_RDONLY)));
+  Described container = TRY(describe(form));
+  return run(std::move(container), form.application, TRY(open_path("/dev/null", O_RDONLY)));
 }
 
 }  // namespace bobbin::frontend

@@ -22,8 +22,13 @@ usage: container-executor --checksetup
                           PIDFILE LOCAL_DIRS LOG_DIRS cgroups=(none|LIST)
        container-executor RUNAS USER 2 PID SIGNAL                                           signal
        container-executor RUNAS USER 3 PATH [BASE...]                                       delete
+       container-executor RUNAS USER 4 ...as for 1, with DOCKER_FILE in place of cgroups=   launch in Docker
        container-executor RUNAS USER 5 DIR                                                  list
        container-executor RUNAS USER 6 APP LOCAL_DIRS                                       sync sysfs
+       container-executor --run-docker DOCKER_FILE
+       container-executor --inspect-docker-container --format=TEMPLATE CID
+       container-executor --remove-docker-container [HIERARCHY] CID
+       container-executor --exec-container FILE
        container-executor --mount-cgroups HIERARCHY CONTROLLERS=PATH...
        container-executor --module-gpu --container_id CID [--excluded_gpus MINOR,...]
        container-executor --module-fpga --container_id CID [--excluded_fpgas MINOR,...]

@@ -2,10 +2,12 @@
 // it then stays, to forward signals and reap orphans; elsewhere it becomes the job.
 #include <malloc.h>
 #include <sys/prctl.h>
+#include <sys/un.h>
 #include <unistd.h>
 
 #include <algorithm>
 
+#include "common/docker.h"
 #include "common/process.h"
 #include "common/start_signal.h"
 #include "common/wire.h"
@@ -21,6 +23,22 @@ void set_mask(bool block_all) {
   sigset_t signals;
   block_all ? sigfillset(&signals) : sigemptyset(&signals);
   sigprocmask(SIG_SETMASK, &signals, nullptr);
+}
+
+// Started by Docker, it gets over a socket the descriptors that the helper would have left it.
+Result<> attach() {
+  for (int taken = kPlan; taken <= kStartSignal; ++taken) TRY(check(dup2(STDIN_FILENO, taken), "dup2"));
+  const Fd first = TRY(own(socket(AF_UNIX, SOCK_SEQPACKET, 0), "socket"));
+  sockaddr_un address{AF_UNIX};
+  text(kDockerInitDirectory, "/socket").copy(address.sun_path, sizeof address.sun_path - 1);
+  TRY(check(connect(first.get(), reinterpret_cast<sockaddr*>(&address), sizeof address), "connect"));
+  TRY(check(dup2(first.get(), kStartSignal), "dup2"));
+  std::array<char, 16> buffer;
+  const Received given = TRY(receive_bytes(first, buffer));
+  if (given.descriptors.size() != kStartSignal) return fail("the helper has gone");
+  for (int number = 0; number < kStartSignal; ++number)
+    TRY(check(dup2(given.descriptors[number].get(), number), "dup2"));
+  return {};
 }
 
 Result<JobPlan> read_plan() {
@@ -74,7 +92,8 @@ Result<pid_t> run_command(const JobPlan& plan, int& status) {
   auto environment = c_strings(plan.environment);
   environ = environment.data();
   pid_t job = 0;
-  const int failure = getpid() == 1 ? spawn_job(arguments.data(), job) : become_job(arguments.data());
+  const bool stays = plan.stay == Stay::kAsFirstProcess ? getpid() == 1 : plan.stay == Stay::kToReportTheExit;
+  const int failure = stays ? spawn_job(arguments.data(), job) : become_job(arguments.data());
   environ = nullptr;
   if (failure == 0) return job;
   status = failure == ENOENT ? kStatusNotFound : kStatusCannotExecute;
@@ -93,9 +112,10 @@ Result<pid_t> start(const Fd& monitor, int& status) {
   return run_command(plan, status);
 }
 
-// Holds nothing that leads out of the container, so that CRIU can dump it.
+// Outside Docker it holds nothing that leads out of the container, so that CRIU can dump it.
 void let_go() {
-  close_range(0, ~0U, 0);
+  close_range(0, kPlan, 0);
+  close_range(kFirstFile, ~0U, 0);
   if (chdir("/") == 0) malloc_trim(0);
 }
 
@@ -117,13 +137,25 @@ int supervise(pid_t job) {
   }
 }
 
+// The engine removes the cgroup as soon as this process ends, so it leaves the daemon a moment to read the
+// figures.
+void report_exit(const Fd& monitor, int status) {
+  constexpr timespec kMoment{2, 0};
+  if (getpid() == 1 && kill(-1, SIGKILL) == 0) {
+    while (waitpid(-1, nullptr, 0) > 0) continue;
+  }
+  if (send_bytes(monitor, text(kExited, status))) nanosleep(&kMoment, nullptr);
+}
+
 }  // namespace
 }  // namespace bobbin::init
 
-int main() {
+int main(int count, char** arguments) {
   using namespace bobbin;
   init::set_mask(true);
   prctl(PR_SET_NAME, "bobbin-init");
+  const bool in_docker = count == 2 && std::string_view(arguments[1]) == "attach";
+  if (in_docker && !init::attach()) return kStatusBobbinFailed;
   Fd monitor(init::kStartSignal);
   int status = kStatusBobbinFailed;
   const auto job = init::start(monitor, status);
@@ -131,7 +163,9 @@ int main() {
     report_start_failure(monitor, status, job.error().message);
     return status;
   }
-  monitor.close();
+  in_docker ? void(send_bytes(monitor, kStarted)) : monitor.close();
   init::let_go();
-  _exit(init::supervise(*job));
+  status = init::supervise(*job);
+  if (in_docker) init::report_exit(monitor, status);
+  _exit(status);
 }

@@ -29,19 +29,28 @@ struct Affinity {
   BOBBIN_FIELDS(cpus, numa_mode, numa_nodes)
 };
 
+// Whether the init stays beside the job, or becomes it.
+enum class Stay : uint8_t { kAsFirstProcess, kToReportTheExit, kNever };
+constexpr auto names_of(Stay /*tag*/) {
+  return std::array{"as_first_process", "to_report_the_exit", "never"};
+}
+
 struct JobPlan {
   static constexpr uint32_t kVersion = 1;
   std::vector<std::string> command;
   std::vector<std::string> environment;
-  bool login_environment = false;  // add USER, LOGNAME and HOME where `environment` lacks them
+  bool login_environment =
+      false;  // add the init's own where `environment` lacks it: the login's, or an image's
   std::vector<PlannedPath> directories;
   std::vector<PlannedPath> files;  // each from one of the descriptors that follow the fixed ones
   std::string work_dir;
   std::string log_dir;  // if set, output goes to `stdout` and `stderr` there
   Affinity affinity;
-  std::vector<Link> links;  // to make in the work directory
+  std::vector<Link> links;
+  std::string links_dir;
+  Stay stay = Stay::kAsFirstProcess;
   BOBBIN_FIELDS(command, environment, login_environment, directories, files, work_dir, log_dir, affinity,
-                links)
+                links, links_dir, stay)
 };
 
 }  // namespace bobbin

@@ -46,9 +46,9 @@ Result<> apply(const Affinity& affinity) {
                "set the NUMA policy");
 }
 
-Result<> make_links(const std::vector<Link>& links) {
-  const Fd work_dir = TRY(open_path(".", kDirectory));
-  for (const Link& link : links) {
+Result<> make_links(const JobPlan& plan) {
+  const Fd work_dir = TRY(open_path(plan.links_dir, kDirectory));
+  for (const Link& link : plan.links) {
     if (!TRY(add_link(work_dir, link))) return fail("link ", quote(link.name), ": the name is taken");
   }
   return {};
@@ -68,7 +68,7 @@ Result<> prepare(const JobPlan& plan, int first_file, int& status) {
   for (const PlannedPath& step : plan.files) TRY(judge(copy_file(Fd(first_file++), step), step, status));
   umask(027);
   TRY(check(chdir(plan.work_dir.c_str()), "enter the work directory ", plan.work_dir));
-  if (!plan.links.empty()) TRY(judge(make_links(plan.links), {"", 0, kStatusNotPrepared}, status));
+  if (!plan.links.empty()) TRY(judge(make_links(plan), {"", 0, kStatusNotPrepared}, status));
   if (!plan.log_dir.empty()) {
     TRY(reopen_null_input());
     TRY(redirect(STDOUT_FILENO, plan.log_dir + "/stdout"));

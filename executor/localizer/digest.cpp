@@ -6,6 +6,16 @@
 #include <memory>
 
 namespace bobbin::localizer {
+namespace {
+
+std::string in_hex(const std::array<unsigned char, 32>& digest) {
+  std::string hex;
+  for (const unsigned char byte : digest)
+    hex += {"0123456789abcdef"[byte >> 4], "0123456789abcdef"[byte & 15]};
+  return hex;
+}
+
+}  // namespace
 
 Result<> read_blocks(const Fd& file, const std::function<Result<>(std::string_view)>& take) {
   std::vector<char> block(256 << 10);
@@ -27,10 +37,14 @@ Result<std::string> sha256_of(const Fd& file, Pulse& pulse) {
   std::array<unsigned char, 32> digest{};
   if (!good || EVP_DigestFinal_ex(state.get(), digest.data(), nullptr) != 1)
     return fail("OpenSSL cannot compute a SHA-256");
-  std::string hex;
-  for (const unsigned char byte : digest)
-    hex += {"0123456789abcdef"[byte >> 4], "0123456789abcdef"[byte & 15]};
-  return hex;
+  return in_hex(digest);
+}
+
+Result<std::string> sha256_of(std::string_view bytes) {
+  std::array<unsigned char, 32> digest{};
+  if (EVP_Digest(bytes.data(), bytes.size(), digest.data(), nullptr, EVP_sha256(), nullptr) != 1)
+    return fail("OpenSSL cannot compute a SHA-256");
+  return in_hex(digest);
 }
 
 }  // namespace bobbin::localizer

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "executor/api/source.h"
-#include "executor/worker/task.h"
+#include "executor/localizer/image_task.h"
 
 namespace bobbin::task {
 
@@ -28,7 +28,7 @@ struct Fetch {
 
 struct LocalizerTask {
   static constexpr uint32_t kVersion = 1;
-  std::variant<Fetch, Delete> work;
+  std::variant<Fetch, Delete, ScanImages> work;
   BOBBIN_FIELDS(work)
 };
 

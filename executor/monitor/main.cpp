@@ -1,5 +1,6 @@
-// bobbin-monitor ID PID UID PID_FILE: the parent of one container, run as the service account. It needs
-// neither the daemon nor the helper to record how the job ended, and to leave its cgroup empty.
+// bobbin-monitor ID PID UID PID_FILE ENGINE_CGROUPS: the parent of one container, run as the service account.
+// It needs neither the daemon nor the helper to record how the job ended, and to leave its cgroup empty.
+// A Docker container is the engine's child instead, and its init tells the monitor the status.
 #include <poll.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
@@ -31,21 +32,29 @@ Result<> publish(const std::string& path, int value) {
 
 class Monitor {
  public:
-  Monitor(pid_t job, std::string uid, std::string pid_file)
-      : job_(job), uid_(std::move(uid)), pid_file_(std::move(pid_file)) {}
+  Monitor(pid_t job, std::string uid, std::string pid_file, std::string engine_cgroups)
+      : job_(job),
+        uid_(std::move(uid)),
+        pid_file_(std::move(pid_file)),
+        engine_cgroups_(std::move(engine_cgroups)) {
+    if (in_docker()) children_ = open_pidfd(job_).value_or(Fd());
+    if (!children_) status_ = kStatusLost;
+  }
 
   void run() {
     while (!status_ || start_signal_) wait_for_event();
     // The init has done its own lingering; only a job without one can leave its group behind.
-    if (status_ == kStatusTerminated && populated()) linger_for_group(job_);
-    empty_cgroup();
-    if (!launched_) return;
+    if (status_ == kStatusTerminated && !in_docker() && populated()) linger_for_group(job_);
+    if (!in_docker()) empty_cgroup();
+    // A job that took its init's place has told only the engine how it ended.
+    if (!launched_ || (in_docker() && !reporting_ && !failure_status_)) return;
     const int status = failure_status_.value_or(status_.value_or(kStatusLost));
     if (!pid_file_.empty()) (void)publish(pid_file_ + ".exitcode", status);
     (void)record(text("exited ", status, " ", now_ms()));
   }
 
  private:
+  bool in_docker() const { return !engine_cgroups_.empty(); }
   static Result<> record(std::string_view line) { return write_all(kStatusFile, text(line, "\n")); }
   static void kill_cgroup() { (void)write_all(kCgroupKill, "1"); }
 
@@ -60,14 +69,23 @@ class Monitor {
       if (!launched_ && !failure_status_) allow_start();
       kill_cgroup();
     }
-    if (watched[2].revents != 0) reap();
+    if (watched[2].revents != 0 && !in_docker()) reap();
+    if (watched[2].revents != 0 && in_docker()) {
+      children_.close();
+      status_ = status_.value_or(kStatusKilled);
+    }
   }
 
   void hear_from_init() {
     std::array<char, 4200> buffer;
     const auto heard = receive_bytes(start_signal_, buffer);
     if (heard && heard->bytes == kReady && !launched_) return allow_start();
-    if (heard && heard->bytes.starts_with("failed ")) {
+    if (heard && heard->bytes == kStarted && in_docker() && launched_ && !std::exchange(reporting_, true))
+      return void(record("started"));
+    if (reporting_) {
+      if (heard && heard->bytes.starts_with(kExited))
+        status_ = parse_number<uint8_t>(heard->bytes.substr(kExited.size())).value_or(kStatusKilled);
+    } else if (heard && heard->bytes.starts_with("failed ")) {
       note_failure(heard->bytes);
     } else if (launched_) {
       (void)record("started");
@@ -93,7 +111,9 @@ class Monitor {
     } else if (const auto published = publish_pid(); !published) {
       note_failure(text("failed ", kStatusPidFile, " write the pid file: ", published.error().message));
     } else {
-      launched_ = record(text("launched ", job_, " ", uid_, " ", getpid())).has_value();
+      launched_ = record(text(in_docker() ? text("cgroups ", engine_cgroups_, "\n") : "", "launched ", job_,
+                              " ", uid_, " ", getpid()))
+                      .has_value();
     }
     if (!launched_ || !send_bytes(start_signal_, kGo)) start_signal_.close();
   }
@@ -142,11 +162,13 @@ class Monitor {
   pid_t job_;
   std::string uid_;
   std::string pid_file_;
+  std::string engine_cgroups_;
   Fd children_ = watch_children();
   Fd lifeline_{kLifeline};
   Fd start_signal_{kStartSignal};
   Fd events_{kCgroupEvents};
   bool launched_ = false;
+  bool reporting_ = false;  // the init has said that it will tell the status
   std::optional<int> failure_status_;
   std::optional<int> status_;
 };
@@ -155,13 +177,13 @@ class Monitor {
 }  // namespace bobbin::monitor
 
 int main(int count, char** arguments) {
-  const auto job = count == 5 ? bobbin::parse_number<pid_t>(arguments[2]) : std::nullopt;
+  const auto job = count == 6 ? bobbin::parse_number<pid_t>(arguments[2]) : std::nullopt;
   if (!job) {
     (void)bobbin::write_all(STDERR_FILENO, "bobbin-monitor: only bobbin-helper starts this program\n");
     return 1;
   }
   prctl(PR_SET_NAME, "bobbin-monitor");
-  bobbin::monitor::Monitor(*job, arguments[3], arguments[4]).run();
+  bobbin::monitor::Monitor(*job, arguments[3], arguments[4], arguments[5]).run();
   close(bobbin::monitor::kStatusFile);  // tells the daemon now, not after this process is torn down
   return 0;
 }

@@ -23,6 +23,7 @@ StatusFile StatusFile::parse(std::string_view content) {
   if (const auto line = numbered_line(content, "launched")) {
     file.launched = Launched{word<int32_t>(*line, 0), word<uint32_t>(*line, 1), word<int32_t>(*line, 2)};
   }
+  file.cgroups = split(keyed_line(content, "cgroups").value_or(""), ' ');
   file.started = content.find("\nstarted\n") != std::string_view::npos;
   if (const auto line = numbered_line(content, "failed")) {
     file.failure_status = word<int32_t>(*line, 0);

@@ -1,6 +1,7 @@
 // The status file: what a monitor has seen of one start of a container, a line for each step.
 //
 //   bobbin-status 1               from the daemon, which makes and locks the file before it asks for a launch
+//   cgroups DIRECTORY...          those that Docker has made, for a container of its
 //   launched PID UID MONITOR_PID  the job may have run; without this line it has not
 //   started                       the command was executed...
 //   failed STATUS MESSAGE         ...or could not be
@@ -28,6 +29,7 @@ struct StatusFile {
     int32_t monitor_pid = 0;
   };
   std::optional<Launched> launched;
+  std::vector<std::string> cgroups;
   bool started = false;
   std::optional<int32_t> failure_status;
   std::string failure;

@@ -7,6 +7,7 @@
 #include <variant>
 #include <vector>
 
+#include "executor/api/image.h"
 #include "executor/worker/links.h"
 
 namespace bobbin::task {
@@ -115,7 +116,13 @@ struct LinkOutcome {
   BOBBIN_FIELDS(made, error)
 };
 
-using Answer = std::variant<Finished, Transfer, Fetched, std::vector<LinkOutcome>>;
+struct Scanned {
+  std::string version;
+  std::vector<ArchivedImage> images;
+  BOBBIN_FIELDS(version, images)
+};
+
+using Answer = std::variant<Finished, Transfer, Fetched, std::vector<LinkOutcome>, Scanned>;
 
 struct Report {
   static constexpr uint32_t kVersion = 1;

@@ -77,7 +77,11 @@ constexpr auto kRefusals = std::to_array<Refusal>({
     {"--tc-read-state /f", 32, "traffic control"},
     {"--tc-read-stats /f", 32, "traffic control"},
     {"--run-docker /f", 32, "Docker"},
-    {"--inspect-docker-container --format=x CID", 32, "Docker"},
+    {"--run-docker", 1, "FILE is missing"},
+    {"alice alice 4 app CID /w /s /t --http /p /l /g", 1, "DOCKER_FILE is missing"},
+    {"--inspect-docker-container --format={{.State.Status}} CID", 32, "Docker"},
+    {"--inspect-docker-container --format={{.Config.Env}} CID", 1, "{{.Config.Env}}"},
+    {"--remove-docker-container yarn postgres", 43, "postgres"},
     {"--remove-docker-container CID", 32, "Docker"},
     {"--run-runc-container /f", 32, "runc"},
     {"--reap-runc-layer-mounts 1", 32, "runc"},
@@ -100,7 +104,8 @@ TEST(executor_forms, a_jobs_user_can_use_none_of_them) {
   make_directory(bobs, "bob");
   expect_failure(run({{"container-executor", "bob", "bob", "3", bobs}, "alice"}), 255, {"service account"});
   EXPECT(exists(bobs));
-  for (const char* method : {"Signal", "Delete", "List", "RemoveLinks", "SyncSysfs", "DenyDevices"}) {
+  for (const char* method : {"Signal", "Delete", "List", "RemoveLinks", "SyncSysfs", "DenyDevices", "Link",
+                             "LoadImages", "Docker", "Shell"}) {
     EXPECT_EQ(Varlink("alice").error_of(std::string("io.bobbin.NodeManager.") + method),
               "io.bobbin.Containers.PermissionDenied");
   }
@@ -289,9 +294,9 @@ TEST(executor_doctor, spots_the_settings_that_bobbin_does_not_serve) {
   replace_config("feature.tc.enabled=1\n" + read_file(kConfig) +
                  "\n[runc]\nmodule.enabled=true\n[gpu]\nmodule.enabled=true\n");
   const std::string found = yarn_findings(
-      calls_bobbin() + shaping + property("runtime.linux.allowed-runtimes", "default, docker"), 1);
+      calls_bobbin() + shaping + property("runtime.linux.allowed-runtimes", "default, runc"), 1);
   for (const char* part :
-       {"resource.network.enabled", "has docker", "feature.tc.enabled", "[runc]", "needs yarn-hierarchy"})
+       {"resource.network.enabled", "has runc", "feature.tc.enabled", "[runc]", "needs yarn-hierarchy"})
     EXPECT_CONTAINS(found, part);
 }
 

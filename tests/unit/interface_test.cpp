@@ -58,6 +58,7 @@ TEST(interface, describes_every_field_of_every_type) {
   EXPECT_EQ(items_after("type Event "), names<api::Event>());
   EXPECT_EQ(items_after("type LocalResource "), names<api::LocalResource>());
   EXPECT_EQ(items_after("type CacheEntry "), names<api::CacheEntry>());
+  EXPECT_EQ(items_after("type Image "), names<api::Image>());
 }
 
 TEST(interface, describes_every_value_of_every_enum) {
@@ -83,6 +84,7 @@ TEST(interface, describes_what_each_method_takes_and_answers) {
   expect_method<api::UpgradeParameters, api::ContainerReply>("Upgrade");
   expect_method<api::RollbackParameters, api::ContainerReply>("Rollback");
   for (const char* name : {"ListCache", "PruneCache"}) expect_method<api::Nothing, api::CacheReply>(name);
+  for (const char* name : {"ListImages", "PruneImages"}) expect_method<api::Nothing, api::ImagesReply>(name);
   expect_method<api::Nothing, api::EventReply>("Events");
   expect_method<api::Nothing, api::DaemonReply>("GetDaemon");
 }
@@ -100,6 +102,9 @@ TEST(interface, describes_what_container_executor_calls) {
   EXPECT_EQ(items_after("type Device ", api::kNodeManager), names<Device>());
   EXPECT_EQ(items_after("kind: ", api::kNodeManager), names<DeviceKind>());
   EXPECT_EQ(items_after("module: ", api::kNodeManager), names<DeviceModule>());
+  expect_method<api::LoadImagesParameters, api::OutputReply>("LoadImages", api::kNodeManager);
+  expect_method<api::DockerParameters, api::OutputReply>("Docker", api::kNodeManager);
+  expect_method<api::ShellParameters, api::ShellReply>("Shell", api::kNodeManager);
   expect_work<task::Delete>("Delete");
   expect_work<task::List>("List");
   expect_work<task::RemoveLinks>("RemoveLinks");

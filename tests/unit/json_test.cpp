@@ -92,7 +92,8 @@ TEST(json, a_wrong_type_is_named_with_its_field) {
   EXPECT_EQ(message("[]"), "expected an object");
   EXPECT_EQ(message(R"({"command":"ls"})"), "command: expected an array");
   EXPECT_EQ(message(R"({"attach":1})"), "attach: expected true or false");
-  EXPECT_EQ(message(R"({"isolation":"none"})"), "isolation: expected one of hadoop, standard, movable");
+  EXPECT_EQ(message(R"({"isolation":"none"})"),
+            "isolation: expected one of hadoop, standard, movable, docker");
   EXPECT_EQ(message(R"({"command":["a\u0000b"]})"), "command: expected a string with no NUL in it");
 }
 

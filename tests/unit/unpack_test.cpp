@@ -1,53 +1,15 @@
 #include "executor/localizer/unpack.h"
 
-#include <archive.h>
-#include <archive_entry.h>
-
 #include <clocale>
 #include <filesystem>
 
 #include "executor/localizer/archive_reader.h"
-#include "tests/unit/support.h"
+#include "tests/unit/archives.h"
 
 namespace bobbin::test {
 namespace {
 
 namespace fs = std::filesystem;
-
-struct Member {
-  std::string path;
-  std::string content;     // or a link's target
-  mode_t type = AE_IFREG;  // 0 for a hard link
-};
-using Members = std::vector<Member>;
-
-void write_member(archive* writer, const Member& member) {
-  archive_entry* entry = archive_entry_new();
-  archive_entry_set_pathname(entry, member.path.c_str());
-  archive_entry_set_mode(entry, (member.type == 0 ? AE_IFREG : member.type) | 06600);
-  archive_entry_set_mtime(entry, 1'600'000'000, 0);
-  archive_entry_set_size(entry, member.type == AE_IFREG ? static_cast<int64_t>(member.content.size()) : 0);
-  if (member.type == AE_IFLNK) archive_entry_set_symlink(entry, member.content.c_str());
-  if (member.type == 0) archive_entry_set_hardlink(entry, member.content.c_str());
-  EXPECT_GE(archive_write_header(writer, entry), ARCHIVE_WARN);
-  if (member.type == AE_IFREG) archive_write_data(writer, member.content.data(), member.content.size());
-  archive_entry_free(entry);
-}
-
-// In the C locale libarchive writes names as they are, with no mark of their encoding.
-std::string pack(const Members& members, const char* format = "gnutar", const char* filter = nullptr) {
-  (void)std::setlocale(LC_CTYPE, "C");
-  std::string bytes(4 << 20, '\0');
-  size_t size = 0;
-  archive* writer = archive_write_new();
-  archive_write_set_format_by_name(writer, format);
-  archive_write_set_bytes_in_last_block(writer, 1);
-  if (filter != nullptr) EXPECT_EQ(archive_write_add_filter_by_name(writer, filter), ARCHIVE_OK);
-  archive_write_open_memory(writer, bytes.data(), bytes.size(), &size);
-  for (const Member& member : members) write_member(writer, member);
-  archive_write_free(writer);
-  return bytes.substr(0, size);
-}
 
 class Unpacked {
  public:

@@ -39,7 +39,12 @@ Strings requests() {
       op::Reclaim{id()},
       op::DenyDevices{id(), DeviceModule::kGpu, {{DeviceKind::kBlock, 195, 1}}},
       op::SetLinks{id()},
-      op::StartLocalizer{"dave"}};
+      op::StartLocalizer{"dave"},
+      op::LaunchDocker{launch(), {.image = "a", .mounts = {{"/a", "/b", true}}, .host_pid = true}, "/logs"},
+      op::ReleaseDocker{id()},
+      op::LoadImage{"erin", "/a.tar"},
+      op::Docker{DockerVerb::kKill, "c_17", "15"},
+      op::DockerShell{id(), Shell::kSh}};
   EXPECT_EQ(operations.size(), std::variant_size_v<Operation>);
   Strings encoded;
   for (const Operation& operation : operations) encoded.push_back(wire::encode(Request{99, operation}));

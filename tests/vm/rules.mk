@@ -6,10 +6,19 @@ STAGED += $(addprefix $(STAGE)/tests/lab/,sandbox two-nodes on-node)
 $(STAGE)/tests/lab/%: tests/lab/%
 	@$(AS_OWNER) install -D $< $@
 
+DOCKER_SCRIPTS := $(addprefix $(STAGE)/tests/,start-docker make-image)
+STAGED += $(DOCKER_SCRIPTS)
+
+$(DOCKER_SCRIPTS): $(STAGE)/tests/%: tests/vm/%
+	@$(AS_OWNER) install -D $< $@
+
 .PHONY: test-vm vm-shell
 
 test-vm: stage
 	tests/vm/run --timeout 1800 $(STAGE) /var/opt/bobbin/tests/system-tests $(if $(T),'$(T)')
+
+soak:: stage
+	tests/vm/run --systemd --timeout 1800 $(STAGE) /var/opt/bobbin/tests/system-tests docker_run.
 
 vm-shell: stage
 	tests/vm/run --terminal $(STAGE) bash

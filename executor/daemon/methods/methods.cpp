@@ -33,6 +33,7 @@ void describe_progress(const Progress& progress, api::Container& shown) {
   shown.finished_at = time_if_set(progress.finished_ms);
   shown.localization = describe_resources(progress);
   shown.starts = progress.starts;
+  if (!progress.image.empty()) shown.image = progress.image;
   shown.can_roll_back = progress.former_command && progress.state != State::kComplete;
 }
 
@@ -90,8 +91,14 @@ void answer_when(Node& node, const Call& call, const ContainerPtr& container, st
 }
 
 Verdict has_ended(const Container& container) {
-  return container.is_complete() && (container.progress.released || container.trouble) ? kSucceeded
-                                                                                       : std::nullopt;
+  // The engine's cgroups are in no one's way, unless they lie in one that the NodeManager will now remove.
+  const auto& nodemanager = container.spec.nodemanager;
+  const bool apart =
+      container.is_docker() &&
+      (!nodemanager || nodemanager->docker.value_or(api::DockerLaunch{}).options.cgroup_parent.empty());
+  return container.is_complete() && (container.progress.released || container.trouble || apart)
+             ? kSucceeded
+             : std::nullopt;
 }
 
 }  // namespace bobbin::daemon

@@ -32,7 +32,22 @@ class Run : public std::enable_shared_from_this<Run> {
                                         : ": choose another id");
   }
 
+  bool repeats_docker_launch() const {
+    const auto& nodemanager = container_->spec.nodemanager;
+    return nodemanager && nodemanager->docker && nodemanager->docker->again;
+  }
+
+  void take_launch_of(const Container& finished) {
+    api::Spec& spec = container_->spec;
+    if (!finished.is_docker() || !finished.spec.nodemanager || !spec.nodemanager) return;
+    spec.nodemanager->docker = finished.spec.nodemanager->docker;
+    spec.image = finished.spec.image;
+    spec.command = finished.spec.command;
+    spec.environment = finished.spec.environment;
+  }
+
   Result<> replace(const ContainerPtr& finished) {
+    if (repeats_docker_launch()) take_launch_of(*finished);
     TRY(node_.removal.remove(finished));
     Registry::wait(finished, [self = shared_from_this(), finished] {
       if (finished->erased) self->node_.parts.loop.post([self] { self->begin(); });
@@ -50,14 +65,15 @@ class Run : public std::enable_shared_from_this<Run> {
                        : reply_with(node_, call_, *container_);
       return {};
     }
+    if (repeats_docker_launch())
+      return fail(Cause::kInvalid, "Bobbin has no earlier Docker launch of it to repeat");
     progress.arrival = node_.parts.registry.next_number();
     progress.client_pid = wait_ || container_->spec.attach ? call_.peer().pid : 0;
     if (container_->spec.nodemanager && TRY(node_.parts.store.has_early_pause(container_->id))) {
       progress.paused_by = api::PausedBy::kNodeManager;
       container_->spec.execution_type = ExecutionType::kOpportunistic;
     }
-    if (!TRY(node_.scheduler.has_room_for(*container_)) || container_->state() == State::kLocalizing)
-      return enqueue();
+    if (!TRY(node_.scheduler.has_room_for(*container_)) || container_->is_unready()) return enqueue();
     TRY(node_.lifecycle.add_and_start(container_));
     if (progress.paused_by) (void)node_.parts.store.erase_early_pause(container_->id);
     follow();
@@ -68,16 +84,18 @@ class Run : public std::enable_shared_from_this<Run> {
   Result<> enqueue() {
     if (container_->progress.uid) {
       TRY(node_.parts.registry.add(container_));
+      if (container_->progress.paused_by) (void)node_.parts.store.erase_early_pause(container_->id);
       node_.localization.take_up(container_);
+      node_.preparation.take_up(container_);
       node_.scheduler.reconsider(container_);
       follow();
       return {};
     }
     node_.parts.helper.ask(op::CheckUser{container_->spec.user}, {},
-                           [self = shared_from_this()](const Result<uint64_t>& uid) {
+                           [self = shared_from_this()](const Result<Reply>& uid) {
                              if (!uid)
                                return self->call_.refuse(context(uid, "run ", self->container_->id).error());
-                             self->container_->progress.uid = *uid;
+                             self->container_->progress.uid = uid->value;
                              self->begin();
                            });
     return {};
@@ -105,7 +123,7 @@ class Run : public std::enable_shared_from_this<Run> {
   Verdict judge() {
     const Container& container = *container_;
     const bool queued = container.state() == State::kQueued && container.waits_for_room;
-    const bool localizing = container.state() == State::kLocalizing;
+    const bool localizing = container.is_unready();
     const bool news =
         std::exchange(progress_, progress_ && localizing) || (queued && !std::exchange(told_of_wait_, true));
     if (news && wait_ && call_.wants_more()) reply_early(node_, call_, container);

@@ -30,7 +30,7 @@ void Localization::take_up(const ContainerPtr& container) {
     if (each.path.empty() || cache_.holds(each.path) || (!each.is_pending() && !container->is_waiting()))
       continue;
     each = {each.number, each.name, each.url, each.initial, each.call};
-    if (container->state() == State::kQueued && each.initial)
+    if (container->state() != State::kLocalizing && each.initial)
       parts_.registry.record(container, Trigger::kLocalize);
   }
   if (has_pending(container->progress) || container->state() == State::kLocalizing) advance_soon(container);
@@ -40,6 +40,13 @@ Result<> Localization::add(const ContainerPtr& container, const std::vector<api:
   if (container->is_complete() || container->state() == State::kKilling)
     return fail(Cause::kState, "the container is ", name_of(container->state()));
   if (asked.empty()) return fail(Cause::kInvalid, "no resource is named");
+  if (container->is_docker() && container->spec.nodemanager)
+    return fail(Cause::kState,
+                "a NodeManager's Docker container cannot see Bobbin's cache: use NMClient's localize");
+  for (const auto& each : asked) {
+    if (Source::parse(each.url).value_or(Source()).image)
+      return fail(Cause::kInvalid, "an image can be given only to `bobbin run`");
+  }
   Progress changed = container->progress;
   TRY(add_resources(changed, asked, false));
   TRY(parts_.registry.request(container, std::nullopt,
@@ -112,7 +119,9 @@ void Localization::hear_fetched(const ContainerPtr& container, uint32_t number,
   if (!entry) return void(efforts_[container].failures.emplace(number, entry.error()));
   resource->path = entry->path();
   hear_progress(container, number, {entry->source_bytes, entry->source_bytes});
-  if (resource->initial) settle(container->progress, number, true);
+  if (!resource->initial) return;
+  settle(container->progress, number, true);
+  arrived_(container);
 }
 
 void Localization::settle_failures(const ContainerPtr& container) {
@@ -135,8 +144,8 @@ void Localization::start_if_ready(const ContainerPtr& container) {
   if (std::any_of(resources.begin(), resources.end(),
                   [](const auto& each) { return each.initial && each.is_pending(); }))
     return;
-  parts_.registry.record(container, Trigger::kLocalized);
-  localized_(container);
+  parts_.registry.record(container, container->is_docker() ? Trigger::kPrepare : Trigger::kLocalized);
+  if (!container->is_docker()) localized_(container);
 }
 
 // The entry is stored before a link to it is made, so that a link never leads to what the next daemon evicts.

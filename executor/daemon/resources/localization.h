@@ -18,6 +18,9 @@ class Localization {
   // `localized` is called for a container that has left LOCALIZING for the queue.
   void on_localized(Registry::Listener localized) { localized_ = std::move(localized); }
 
+  // `arrived` is called for each resource that a container was to start with.
+  void on_arrived(Registry::Listener arrived) { arrived_ = std::move(arrived); }
+
  private:
   // What is under way for one container.
   struct Effort {
@@ -45,6 +48,7 @@ class Localization {
   Fetcher fetcher_{parts_, cache_};
   std::map<ContainerPtr, Effort> efforts_;
   Registry::Listener localized_;
+  Registry::Listener arrived_;
 };
 
 }  // namespace bobbin::daemon

@@ -101,7 +101,7 @@ std::vector<uint32_t> ready_to_link(const Progress& progress, size_t most) {
 }
 
 Link link_to(const Container& container, const Resource& resource) {
-  if (!container.is_movable()) return {resource.name, resource.path};
+  if (!container.sees_fixed_paths()) return {resource.name, resource.path};
   return {resource.name, kMovableCache + resource.path.substr(container.progress.cache_dir.size())};
 }
 

@@ -60,7 +60,7 @@ Words leaks() {
     const std::string containers = parent_in(mount) + "/containers";
     add_paths(found, containers, subdirectories(containers));
   }
-  for (const char* name : {"helper", "work", "logs"}) {
+  for (const char* name : {"helper", "docker", "work", "logs"}) {
     add_paths(found, state_path(name), list_directory(state_path(name)));
   }
   for (const long pid : processes_in(parent_in(unified_mount()) + "/monitors")) {

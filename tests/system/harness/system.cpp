@@ -73,7 +73,7 @@ Deadline::Deadline() : end_ms_(now_ms() + patience_ms()) {}
 
 bool Deadline::nap() {
   usleep(nap_us_);
-  nap_us_ = std::min(nap_us_ * 2, in_vm() ? 200'000U : 50'000U);
+  nap_us_ = std::min(nap_us_ * 2, in_vm() ? 200'000U : 240'000U);
   return now_ms() < end_ms_;
 }
 

@@ -82,6 +82,9 @@ final class Cluster {
     if (setup.hasCgroups() && cgroups.supported()) {
       cgroups.prepare(settings);
     }
+    if (setup == Setup.DOCKER) {
+      DockerTests.prepareNode(settings);
+    }
     if (setup == Setup.STANDARD) {
       Path file = Lab.PREFIX.resolve("etc/hadoop/container-executor.cfg");
       Lab.write(file, Lab.read(file).replace("[bobbin]\n", "[bobbin]\nyarn.isolation=standard\n"));

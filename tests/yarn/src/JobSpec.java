@@ -3,6 +3,7 @@ package io.bobbin.yarn.tests;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import java.io.IOException;
+import java.net.URI;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.nio.file.attribute.PosixFilePermissions;
@@ -50,6 +51,12 @@ final class JobSpec {
   static LocalResource privateFile(String user, String content) throws Exception {
     Path file = Lab.write(Files.createTempFile(Lab.TMP, "resource", ""), content);
     return owned(user, file, LocalResourceType.FILE);
+  }
+
+  /** A file that the NodeManager itself fetches from a web server. */
+  static LocalResource publicDownload(URI source, long size) {
+    return LocalResource.newInstance(URL.fromURI(source), LocalResourceType.FILE,
+        LocalResourceVisibility.PUBLIC, size, 0);
   }
 
   /** As {@link #privateFile}, but it unpacks to a directory with the one file {@code version}. */

@@ -12,6 +12,8 @@ enum Setup {
   KERBEROS,
   /** As PLUGIN, in the VM, which has cgroup v2 alone. */
   VM,
+  /** As VM, with a Docker engine. */
+  DOCKER,
   /** As PLUGIN, for tests that take long. */
   SOAK;
 
@@ -20,6 +22,6 @@ enum Setup {
   }
 
   boolean hasCgroups() {
-    return this == PLUGIN || this == VM || this == SOAK;
+    return this == PLUGIN || this == VM || this == DOCKER || this == SOAK;
   }
 }

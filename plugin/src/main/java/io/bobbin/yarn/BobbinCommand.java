@@ -35,17 +35,28 @@ final class BobbinCommand {
 
   /** Callers are on the thread that handles every container's events, hence the time limit. */
   void run(String verb, ContainerId id, String... operands) throws IOException {
+    run(verb, id, Arrays.asList(operands), timeoutMs);
+  }
+
+  /** For a caller on the container's own thread. Returns the output. */
+  String runPatiently(String verb, ContainerId id, List<String> operands) throws IOException {
+    return run(verb, id, operands, 0);
+  }
+
+  private String run(String verb, ContainerId id, List<String> operands, long limitMs)
+      throws IOException {
     List<String> words = new ArrayList<>();
     words.addAll(Arrays.asList(program.getPath(), verb, "--nodemanager", id.toString()));
-    words.addAll(Arrays.asList(operands));
+    words.addAll(operands);
     ShellCommandExecutor shell = new ShellCommandExecutor(
-        words.toArray(new String[0]), null, null, timeoutMs, /* inheritParentEnv= */ false);
+        words.toArray(new String[0]), null, null, limitMs, /* inheritParentEnv= */ false);
     try {
       shell.execute();
+      return shell.getOutput().trim();
     } catch (IOException e) {
       String cause = shell.isTimedOut()
           ? "no answer in " + timeoutMs + " ms (" + TIMEOUT_MS + ")" : e.getMessage();
-      throw new IOException(String.join(" ", words) + ": " + cause, e);
+      throw new IOException(program + " " + verb + " " + id + ": " + cause, e);
     }
   }
 }

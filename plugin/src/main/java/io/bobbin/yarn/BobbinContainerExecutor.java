@@ -5,28 +5,35 @@ import java.io.InterruptedIOException;
 import java.io.UncheckedIOException;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Map;
+import java.util.concurrent.ConcurrentHashMap;
 import org.apache.hadoop.fs.Path;
+import org.apache.hadoop.yarn.api.records.ContainerId;
 import org.apache.hadoop.yarn.exceptions.ConfigurationException;
 import org.apache.hadoop.yarn.server.nodemanager.ContainerExecutor;
 import org.apache.hadoop.yarn.server.nodemanager.Context;
 import org.apache.hadoop.yarn.server.nodemanager.LinuxContainerExecutor;
 import org.apache.hadoop.yarn.server.nodemanager.containermanager.container.Container;
+import org.apache.hadoop.yarn.server.nodemanager.containermanager.container.ContainerDiagnosticsUpdateEvent;
 import org.apache.hadoop.yarn.server.nodemanager.containermanager.container.ContainerState;
 import org.apache.hadoop.yarn.server.nodemanager.containermanager.launcher.ContainerLaunch;
+import org.apache.hadoop.yarn.server.nodemanager.executor.ContainerPrepareContext;
 import org.apache.hadoop.yarn.server.nodemanager.executor.ContainerStartContext;
 import org.apache.hadoop.yarn.server.nodemanager.executor.DeletionAsUserContext;
 import org.apache.hadoop.yarn.server.nodemanager.executor.LocalizerStartContext;
 
 /**
- * Adds pause, resume, live links and upgrades to Hadoop's executor, tells Bobbin about each
- * container, and reports every job's own exit status. Named in
+ * Adds pause, resume, live links, upgrades and image files to Hadoop's executor, tells Bobbin about
+ * each container, and reports every job's own exit status. Named in
  * {@code yarn.nodemanager.container-executor.class}.
  */
 public class BobbinContainerExecutor extends LinuxContainerExecutor {
   /** container-executor's answer for a job's status that would mark the node unhealthy. */
   private static final int MASKED_STATUS = 1;
+  private static final int PREPARE_FAILED = 155;
 
   private final RunningLocalizers localizers = new RunningLocalizers();
+  private final Map<ContainerId, String> unprepared = new ConcurrentHashMap<>();
   private BobbinCommand bobbin;
   private Context node;
 
@@ -35,6 +42,17 @@ public class BobbinContainerExecutor extends LinuxContainerExecutor {
     bobbin = BobbinCommand.locate(getConf(), getContainerExecutorExecutablePath(getConf()));
     node = context;
     super.init(context);
+  }
+
+  /** An exception here would give the container no status of its own, so the launch reports it. */
+  @Override
+  public void prepareContainer(ContainerPrepareContext prepare) throws IOException {
+    try {
+      ImageFiles.load(bobbin, getConf(), prepare);
+    } catch (IOException e) {
+      unprepared.put(prepare.getContainer().getContainerId(), e.getMessage());
+    }
+    super.prepareContainer(prepare);
   }
 
   @Override
@@ -100,6 +118,11 @@ public class BobbinContainerExecutor extends LinuxContainerExecutor {
   private int launch(ContainerStartContext start, Launch launch)
       throws IOException, ConfigurationException {
     Container container = start.getContainer();
+    String failure = unprepared.remove(container.getContainerId());
+    if (failure != null) {
+      container.handle(new ContainerDiagnosticsUpdateEvent(container.getContainerId(), failure));
+      return PREPARE_FAILED;
+    }
     Path pidFile = getPidFilePath(container.getContainerId());
     if (pidFile == null) {
       return launch.run(start); // Killed already, which Hadoop's executor reports.

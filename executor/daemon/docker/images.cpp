@@ -1,0 +1,193 @@
+#include "executor/daemon/docker/images.h"
+
+#include "common/clock.h"
+#include "executor/api/units.h"
+#include "executor/localizer/image_task.h"
+
+namespace bobbin::daemon {
+namespace {
+
+constexpr size_t kMaxNames = 32;
+
+void add_once(std::vector<std::string>& list, const std::string& item) {
+  if (!contains(list, item)) list.push_back(item);
+}
+
+// "Loaded image ID: sha256:..."
+Result<std::string> id_in(const std::string& output) {
+  const std::string id = output.substr(std::min(output.find("sha256:"), output.size()), 71);
+  // With containerd, a layer that cannot be unpacked is only remarked on.
+  if (is_image_id(id) && output.find("Error") == std::string::npos) return id;
+  return fail("docker load: ", output.empty() ? "it loaded nothing" : printable(trim(output)));
+}
+
+}  // namespace
+
+Result<> Images::load_records() {
+  for (const ImageRecord& record : TRY(parts_.store.load_images())) records_[record.digest] = record;
+  return {};
+}
+
+void Images::ensure(Wish wish) {
+  const std::string digest = wish.image.digest;
+  const bool idle = !steps_.contains(digest);
+  steps_[digest].push_back(std::move(wish));
+  if (idle) begin(digest);
+}
+
+void Images::begin(const std::string& digest) {
+  const std::string id = records_.contains(digest) ? records_.at(digest).id : digest;
+  parts_.helper.perform(op::Docker{DockerVerb::kInspectImage, id}, [this, digest](const Result<>& found) {
+    failed_with(found, ENOENT) ? load(digest) : finish(digest, found);
+  });
+}
+
+// The record comes first, so that an image whose load outlives the daemon can still be pruned.
+void Images::load(const std::string& digest) {
+  const Wish& wish = steps_.at(digest).front();
+  ImageRecord& record = records_[digest];
+  record = {digest, digest, record.names, record.users, wish.image.bytes, true, now_ms()};
+  const auto halves = std::make_shared<std::pair<std::optional<Result<>>, std::optional<Result<Reply>>>>();
+  auto join_halves = [this, digest, halves] {
+    if (halves->first && halves->second) hear_loaded(digest, *halves->first, *halves->second);
+  };
+  auto heard = [this, digest, halves, join_halves](const Result<task::Answer>& answer) {
+    if (const auto* transfer = answer ? std::get_if<task::Transfer>(&*answer) : nullptr) {
+      for (const Wish& each : steps_.at(digest)) each.progress(*transfer);
+      return;
+    }
+    halves->first = answer.map([](const task::Answer& /*none*/) {});
+    join_halves();
+  };
+  auto descriptors = parts_.store.save_image(record).and_then([&] {
+    return Worker::listen_for(parts_.loop, seal(task::RewriterTask{task::RewriteImage{wish.image}}), heard);
+  });
+  if (!descriptors) return finish(digest, Failure(descriptors.error()));
+  parts_.helper.ask(op::LoadImage{wish.user, wish.archive}, std::move(*descriptors),
+                    [halves, join_halves](const Result<Reply>& reply) {
+                      halves->second = reply;
+                      join_halves();
+                    });
+}
+
+// When one half fails, so does the other. The cause lies with the one that did not merely lose its pipe.
+void Images::hear_loaded(const std::string& digest, const Result<>& rewritten, const Result<Reply>& loaded) {
+  if (!loaded && loaded.error().cause == Cause::kInterrupted) return begin(digest);
+  const bool rewriters_fault =
+      !rewritten && !failed_with(rewritten, EPIPE) && rewritten.error().cause != Cause::kInterrupted;
+  const auto id = rewriters_fault ? Failure(rewritten.error())
+                                  : loaded.and_then([](const Reply& reply) { return id_in(reply.output); });
+  id ? void(records_.at(digest).id = *id) : forget(digest);
+  finish(digest, id.map([](const std::string& /*id*/) {}), true);
+}
+
+// One user's damaged copy of an image must not fail another's good one.
+void Images::finish(const std::string& digest, const Result<>& outcome, bool archives_fault) {
+  std::vector<Wish> wishes = std::move(steps_.at(digest));
+  steps_.erase(digest);
+  if (!outcome) {
+    const std::string tried = wishes.front().archive;
+    for (Wish& wish : wishes)
+      archives_fault&& wish.archive != tried ? ensure(std::move(wish)) : wish.done(Failure(outcome.error()));
+    return;
+  }
+  ImageRecord& record =
+      records_.try_emplace(digest, ImageRecord{digest, digest, {}, {}, wishes.front().image.bytes})
+          .first->second;
+  record.used_ms = now_ms();
+  for (const Wish& wish : wishes) {
+    add_once(record.users, wish.user);
+    for (const auto& name : wish.image.names) {
+      if (record.names.size() < kMaxNames) add_once(record.names, name);
+    }
+  }
+  (void)parts_.store.save_image(record);
+  const std::shared_ptr<void> hold =
+      holds_[digest].expired() ? std::make_shared<int>() : holds_[digest].lock();
+  holds_[digest] = hold;
+  const std::string id = record.id;
+  for (const Wish& wish : wishes) wish.done(Loaded{wish.image, id, hold});
+}
+
+bool Images::was_brought_by(const std::string& id, const std::string& user) const {
+  return std::any_of(records_.begin(), records_.end(), [&](const auto& each) {
+    return each.second.id == id && contains(each.second.users, user);
+  });
+}
+
+bool Images::is_in_use(const ImageRecord& record) const {
+  if (steps_.contains(record.digest) ||
+      (holds_.contains(record.digest) && !holds_.at(record.digest).expired()))
+    return true;
+  return std::any_of(parts_.registry.all().begin(), parts_.registry.all().end(), [&](const auto& each) {
+    const Container& container = *each.second;
+    return container.progress.image == record.id &&
+           (!container.is_complete() || !container.progress.released);
+  });
+}
+
+api::Image Images::describe(const ImageRecord& record) const {
+  return {record.id,
+          {},
+          record.names,
+          record.bytes,
+          record.loaded,
+          is_in_use(record),
+          format_time(record.used_ms)};
+}
+
+void Images::list(Listed done) {
+  parts_.helper.ask(
+      op::Docker{DockerVerb::kListImages}, {}, [this, done = std::move(done)](const Result<Reply>& reply) {
+        if (!reply) return done(Failure(reply.error()));
+        std::map<std::string, api::Image> known;
+        for (const auto& [digest, record] : records_) known[record.id] = describe(record);
+        api::ImagesReply listed;
+        for (const auto& line : split(reply->output, '\n')) {
+          const std::string id = line.substr(0, line.find(' '));
+          auto image = std::find_if(listed.images.begin(), listed.images.end(),
+                                    [&](const auto& each) { return each.id == id; });
+          if (image == listed.images.end())
+            image = listed.images.insert(image, known.contains(id) ? known.at(id) : api::Image{id});
+          if (!line.ends_with("<none>")) image->tags.emplace_back(trim(line.substr(id.size())));
+        }
+        done(listed);
+      });
+}
+
+void Images::prune(Listed done) {
+  std::vector<std::string> digests;
+  for (const auto& [digest, record] : records_) digests.push_back(digest);
+  parts_.loop.post([this, digests, done = std::move(done)] { remove_next(digests, {}, done); });
+}
+
+// One that the operator has since tagged, or runs a container of, is passed over.
+void Images::remove_next(std::vector<std::string> digests, api::ImagesReply removed, const Listed& done) {
+  std::erase_if(digests, [&](const auto& each) {
+    return !records_.contains(each) || !records_.at(each).loaded || is_in_use(records_.at(each));
+  });
+  if (digests.empty()) return done(removed);
+  const std::string digest = digests.back();
+  digests.pop_back();
+  const api::Image image = describe(records_.at(digest));
+  steps_[digest];
+  parts_.helper.perform(op::Docker{DockerVerb::kRemoveImage, image.id},
+                        [=, this, removed = std::move(removed)](const Result<>& gone) mutable {
+                          if (gone) removed.images.push_back(image);
+                          if (gone || failed_with(gone, ENOENT)) forget(digest);
+                          steps_.at(digest).empty() ? void(steps_.erase(digest)) : begin(digest);
+                          const bool kept =
+                              !gone && (gone.error().cause == Cause::kState ||
+                                        gone.error().message.find("conflict") != std::string::npos);
+                          gone || kept || failed_with(gone, ENOENT) ? remove_next(digests, removed, done)
+                                                                    : done(Failure(gone.error()));
+                        });
+}
+
+void Images::forget(const std::string& digest) {
+  records_.erase(digest);
+  holds_.erase(digest);
+  (void)parts_.store.erase_image(digest);
+}
+
+}  // namespace bobbin::daemon

@@ -1,0 +1,52 @@
+// The images that the engine has from archives. One step runs for an image at a time, and everyone who
+// wants it meanwhile shares that step.
+#pragma once
+
+#include "executor/daemon/workers.h"
+
+namespace bobbin::daemon {
+
+class Images {
+ public:
+  struct Loaded {
+    ArchivedImage image;
+    std::string id;
+    std::shared_ptr<void> hold;  // it is not pruned while this lives
+  };
+  struct Wish {
+    std::string user;
+    std::string archive;
+    ArchivedImage image;
+    std::function<void(const task::Transfer&)> progress;
+    std::function<void(const Result<Loaded>&)> done;
+  };
+  using Listed = std::function<void(const Result<api::ImagesReply>&)>;
+
+  explicit Images(Parts parts) : parts_(parts) {}
+  Result<> load_records();
+
+  // Loads the image unless the engine has it.
+  void ensure(Wish wish);
+  bool was_brought_by(const std::string& id, const std::string& user) const;
+
+  void list(Listed done);
+  // Removes what Bobbin loaded and nothing uses.
+  void prune(Listed done);
+
+ private:
+  void begin(const std::string& digest);
+  void load(const std::string& digest);
+  void hear_loaded(const std::string& digest, const Result<>& rewritten, const Result<Reply>& loaded);
+  void finish(const std::string& digest, const Result<>& outcome, bool archives_fault = false);
+  bool is_in_use(const ImageRecord& record) const;
+  api::Image describe(const ImageRecord& record) const;
+  void remove_next(std::vector<std::string> digests, api::ImagesReply removed, const Listed& done);
+  void forget(const std::string& digest);
+
+  Parts parts_;
+  std::map<std::string, ImageRecord> records_;  // by digest, as are these
+  std::map<std::string, std::vector<Wish>> steps_;
+  std::map<std::string, std::weak_ptr<void>> holds_;
+};
+
+}  // namespace bobbin::daemon

@@ -1,0 +1,147 @@
+// Hadoop's Docker forms, and --exec-container.
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "common/paths.h"
+#include "common/process.h"
+#include "common/terminal.h"
+#include "executor/api/units.h"
+#include "executor/client/client.h"
+#include "executor/frontend/command_file.h"
+#include "executor/frontend/host.h"
+#include "executor/frontend/launch.h"
+
+namespace bobbin::frontend {
+namespace {
+
+// The helper checks too; this gives Hadoop's code for it.
+Result<> require_docker() {
+  if (docker_is_enabled(TRY(Config::load()))) return {};
+  return refuse(kFeatureDisabled, "feature disabled: Docker needs module.enabled=true under [docker] in ",
+                paths::config_file());
+}
+
+Result<CommandFile> read_command_file(const std::string& path) {
+  return or_exit(kDockerRefused,
+                 context(read_given_file(path, kMaxCommandFileBytes).and_then(CommandFile::parse), path));
+}
+
+Result<int> ask(const api::DockerParameters& asked) {
+  const auto reply = client::Client().call<api::OutputReply>(api::nodemanager_method("Docker"), asked);
+  if (reply) return write_all(STDOUT_FILENO, reply->output).map([] { return 0; });
+  const bool refused = asked.verb == DockerVerb::kRemove || reply.error().cause == Cause::kDenied ||
+                       reply.error().cause == Cause::kInvalid;
+  return refuse(refused ? kDockerRefused : kDockerFailed, reply.error().message);
+}
+
+// The mounts' sources must be there before the engine starts, so a container that runs nothing makes them.
+Result<int> prepare_directories(const Launch& form, Described& docker, const Fd& null) {
+  Described preparation{{.id = text(form.container, ".prepare-", random_hex(6)),
+                         .command = {"/bin/true"},
+                         .isolation = Isolation::kHadoop,
+                         .auto_remove = true},
+                        docker.layout};
+  preparation.layout.launch.pid_file.clear();
+  for (const auto& root : form.application.local_dirs)
+    preparation.layout.launch.directories.push_back(
+        {user_cache(form.application, root) + "/filecache", 02750, kSuccess});
+  docker.layout = {{form.work_dir, docker.layout.launch.log_dir, form.pid_file}};
+  return run(std::move(preparation), form.application, null);
+}
+
+// For `start`, the daemon has the rest from the launch before.
+Result<api::DockerLaunch> read_launch(const CommandFile& file, const std::string& container,
+                                      api::Spec& spec) {
+  if (TRY(file.name()) != container) return fail("it names ", file.get("name"), ", not ", container);
+  spec.command = file.list("launch-command");
+  if (file.get("docker-command") == "start") return api::DockerLaunch{.again = true};
+  if (file.get("docker-command") != "run") return fail("docker-command must be run or start");
+  if (!file.get("environ").empty()) {
+    spec.environment = split(TRY(read_given_file(file.get("environ"), kMaxCommandFileBytes)), '\n');
+    std::erase_if(spec.environment,
+                  [](const auto& line) { return line.starts_with('=') || !contains(line, '='); });
+  }
+  const DockerOptions options = TRY(file.options());
+  spec.image = options.image;
+  return api::DockerLaunch{options, file.get("workdir")};
+}
+
+Result<int> enter_docker(const CommandFile& file) {
+  TRY(require_docker());
+  const Words command = file.list("launch-command");
+  const auto shell = command.empty() ? std::nullopt : enum_named<Shell>(split_path(command.front()).name);
+  if (file.get("docker-command") != "exec" || !shell)
+    return refuse(kDockerRefused, "expected exec, of /bin/bash or /bin/sh");
+  const std::string id = TRY(or_exit(kDockerRefused, file.name()));
+  const auto ended = client::Client().call<api::ShellReply>(
+      api::nodemanager_method("Shell"), api::ShellParameters{id, *shell}, {{STDIN_FILENO, STDOUT_FILENO}});
+  return TRY(or_exit(kDockerFailed, ended)).exit_status;
+}
+
+// A container of its own, in the job's work directory. It ends with this process.
+Result<int> open_shell(const CommandFile& file) {
+  if (file.get("command") != "exec" || file.list("launch-command").empty())
+    return refuse(kBadArguments, "expected command=exec and a launch-command");
+  api::Spec spec{.id = "shell-" + random_hex(12),
+                 .user = file.get("user"),
+                 .command = {"/usr/bin/env", "-C", file.get("workdir"), "setsid", "--ctty", "--wait"},
+                 .environment = {"TERM=xterm"},
+                 .isolation = Isolation::kHadoop,
+                 .attach = true,
+                 .auto_remove = true,
+                 .token = random_hex(32)};
+  for (const auto& word : file.list("launch-command")) spec.command.push_back(word);
+  FdPair terminal = TRY(open_terminal());
+  FdPair lifeline = TRY(make_pipe());
+  const pid_t caller = fork();
+  TRY(check(caller, "fork"));
+  if (caller == 0) {
+    lifeline.second.close();
+    const int stream = terminal.second.get();
+    const auto ended = client::Client().call_for_container("Run", api::RunParameters{spec, true},
+                                                           {{stream, stream, stream, lifeline.first.get()}});
+    if (!ended) remark(ended.error().message);
+    _exit(ended ? ended->exit_status : exit_code_of(ended.error()));
+  }
+  terminal.second.close();
+  relay_terminal(terminal.first, STDIN_FILENO, STDOUT_FILENO);
+  lifeline.second.close();
+  int status = 0;
+  return check(waitpid(caller, &status, 0), "wait").map([&] { return shell_status(status); });
+}
+
+}  // namespace
+
+Result<int> perform(LaunchDocker form) {
+  TRY(require_docker());
+  const CommandFile file = TRY(read_command_file(form.command_file));
+  Described container = TRY(describe(form.launch));
+  container.spec.isolation = Isolation::kDocker;
+  const auto docker = TRY(or_exit(
+      kDockerRefused, context(read_launch(file, form.launch.container, container.spec), form.command_file)));
+  const Fd null = TRY(open_path("/dev/null", O_RDONLY));
+  if (const int status = TRY(prepare_directories(form.launch, container, null)); status != 0) return status;
+  container.layout.launch.docker = docker;
+  return run(std::move(container), form.launch.application, null);
+}
+
+Result<int> perform(const RunDocker& form) {
+  TRY(require_docker());
+  return ask(TRY(or_exit(kDockerRefused, context(TRY(read_command_file(form.command_file)).short_command(),
+                                                 form.command_file))));
+}
+
+Result<int> perform(const AskDocker& form) {
+  TRY(require_docker());
+  return ask(form.asked);
+}
+
+Result<int> perform(const ExecContainer& form) {
+  if (!TRY(Config::load()).enabled(kTopSection, "feature.terminal.enabled"))
+    return refuse(kFeatureDisabled, "feature disabled: a terminal needs feature.terminal.enabled=true in ",
+                  paths::config_file());
+  const CommandFile file = TRY(read_command_file(form.command_file));
+  return file.is_docker() ? enter_docker(file) : open_shell(file);
+}
+
+}  // namespace bobbin::frontend

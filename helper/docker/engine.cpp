@@ -1,0 +1,101 @@
+#include "helper/docker/engine.h"
+
+#include <poll.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <csignal>
+
+#include "common/operations.h"
+#include "common/paths.h"
+#include "common/process.h"
+#include "common/trusted_path.h"
+
+namespace bobbin::helper {
+namespace {
+
+Result<std::string> contents(const Fd& file) {
+  TRY(check(lseek(file.get(), 0, SEEK_SET), "lseek"));
+  std::string bytes = TRY(context(read_all(file, kMaxOutputBytes), "its output"));
+  std::erase(bytes, '\0');
+  return bytes;
+}
+
+Failure refusal(std::string_view said) {
+  constexpr size_t kMostShown = 1000;
+  const bool missing =
+      said.find("o such image") != std::string::npos || said.find("o such container") != std::string::npos;
+  const std::string message = join(split(said, '\n'), " ").substr(0, kMostShown);
+  return Failure(
+      Error{message.empty() ? "it failed, and said nothing" : printable(message), missing ? ENOENT : 0});
+}
+
+}  // namespace
+
+Result<Engine> Engine::open_for_clean_up() {
+  Config config = TRY(Config::load());
+  std::string binary = config.get(kDockerSection, "docker.binary").value_or("/usr/bin/docker");
+  if (const auto trusted = open_trusted(binary, O_PATH); !trusted)
+    return fail("docker.binary: ", trusted.error().message);
+  return Engine(std::move(config), std::move(binary));
+}
+
+Result<Engine> Engine::open() {
+  if (docker_is_enabled(TRY(Config::load()))) return open_for_clean_up();
+  return fail(Cause::kDenied, "feature disabled: set module.enabled=true under [docker] in ",
+              paths::config_file());
+}
+
+// Every name on the way to the binary is root's alone, so it is safe to run by its path, as a script needs.
+Result<pid_t> Engine::start(const Words& arguments, const std::vector<int>& streams) const {
+  Words words = {binary_};
+  words.insert(words.end(), arguments.begin(), arguments.end());
+  const Words environment = {"PATH=/usr/sbin:/usr/bin:/sbin:/bin", "HOME=/root"};
+  const pid_t child = fork();
+  TRY(check(child, "fork"));
+  if (child != 0) return child;
+  umask(022);
+  bool ready = prctl(PR_SET_PDEATHSIG, SIGKILL) == 0;
+  for (int stream = 0; stream < 3; ++stream) ready = ready && dup2(streams.at(stream), stream) >= 0;
+  if (ready && close_range(3, ~0U, 0) == 0)
+    execve(binary_.c_str(), c_strings(words).data(), c_strings(environment).data());
+  _exit(127);
+}
+
+Result<std::string> Engine::run_within(const Words& arguments, Fd input, std::string_view key,
+                                       uint32_t fallback_ms) const {
+  const uint32_t limit = std::min<uint32_t>(TRY(config_.number(kBobbinSection, key, fallback_ms)), INT32_MAX);
+  const Fd out = TRY(own(memfd_create("out", MFD_CLOEXEC), "memfd_create"));
+  const Fd err = TRY(own(memfd_create("err", MFD_CLOEXEC), "memfd_create"));
+  const pid_t child = TRY(start(arguments, {input ? input.get() : STDIN_FILENO, out.get(), err.get()}));
+  input.close();
+  const Fd process = TRY(open_pidfd(child));
+  pollfd ended{process.get(), POLLIN, 0};
+  const bool in_time = poll(&ended, 1, static_cast<int>(limit)) > 0;
+  if (!in_time) kill(child, SIGKILL);
+  int status = 0;
+  TRY(check(waitpid(child, &status, 0), "wait"));
+  if (!in_time) return fail("the engine did not answer within ", limit, " ms (", key, ")");
+  return status == 0 ? contents(out) : refusal(TRY(contents(err)));
+}
+
+Result<std::string> Engine::run(const Words& arguments) const {
+  return context(run_within(arguments, {}, "docker.timeout.ms", 60'000), "docker ", arguments.front());
+}
+
+Result<std::string> Engine::run_long(const Words& arguments, Fd input) const {
+  return context(run_within(arguments, std::move(input), "docker.load.timeout.ms", 1'800'000), "docker ",
+                 arguments.front());
+}
+
+std::string engine_name(const ContainerId& id, const std::string& cgroup_parent) {
+  if (is_yarn_container_id(id.str())) return id.str();
+  std::string name = text(cgroup_parent, "-", id);
+  std::replace(name.begin(), name.end(), '/', '-');
+  return name;
+}
+
+}  // namespace bobbin::helper

@@ -1,0 +1,40 @@
+// Docker's command line, run as root. It gets none of the caller's descriptors, environment or files.
+#pragma once
+
+#include "common/docker.h"
+#include "common/fd.h"
+#include "common/ids.h"
+
+namespace bobbin::helper {
+
+using Words = std::vector<std::string>;
+
+class Engine {
+ public:
+  // Fails unless the configuration enables Docker.
+  static Result<Engine> open();
+  // What is already running must be cleared away even if it does not.
+  static Result<Engine> open_for_clean_up();
+
+  const Config& config() const { return config_; }
+
+  // Returns its output. What the engine does not have fails with ENOENT.
+  Result<std::string> run(const Words& arguments) const;
+  // For a load or a pull, which may take much longer.
+  Result<std::string> run_long(const Words& arguments, Fd input = {}) const;
+  // `streams` are its standard input, output and error.
+  Result<pid_t> start(const Words& arguments, const std::vector<int>& streams) const;
+
+ private:
+  Engine(Config config, std::string binary) : config_(std::move(config)), binary_(std::move(binary)) {}
+  Result<std::string> run_within(const Words& arguments, Fd input, std::string_view key,
+                                 uint32_t fallback_ms) const;
+
+  Config config_;
+  std::string binary_;
+};
+
+// The engine's name for a container. No caller can make it that of one which the operator named otherwise.
+std::string engine_name(const ContainerId& id, const std::string& cgroup_parent);
+
+}  // namespace bobbin::helper

@@ -1,0 +1,232 @@
+// A launch in Docker. The engine starts Bobbin's init in the image, and that calls back over a socket. So the
+// job gets its command, environment and streams as any other does, and only once its limits hold.
+//
+//   launcher (root) --> docker run --> the engine --> bobbin-init, as the user
+//         `--> the service account --> bobbin-monitor
+#include <poll.h>
+#include <unistd.h>
+
+#include <climits>
+
+#include "cgroups/limits.h"
+#include "common/process.h"
+#include "common/socket.h"
+#include "helper/directories.h"
+#include "helper/docker/engine.h"
+#include "helper/docker/pattern.h"
+#include "helper/docker/policy.h"
+#include "helper/docker/staging.h"
+#include "helper/monitor.h"
+#include "helper/privilege.h"
+
+namespace bobbin::helper {
+namespace {
+
+using op::Launch;
+
+constexpr int kCallBackMs = 60'000;
+
+Result<std::string> path_of(const Fd& file) {
+  std::array<char, PATH_MAX + 1> path{};
+  TRY(check(readlink(text("/proc/self/fd/", file.get()).c_str(), path.data(), PATH_MAX), "resolve a path"));
+  return path.data();
+}
+
+class DockerLauncher {
+ public:
+  DockerLauncher(const Context& helper, const op::LaunchDocker& request, Call& call, const Engine& engine,
+                 const PermittedUser& user)
+      : helper_(helper),
+        launch_(request.launch),
+        asked_(request.docker),
+        output_dir_(request.output_dir),
+        call_(call),
+        engine_(engine),
+        user_(user) {}
+
+  Result<> run(const Inheritance& inherited) {
+    const std::string image = TRY(image_reference(asked_.image));
+    add(TRY(policy_.arguments()));
+    TRY(add_limits(inherited));
+    TRY(give_directories(helper_.service, user_, launch_.directories));
+    for (const DockerMount& mount : asked_.mounts) TRY(approve(mount));
+    TRY(open_output());
+    Record record = record_of(helper_, launch_, user_, inherited);
+    record.isolation = Isolation::kDocker;
+    record.docker = {policy_.takes_cgroup_parent() ? asked_.cgroup_parent : "", {}, asked_.is_waiver()};
+    TRY(helper_.records.create(launch_.id, record));
+    TRY(stage());
+    add({image, "attach"});
+    const std::string engine_id(trim(TRY(start_container())));
+    const Fd init = TRY(hear_from_init());
+    const pid_t pid = TRY(peer_of(init)).pid;
+    record.docker.cgroups = TRY(cgroups_of(pid, engine_id));
+    TRY(helper_.records.replace(launch_.id, record));
+    const auto placement = TRY(helper_.placement_of(launch_.id, record));
+    TRY(blame(Cause::kCgroup,
+              cgroups::apply_allocation(placement, {launch_.limits, launch_.execution_type})));
+    TRY(inherited.apply_to(pid));
+    TRY(send_bytes(init, "streams",
+                   std::array{descriptor(Launch::kStdin), descriptor(Launch::kStdout),
+                              descriptor(Launch::kStderr), descriptor(Launch::kPlan)}));
+    return become_monitor(helper_, launch_, call_,
+                          {pid, user_.account().uid, join(record.docker.cgroups, " ")},
+                          TRY(placement.front().open()), init);
+  }
+
+ private:
+  struct Source {
+    Fd opened;  // none for a volume
+    const DockerMount* mount;
+  };
+
+  int descriptor(size_t index) const { return call_.descriptors[index].get(); }
+  void add(const Words& words) { arguments_.insert(arguments_.end(), words.begin(), words.end()); }
+
+  // The engine is told too, because systemd puts back the limits that it knows of whenever it reloads.
+  Result<> add_limits(const Inheritance& inherited) {
+    const Limits& limits = launch_.limits;
+    if (limits.memory_bytes != 0)
+      add({text("--memory=", std::max<uint64_t>(limits.memory_bytes, 16 << 20)), "--memory-swap=-1"});
+    if (limits.millicpus != 0)
+      add({"--cpu-period=100000", text("--cpu-quota=", uint64_t{limits.millicpus} * 100)});
+    if (limits.pids != 0) add({text("--pids-limit=", std::max(limits.pids, 32U))});
+    add({text("--oom-score-adj=", oom_score_for(launch_.execution_type, inherited.oom_score()))});
+    if (asked_.cgroup_parent.empty()) return {};
+    TRY(blame(Cause::kDenied, check_cgroup_parent()));
+    if (policy_.takes_cgroup_parent()) add({"--cgroup-parent=" + asked_.cgroup_parent});
+    if (policy_.takes_cgroup_parent() || limits.memory_bytes != 0) return {};
+    return fail(
+        Cause::kDenied,
+        "an untrusted image is kept out of the NodeManager's cgroup, and needs the plug-in for its limits");
+  }
+
+  Result<> check_cgroup_parent() const {
+    const std::string& parent = asked_.cgroup_parent;
+    const auto names = path_names(parent);
+    const std::string path = join(names, "/");
+    bool found = false;
+    for (const cgroups::Hierarchy& hierarchy : helper_.layout) {
+      found = found || (parent == "/" + path && is_made_of(path, "_./-") && !contains(names, "..") &&
+                        names.back() == launch_.id.str() && helper_.open_cgroup({&hierarchy, path, true}));
+    }
+    if (found) return {};
+    return fail("cgroup-parent ", quote(parent), " is not a cgroup that the service account made for ",
+                launch_.id);
+  }
+
+  // A directory that this launch has given the user, and the cache, need no allow-list.
+  Result<> approve(const DockerMount& mount) {
+    const bool is_cache =
+        !mount.writable && mount.source == TRY(engine_.config().directory("cache.dir", "cache"));
+    const bool own =
+        is_cache || std::any_of(launch_.directories.begin(), launch_.directories.end(),
+                                [&](const auto& each) { return each.required && each.path == mount.source; });
+    if (!own && !policy_.takes_mounts()) return {};
+    Fd opened;
+    if (mount.source.starts_with('/'))
+      opened = TRY(blame(
+          Cause::kDenied,
+          context(acting_as(user_.account(), [&] { return open_path(mount.source, O_PATH); }), "mount")));
+    const bool exempt = own && is_made_of("x" + mount.target, "/") &&
+                        (is_cache || TRY(opened.status()).st_uid == user_.account().uid);
+    if (!exempt) TRY(policy_.check_mount(mount, opened ? TRY(path_of(opened)) : mount.source));
+    sources_.push_back({std::move(opened), &mount});
+    return {};
+  }
+
+  Result<> open_output() {
+    if (output_dir_.empty()) return {};
+    for (const auto& [index, name] :
+         {std::pair{Launch::kStdout, "/stdout.txt"}, std::pair{Launch::kStderr, "/stderr.txt"}}) {
+      const std::string path = output_dir_ + name;
+      call_.descriptors[index] = TRY(acting_as(user_.account(), [&] {
+        return open_path(path, O_WRONLY | O_CREAT | O_APPEND | O_NOFOLLOW | O_NOCTTY | O_NONBLOCK, 0640);
+      }));
+    }
+    return {};
+  }
+
+  Result<> stage() {
+    Staging staging = TRY(Staging::make(launch_.id));
+    const std::string init = TRY(staging.add_init(helper_.programs.init, listener_));
+    add({text("--mount=type=bind,readonly,source=", init, ",target=", kDockerInitDirectory)});
+    for (const auto& [opened, mount] : sources_) {
+      const std::string source = opened ? "bind,source=" + TRY(staging.add(opened, mount->writable))
+                                        : "volume,source=" + mount->source;
+      add({text("--mount=type=", source, ",target=", mount->target, mount->writable ? "" : ",readonly",
+                opened && mount->follows_host ? ",bind-propagation=rslave" : "")});
+    }
+    return {};
+  }
+
+  Result<std::string> start_container() const {
+    auto started = engine_.run(arguments_);
+    if (!started && started.error().message.find("source path does not exist") != std::string::npos)
+      started.error().message +=
+          "; the engine must see the daemon's mounts, so start the daemon in the host's mount namespace";
+    return started;
+  }
+
+  Result<Fd> hear_from_init() const {
+    pollfd calling{listener_.get(), POLLIN, 0};
+    if (poll(&calling, 1, kCallBackMs) <= 0) return fail("Bobbin's init did not start in the image");
+    return own(accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC), "accept");
+  }
+
+  // Under either driver a cgroup's name holds the engine's id. So whoever has called, no other is taken.
+  Result<Words> cgroups_of(pid_t pid, const std::string& engine_id) const {
+    Words found;
+    for (const auto& line :
+         split(TRY(read_all(TRY(open_path(text("/proc/", pid, "/cgroup"), O_RDONLY)), 1 << 20)), '\n')) {
+      const size_t first = line.find(':');
+      const size_t second = line.find(':', first + 1);
+      const Words controllers = split(line.substr(first + 1, second - first - 1), ',');
+      const std::string path = line.substr(second + 1);
+      if (!is_image_id("sha256:" + engine_id) || split_path(path).name.find(engine_id) == std::string::npos)
+        continue;
+      for (const cgroups::Hierarchy& each : helper_.layout) {
+        const bool unified = &each == &helper_.layout.front();
+        if (controllers.empty() ? unified : !unified && each.has(controllers.front()))
+          found.push_back(each.mount + path);
+      }
+    }
+    return found;
+  }
+
+  const Context& helper_;
+  const Launch& launch_;
+  const DockerOptions& asked_;
+  const std::string& output_dir_;
+  Call& call_;
+  const Engine& engine_;
+  const PermittedUser& user_;
+  DockerPolicy policy_{engine_.config(), asked_, user_.account(),
+                       [this](const auto& pattern, const auto& path) -> Result<bool> {
+                         return matches_without_privilege(TRY(cache_account(helper_.service)), pattern, path);
+                       }};
+  Words arguments_ = {"run",
+                      "--detach",
+                      "--pull=never",
+                      "--init=false",
+                      "--no-healthcheck",
+                      "--log-driver=none",
+                      "--workdir=/",
+                      "--name=" + engine_name(launch_.id, helper_.cgroup_parent),
+                      text("--entrypoint=", kDockerInitDirectory, "/init")};
+  std::vector<Source> sources_;
+  Fd listener_;
+};
+
+}  // namespace
+
+Result<> perform(const Context& helper, const op::LaunchDocker& request, Call& call) {
+  if (call.descriptors.size() != Launch::kFirstFile)
+    return fail(Cause::kInvalid, "a launch needs ", int{Launch::kFirstFile}, " descriptors");
+  const Engine engine = TRY(Engine::open());
+  const PermittedUser user = TRY(PermittedUser::check(request.launch.user));
+  return DockerLauncher(helper, request, call, engine, user)
+      .run(TRY(inheritance_for(helper, request.launch)));
+}
+
+}  // namespace bobbin::helper

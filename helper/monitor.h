@@ -1,0 +1,22 @@
+// What every kind of launch does at its start and at its end.
+#pragma once
+
+#include "helper/perform.h"
+
+namespace bobbin::helper {
+
+Result<Inheritance> inheritance_for(const Context& helper, const op::Launch& request);
+Record record_of(const Context& helper, const op::Launch& request, const PermittedUser& user,
+                 const Inheritance& inherited);
+
+struct Monitored {
+  pid_t pid = 0;
+  uid_t uid = 0;
+  std::string engine_cgroups;  // empty for the launcher's own child
+};
+
+// Returns only on failure; the init then sees its socket close, and ends without running the job.
+Result<> become_monitor(const Context& helper, const op::Launch& request, Call& call, const Monitored& job,
+                        const cgroups::Cgroup& cgroup, const Fd& start_signal);
+
+}  // namespace bobbin::helper
