@@ -7,7 +7,10 @@ $(STAGE)/tests/lab/%: tests/lab/%
 	@$(AS_OWNER) install -D $< $@
 
 DOCKER_SCRIPTS := $(addprefix $(STAGE)/tests/,start-docker make-image)
-STAGED += $(DOCKER_SCRIPTS)
+STAGED += $(DOCKER_SCRIPTS) $(if $(filter x86_64,$(shell uname -m)),$(STAGE)/tests/tsc-khz)
+
+$(STAGE)/tests/tsc-khz: $(BUILD)/obj/tests/vm/tsc_khz.o
+	$(call quiet,LINK) $(LINK) -o $@ $^
 
 $(DOCKER_SCRIPTS): $(STAGE)/tests/%: tests/vm/%
 	@$(AS_OWNER) install -D $< $@

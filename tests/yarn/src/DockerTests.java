@@ -57,7 +57,7 @@ final class DockerTests {
   }
 
   @Scenario({PLUGIN, DOCKER})
-  static void imageFileThatMatchesNothingGives155(Cluster cluster) throws Exception {
+  static void imageFileThatMatchesNothingFailsThePreparation(Cluster cluster) throws Exception {
     Job job = cluster.submit("alice").start(new JobSpec("true").env(IMAGE + "_FILE", "none"));
     Expect.contains("the diagnostics", "matches the whole name of no", job.expectExit(155));
   }
@@ -68,7 +68,7 @@ final class DockerTests {
         "shipped", "/usr/bin/bash-static");
     ServerSocket server = new ServerSocket(0, 1, InetAddress.getLoopbackAddress());
     Executors.newSingleThreadExecutor().submit(() -> serve(server, Files.readAllBytes(archive)));
-    return JobSpec.publicDownload(
+    return JobSpec.download(
         URI.create("http://localhost:" + server.getLocalPort() + "/app.tar"), Files.size(archive));
   }
 

@@ -4,6 +4,7 @@ import static io.bobbin.yarn.tests.Setup.STOCK;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import java.io.OutputStream;
+import java.nio.file.Files;
 import org.apache.hadoop.conf.Configuration;
 import org.apache.hadoop.fs.FileSystem;
 import org.apache.hadoop.fs.Path;
@@ -23,6 +24,10 @@ final class HdfsTests {
   static void webhdfsSourceIsReadAsItsUserAndNeverStale(Cluster cluster) throws Exception {
     Configuration conf = configuration();
     DefaultMetricsSystem.setMiniClusterMode(true);
+    // The jars on Maven Central lack the web pages, without which WebHDFS does not start.
+    for (String pages : new String[] {"hdfs", "datanode", "static"}) {
+      Files.createDirectories(Lab.CONF.resolve("webapps/" + pages));
+    }
     NameNode.format(conf);
     NameNode nameNode = NameNode.createNameNode(new String[0], conf);
     DataNode dataNode = DataNode.createDataNode(new String[0], conf);

@@ -53,10 +53,10 @@ final class JobSpec {
     return owned(user, file, LocalResourceType.FILE);
   }
 
-  /** A file that the NodeManager itself fetches from a web server. */
-  static LocalResource publicDownload(URI source, long size) {
+  /** A file on a web server. */
+  static LocalResource download(URI source, long size) {
     return LocalResource.newInstance(URL.fromURI(source), LocalResourceType.FILE,
-        LocalResourceVisibility.PUBLIC, size, 0);
+        LocalResourceVisibility.PRIVATE, size, 0);
   }
 
   /** As {@link #privateFile}, but it unpacks to a directory with the one file {@code version}. */
