@@ -65,6 +65,7 @@ constexpr auto kTransitions = std::to_array<Transition>({
     {State::kPreparing, Trigger::kLocalize, State::kLocalizing},
     {State::kPreparing, Trigger::kEnded, State::kComplete},
     {State::kQueued, Trigger::kLocalize, State::kLocalizing},
+    {State::kQueued, Trigger::kPrepare, State::kPreparing},
     {State::kQueued, Trigger::kStart, State::kStarting},
     {State::kQueued, Trigger::kEnded, State::kComplete},
     {State::kStarting, Trigger::kStarted, State::kRunning},

@@ -13,6 +13,7 @@ using std::chrono::milliseconds;
 using std::chrono::seconds;
 
 constexpr int kMaxInterruptions = 50;
+constexpr int kMaxPreparations = 3;
 constexpr Duration kFirstReleaseRetry = milliseconds(1);
 constexpr Duration kReleasePatience = seconds(2);  // then waiters are told, and the tries go on
 constexpr Duration kLongestReleaseRetry = seconds(30);
@@ -98,6 +99,13 @@ void Lifecycle::hear_started(const ContainerPtr& container, const Started& start
 }
 
 void Lifecycle::hear_ended(const ContainerPtr& container, const Ending& ending) {
+  if (ending.image_is_gone && container->state() == State::kStarting &&
+      ++container->interruptions < kMaxPreparations) {
+    if (container->progress.paused_by == api::PausedBy::kScheduler) container->progress.paused_by.reset();
+    for (const Trigger trigger : {Trigger::kInterrupted, Trigger::kPrepare})
+      parts_.registry.record(container, trigger);
+    return release(container);
+  }
   // Only a container that has been through the queue has a uid before it starts.
   const bool requeue = ending.may_pass && container->progress.uid && container->state() == State::kStarting;
   if (requeue) hold_back(container, ending.diagnostic);

@@ -159,7 +159,10 @@ void NativeRuntime::conclude_unrecorded(uint64_t number, const StatusFile& file)
   // A Docker container that the engine could not start was not prepared. One that the helper would not is
   // refused.
   if (attempt.refusal && attempt.container->is_docker() && attempt.refusal->cause == Cause::kOther)
-    return end(number, {false, kStatusNotPrepared, attempt.refusal->message});
+    return end(number, {.exit_status = kStatusNotPrepared,
+                        .diagnostic = attempt.refusal->message,
+                        .image_is_gone = attempt.refusal->number == ENOENT &&
+                                         attempt.refusal->message.find("image") != std::string::npos});
   if (attempt.refusal)
     return end(number, {false, kStatusBobbinFailed, attempt.refusal->message, attempt.refusal->cause, 0,
                         may_pass(*attempt.refusal)});

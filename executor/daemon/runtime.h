@@ -22,6 +22,7 @@ struct Ending {
   std::optional<Cause> refusal;
   int64_t time_ms = 0;
   bool may_pass = false;  // the refusal is for a fault of the node's, such as a full disk
+  bool image_is_gone = false;
 };
 
 // No callback runs during the call that it was given to.

@@ -23,8 +23,7 @@ using Output = Result<std::string>;
 // The engine deletes an image's one tag along with it.
 Output remove_unnamed(const Engine& engine, const std::string& id) {
   if (!is_image_id(id)) return fail(Cause::kInvalid, quote(id), " is not an image's id");
-  if (trim(TRY(engine.run({"image", "inspect", "--format={{len .RepoTags}} {{len .RepoDigests}}", id}))) !=
-      "0 0")
+  if (TRY(engine.has_name(id)))
     return fail(Cause::kState, "the image ", id, " has been given a name, so it is no longer Bobbin's");
   return engine.run({"image", "rm", "--no-prune", id});
 }

@@ -91,6 +91,11 @@ Result<std::string> Engine::run_long(const Words& arguments, Fd input) const {
                  arguments.front());
 }
 
+Result<bool> Engine::has_name(const std::string& image) const {
+  return trim(TRY(run({"image", "inspect", "--format={{len .RepoTags}} {{len .RepoDigests}}", image}))) !=
+         "0 0";
+}
+
 std::string engine_name(const ContainerId& id, const std::string& cgroup_parent) {
   if (is_yarn_container_id(id.str())) return id.str();
   std::string name = text(cgroup_parent, "-", id);

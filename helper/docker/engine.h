@@ -22,6 +22,8 @@ class Engine {
   Result<std::string> run(const Words& arguments) const;
   // For a load or a pull, which may take much longer.
   Result<std::string> run_long(const Words& arguments, Fd input = {}) const;
+  // Whether the image has a tag, or a digest in a registry. One that Bobbin has loaded has neither.
+  Result<bool> has_name(const std::string& image) const;
   // `streams` are its standard input, output and error.
   Result<pid_t> start(const Words& arguments, const std::vector<int>& streams) const;
 

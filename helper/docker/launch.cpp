@@ -46,6 +46,8 @@ class DockerLauncher {
 
   Result<> run(const Inheritance& inherited) {
     const std::string image = TRY(image_reference(asked_.image));
+    if (contains(image, '@') && !TRY(engine_.has_name(image)))
+      return fail(Cause::kDenied, quote(image), " is the digest of an image that came from no registry");
     add(TRY(policy_.arguments()));
     TRY(add_limits(inherited));
     TRY(give_directories(helper_.service, user_, launch_.directories));
@@ -65,6 +67,9 @@ class DockerLauncher {
     const auto placement = TRY(helper_.placement_of(launch_.id, record));
     TRY(blame(Cause::kCgroup,
               cgroups::apply_allocation(placement, {launch_.limits, launch_.execution_type})));
+    for (const auto& [opened, mount] : sources_) {
+      if (opened && mount->writable) TRY(make_writable(pid, opened, mount->target));
+    }
     TRY(inherited.apply_to(pid));
     TRY(send_bytes(init, "streams",
                    std::array{descriptor(Launch::kStdin), descriptor(Launch::kStdout),
@@ -211,7 +216,7 @@ class DockerLauncher {
                       "--init=false",
                       "--no-healthcheck",
                       "--log-driver=none",
-                      "--workdir=/",
+
                       "--name=" + engine_name(launch_.id, helper_.cgroup_parent),
                       text("--entrypoint=", kDockerInitDirectory, "/init")};
   std::vector<Source> sources_;

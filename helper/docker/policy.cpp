@@ -43,7 +43,9 @@ bool is_made_of(std::string_view word, std::string_view punctuation) {
 }
 
 Result<std::string> image_reference(const std::string& image) {
-  if (!is_made_of(image, "_.:/@-") || (image.starts_with("sha256:") && !is_image_id(image)))
+  // On containerd, the engine files an image that has no name under this one.
+  const bool nameless = image.find("moby-dangling") != std::string::npos;
+  if (!is_made_of(image, "_.:/@-") || nameless || (image.starts_with("sha256:") && !is_image_id(image)))
     return fail(Cause::kInvalid, "invalid image name ", quote(image));
   return image.find(':', image.rfind('/') + 1) != std::string::npos ? image : image + ":latest";
 }

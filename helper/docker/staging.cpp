@@ -1,11 +1,15 @@
 #include "helper/docker/staging.h"
 
+#include <sched.h>
 #include <sys/mount.h>
 #include <sys/socket.h>
+#include <sys/statvfs.h>
 #include <sys/un.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "common/paths.h"
+#include "common/process.h"
 #include "common/trusted_path.h"
 #include "helper/mounts.h"
 
@@ -13,6 +17,17 @@ namespace bobbin::helper {
 namespace {
 
 std::string path_of(const ContainerId& id) { return text(paths::docker_directory(), "/", id); }
+
+// In the container's mount namespace. The image's links may lead anywhere, so the file itself is compared.
+Result<> clear_read_only(const Fd& source, const std::string& target) {
+  const Fd mounted = TRY(open_path(target, O_PATH));
+  const struct stat wanted = TRY(source.status());
+  const struct stat found = TRY(mounted.status());
+  if (found.st_dev != wanted.st_dev || found.st_ino != wanted.st_ino) return fail("something else is there");
+  mount_attr attributes{.attr_clr = MOUNT_ATTR_RDONLY};
+  return check(mount_setattr(mounted.get(), "", AT_EMPTY_PATH, &attributes, sizeof attributes),
+               "mount_setattr");
+}
 
 }  // namespace
 
@@ -55,8 +70,25 @@ Result<std::string> Staging::add(const Fd& source, bool writable) {
                         .propagation = MS_SLAVE};
   TRY(check(mount_setattr(tree.get(), "", AT_EMPTY_PATH | AT_RECURSIVE, &attributes, sizeof attributes),
             "mount_setattr"));
+  mount_attr for_now{.attr_set = MOUNT_ATTR_RDONLY};
+  TRY(check(mount_setattr(tree.get(), "", AT_EMPTY_PATH, &for_now, sizeof for_now), "mount_setattr"));
   TRY(attach(tree, point));
   return text(path_, "/", name);
+}
+
+Result<> make_writable(pid_t pid, const Fd& source, const std::string& target) {
+  struct statvfs hosts {};
+  TRY(check(fstatvfs(source.get(), &hosts), "fstatvfs"));
+  if ((hosts.f_flag & ST_RDONLY) != 0) return {};
+  const Fd process = TRY(open_pidfd(pid));
+  const pid_t child = fork();
+  TRY(check(child, "fork"));
+  if (child == 0) _exit(setns(process.get(), CLONE_NEWNS) == 0 && clear_read_only(source, target) ? 0 : 1);
+  int status = 0;
+  TRY(check(waitpid(child, &status, 0), "wait"));
+  return status == 0
+             ? Result<>()
+             : fail("the mount at ", quote(target), " is hidden by another, or by a link in the image");
 }
 
 }  // namespace bobbin::helper

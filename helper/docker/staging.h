@@ -26,4 +26,8 @@ class Staging {
   int count_ = 0;
 };
 
+// The engine makes mount points as root, wherever an image or a caller puts one. So even a writable source is
+// read-only until the container's first process, `pid`, is there.
+Result<> make_writable(pid_t pid, const Fd& source, const std::string& target);
+
 }  // namespace bobbin::helper

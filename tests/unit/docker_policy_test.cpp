@@ -113,7 +113,9 @@ TEST(docker_policy, a_name_cannot_pass_for_an_option_or_for_a_loaded_images_id) 
   EXPECT_EQ(ok(helper::image_reference("aaaaaaaaaaaa")), "aaaaaaaaaaaa:latest");
   EXPECT_EQ(ok(helper::image_reference("corp.example:5000/app")), "corp.example:5000/app:latest");
   EXPECT_EQ(ok(helper::image_reference(loaded())), loaded());
-  for (const char* name : {"", "--privileged", "sha256:aaaa", "a b"}) EXPECT(!helper::image_reference(name));
+  for (const char* name : {"", "--privileged", "sha256:aaaa", "a b", "moby-dangling@sha256:aaaa",
+                           "docker.io/library/moby-dangling"})
+    EXPECT(!helper::image_reference(name));
 }
 
 TEST(command_file, cuts_no_value_and_refuses_what_it_does_not_understand) {

@@ -50,7 +50,7 @@ VM_TEST(docker_images, two_users_run_their_own_image_under_a_tag_that_stays_the_
   const std::string alices = split(expect_ok(prepare(archives[0]))).at(0);
   const Outcome borrowed = cli({"run", "--user", "bob", "--image", alices});
   expect_exit(borrowed, 155);
-  EXPECT_CONTAINS(borrowed.err, "not from an archive of 'bob'");
+  EXPECT_CONTAINS(borrowed.err, "no archive of user 'bob'");
 
   // What the engine had before is not Bobbin's to prune, and one that is held for a launch is spared.
   EXPECT_EQ(expect_ok(prepare(scratch("operators.tar"))), before);

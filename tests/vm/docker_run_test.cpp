@@ -69,6 +69,38 @@ VM_TEST(docker_run, is_limited_paused_preempted_recovered_upgraded_and_killed) {
   expect_engine_empty();
 }
 
+VM_TEST(docker_run, a_queued_job_outlasts_the_removal_of_its_image) {
+  use_docker();
+  configure_bobbin("capacity.cpus=1");
+  submit("first", guaranteed("1"));
+  start("job", {}, from_archive(make_image("queued"), guaranteed("1")));
+  EVENTUALLY_EQ(state_of("job"), "QUEUED");
+  docker({"rmi", status_of("job")["image"].text()});
+  end_job("first");
+  EXPECT_EQ(exit_status_of("job"), 0);
+  EXPECT_EQ(stdout_of("job"), "queued\n");
+}
+
+VM_TEST(docker_run, an_image_cannot_make_root_write_in_the_users_files) {
+  use_docker();
+  make_image("plain");
+  const auto changed = [](const std::string& name, const std::string& settings) {
+    expect_ok(run({{"sh", "-ec",
+                    "cd " + scratch("") +
+                        "; mkdir $0; tar xf plain.tar -C $0; sed -i \"s|.WorkingDir.:./.|$1|\" "
+                        "$0/config.json; tar cf $0.tar -C $0 .",
+                    name, settings}}));
+    return from_archive(scratch(name + ".tar"));
+  };
+  start("job", {"true"}, changed("volume", R"("Volumes":{"/bobbin/work/a/b":{}})"));
+  EXPECT_EQ(exit_status_of("job"), 155);
+  EXPECT_CONTAINS(status_of("job")["diagnostics"].text(), "read-only file system");
+  EXPECT_EQ(list_directory(in_work_dir("job", "")), Words{});
+  EXPECT_EQ(
+      expect_ok(run_job({}, changed("directory", R"("WorkingDir":"/new","Entrypoint":["sh","-c","pwd"])"))),
+      "/new\n");
+}
+
 VM_TEST(docker_run, says_how_it_ended_whoever_was_there_to_see) {
   use_docker();
   const std::string image = make_image("first");

@@ -8,6 +8,7 @@ namespace bobbin::daemon {
 namespace {
 
 constexpr size_t kMaxNames = 32;
+constexpr int kMaxLoads = 4;
 
 void add_once(std::vector<std::string>& list, const std::string& item) {
   if (!contains(list, item)) list.push_back(item);
@@ -42,14 +43,19 @@ void Images::begin(const std::string& digest) {
   });
 }
 
-// The record comes first, so that an image whose load outlives the daemon can still be pruned.
+// The record comes first, so that an image whose load outlives the daemon, or its time-out, can still be
+// pruned.
 void Images::load(const std::string& digest) {
+  if (loading_ >= kMaxLoads) return held_back_.push_back(digest);
   const Wish& wish = steps_.at(digest).front();
   ImageRecord& record = records_[digest];
   record = {digest, digest, record.names, record.users, wish.image.bytes, true, now_ms()};
   const auto halves = std::make_shared<std::pair<std::optional<Result<>>, std::optional<Result<Reply>>>>();
   auto join_halves = [this, digest, halves] {
-    if (halves->first && halves->second) hear_loaded(digest, *halves->first, *halves->second);
+    if (!halves->first || !halves->second) return;
+    --loading_;
+    hear_loaded(digest, *halves->first, *halves->second);
+    for (const auto& next : std::exchange(held_back_, {})) load(next);
   };
   auto heard = [this, digest, halves, join_halves](const Result<task::Answer>& answer) {
     if (const auto* transfer = answer ? std::get_if<task::Transfer>(&*answer) : nullptr) {
@@ -63,6 +69,7 @@ void Images::load(const std::string& digest) {
     return Worker::listen_for(parts_.loop, seal(task::RewriterTask{task::RewriteImage{wish.image}}), heard);
   });
   if (!descriptors) return finish(digest, Failure(descriptors.error()));
+  ++loading_;
   parts_.helper.ask(op::LoadImage{wish.user, wish.archive}, std::move(*descriptors),
                     [halves, join_halves](const Result<Reply>& reply) {
                       halves->second = reply;
@@ -77,7 +84,7 @@ void Images::hear_loaded(const std::string& digest, const Result<>& rewritten, c
       !rewritten && !failed_with(rewritten, EPIPE) && rewritten.error().cause != Cause::kInterrupted;
   const auto id = rewriters_fault ? Failure(rewritten.error())
                                   : loaded.and_then([](const Reply& reply) { return id_in(reply.output); });
-  id ? void(records_.at(digest).id = *id) : forget(digest);
+  if (id) records_.at(digest).id = *id;
   finish(digest, id.map([](const std::string& /*id*/) {}), true);
 }
 

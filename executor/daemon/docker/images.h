@@ -47,6 +47,8 @@ class Images {
   std::map<std::string, ImageRecord> records_;  // by digest, as are these
   std::map<std::string, std::vector<Wish>> steps_;
   std::map<std::string, std::weak_ptr<void>> holds_;
+  int loading_ = 0;
+  std::vector<std::string> held_back_;
 };
 
 }  // namespace bobbin::daemon

@@ -24,7 +24,7 @@ Result<std::vector<std::string>> archives_of(const Container& container) {
 Preparation::Preparation(Parts parts, Lifecycle& lifecycle, Images& images)
     : parts_(parts), lifecycle_(lifecycle), images_(images) {
   parts_.registry.listen([this](const ContainerPtr& container) {
-    if (efforts_.contains(container)) take_up(container);
+    if (efforts_.contains(container) || container->state() == State::kPreparing) take_up(container);
   });
 }
 
@@ -65,11 +65,11 @@ Result<> Preparation::advance(const ContainerPtr& container) {
   return finish(container, chosen.id, chosen.image.config);
 }
 
-// An id is no secret, so it runs only for a user who has shown that they have the image.
+// An id is no secret, so it runs only for a user who has brought the image in an archive.
 Result<> Preparation::ask_engine(const ContainerPtr& container, bool pulled) {
   const std::string image = container->spec.image.value_or("");
   if (is_image_id(image) && !images_.was_brought_by(image, container->spec.user))
-    return fail("the image ", image, " is not from an archive of ", quote(container->spec.user), "'s");
+    return fail("the image ", image, " came in no archive of user ", quote(container->spec.user));
   parts_.helper.ask(op::Docker{DockerVerb::kInspectImage, image}, {}, [=, this](const Result<Reply>& reply) {
     if (!is_unprepared(*container)) return;
     if (!failed_with(reply, ENOENT) || pulled || is_image_id(image)) {

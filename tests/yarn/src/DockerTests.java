@@ -25,6 +25,8 @@ final class DockerTests {
 
   static void prepareNode(Settings settings) throws Exception {
     settings.set(Settings.NM + "runtime.linux.allowed-runtimes", "default,docker");
+    // That part of the launch script needs more of `find` than BusyBox has.
+    settings.set(Settings.NM + "log-container-debug-info.enabled", false);
     Path file = Lab.PREFIX.resolve("etc/hadoop/container-executor.cfg");
     Lab.write(file, Lab.read(file) + "[docker]\nmodule.enabled=true\ndocker.allowed.networks=host\n"
         + "docker.allowed.rw-mounts=" + Settings.NODE + "\n");
