@@ -1,5 +1,6 @@
 #include "executor/api/image.h"
 
+#include <algorithm>
 #include <set>
 
 namespace bobbin {
@@ -42,6 +43,7 @@ Result<size_t> choose_image(const std::vector<ArchivedImage>& images, const std:
     if (fits && matching.insert(image.digest).second) chosen = index;
   }
   if (matching.size() == 1) return chosen;
+  std::ranges::sort(all);
   if (name.empty()) return fail("its archives hold several images (", join(all, ", "), "): name one");
   return fail(matching.empty() ? "no image" : "more than one image", " in its archives is called ",
               quote(name), "; they hold ", join(all, ", "));

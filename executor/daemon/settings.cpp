@@ -49,7 +49,7 @@ Result<scheduler::Resources> capacity(const Config& config) {
 
 Result<uint64_t> size(const Config& config, std::string_view key, uint64_t fallback) {
   const auto value = config.get(kBobbinSection, key);
-  if (const auto bytes = value ? parse_size(*value) : fallback) return bytes;
+  if (auto bytes = value ? parse_size(*value) : fallback) return bytes;
   return config.reject(kBobbinSection, key, "a size, such as 20G");
 }
 

@@ -120,7 +120,7 @@ Result<Described> describe(Launch& form) {
 
 // The token makes the call safe to repeat, so a daemon may die and come back any number of times.
 Result<int> run(Described container, const Application& application, const Fd& lifeline) {
-  auto& [spec, layout] = container;
+  auto [spec, layout] = std::move(container);
   std::vector<Fd> sources;
   for (const auto& path : layout.sources) sources.push_back(TRY(open_source(path)));
   const Fd input = TRY(open_path("/dev/null", O_RDONLY));
