@@ -12,7 +12,9 @@ namespace {
 constexpr const char* kDocker = "/usr/bin/docker";
 constexpr int kRounds = 3;
 
-Result<> shell(const std::string& script) { return run({"/bin/sh", "-ec", script}); }
+Result<> shell(const std::string& script) {
+  return run({"/bin/sh", "-ec", "export BOBBIN_TEST_VM=1 PATH=$PATH:/usr/sbin; " + script});
+}
 
 Result<std::string> make_image(int mebibytes) {
   const std::string archive = text("/tmp/image-", mebibytes, ".tar");
@@ -69,7 +71,7 @@ BENCHMARK(docker) {
   }
   TRY(
       shell("printf '[docker]\\nmodule.enabled=true\\n' >>/var/opt/bobbin/etc/hadoop/container-executor.cfg; "
-            "BOBBIN_TEST_VM=1 PATH=$PATH:/usr/sbin /var/opt/bobbin/tests/start-docker"));
+            "/var/opt/bobbin/tests/start-docker"));
   const std::string large = TRY(make_image(160));
   const std::string small = TRY(make_image(16));
   const auto first = TRY(race({[&] { return time_first(load(large)); },
