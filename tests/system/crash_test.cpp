@@ -152,6 +152,7 @@ class Jobs {
 };
 
 void storm_detached_launches(unsigned seed, int rounds) {
+  configure_bobbin("capacity.memory=64G");  // Every job is to run at once, whatever this machine has.
   Storm storm(seed);
   Jobs jobs;
   const Gate gate;
