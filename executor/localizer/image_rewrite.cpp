@@ -17,10 +17,20 @@ constexpr uint64_t kMaxConfigBytes = 8 << 20;
 // libarchive pads or cuts a file to the size in its header, so no content can pass for another header.
 class TarWriter {
  public:
+  TarWriter() = default;
+  TarWriter(const TarWriter&) = delete;
+  TarWriter& operator=(const TarWriter&) = delete;
+  // Closing pads an unfinished file out to its size, so the writer loses its output first.
+  ~TarWriter() {
+    output_ = -1;
+    archive_write_close(writer_.get());
+  }
+
   Result<> open(int output) {
+    output_ = output;
     TRY(checked(archive_write_set_format_gnutar(writer_.get())));
     TRY(checked(archive_write_set_bytes_per_block(writer_.get(), 0)));
-    return checked(archive_write_open_fd(writer_.get(), output));
+    return checked(archive_write_open(writer_.get(), &output_, nullptr, emit, nullptr));
   }
 
   Result<> begin(const std::string& name, uint64_t size) {
@@ -42,15 +52,18 @@ class TarWriter {
   }
 
  private:
+  static la_ssize_t emit(archive* writer, void* output, const void* bytes, size_t size) {
+    const ssize_t written = TEMP_FAILURE_RETRY(::write(*static_cast<int*>(output), bytes, size));
+    if (written < 0) archive_set_error(writer, errno, "write");
+    return written;
+  }
+
   Result<> checked(long status) const {
     return status >= 0 ? Result<>() : fail_with_errno(archive_errno(writer_.get()), "write to the engine");
   }
 
-  // Without `fail`, freeing it would pad an unfinished file out to its size.
-  std::unique_ptr<archive, void (*)(archive*)> writer_{archive_write_new(), [](archive* writer) {
-                                                         archive_write_fail(writer);
-                                                         archive_write_free(writer);
-                                                       }};
+  int output_ = -1;
+  std::unique_ptr<archive, decltype(&archive_write_free)> writer_{archive_write_new(), archive_write_free};
 };
 
 std::string layer_name(uint32_t member) { return text("layer-", member, ".tar"); }
