@@ -55,6 +55,12 @@ std::vector<char*> c_strings(const std::vector<std::string>& strings) {
 
 Result<Fd> open_pidfd(pid_t pid) { return own(syscall(SYS_pidfd_open, pid, 0), "open process ", pid); }
 
+Result<int> wait_for_child(pid_t child) {
+  int status = 0;
+  TRY(check(waitpid(child, &status, 0), "wait"));
+  return shell_status(status);
+}
+
 int shell_status(int wait_status) {
   return WIFSIGNALED(wait_status) ? 128 + WTERMSIG(wait_status) : WEXITSTATUS(wait_status);
 }

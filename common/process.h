@@ -24,5 +24,7 @@ Result<Fd> open_pidfd(pid_t pid);
 
 // A wait status as a shell reports it: the exit code, or 128 + the signal.
 int shell_status(int wait_status);
+// Waits for a child to end, and returns its shell_status.
+Result<int> wait_for_child(pid_t child);
 
 }  // namespace bobbin

@@ -1,5 +1,4 @@
 // Hadoop's Docker forms, and --exec-container.
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "common/paths.h"
@@ -106,8 +105,7 @@ Result<int> open_shell(const CommandFile& file) {
   terminal.second.close();
   relay_terminal(terminal.first, STDIN_FILENO, STDOUT_FILENO);
   lifeline.second.close();
-  int status = 0;
-  return check(waitpid(caller, &status, 0), "wait").map([&] { return shell_status(status); });
+  return wait_for_child(caller);
 }
 
 }  // namespace

@@ -1,6 +1,5 @@
 // The operations on Docker, other than a launch.
 #include <sys/ioctl.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -173,9 +172,7 @@ Result<> perform(const Context& helper, const op::DockerShell& request, Call& ca
   (void)signal(SIGPIPE, SIG_IGN);
   relay_terminal(terminal.first, call.descriptors[0].get(), call.descriptors[1].get());
   terminal.first.close();
-  int status = 0;
-  TRY(check(waitpid(client, &status, 0), "wait"));
-  call.answer(shell_status(status));
+  call.answer(TRY(wait_for_child(client)));
   return {};
 }
 

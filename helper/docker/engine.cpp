@@ -3,7 +3,6 @@
 #include <poll.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -35,8 +34,9 @@ Failure refusal(std::string_view said) {
 
 }  // namespace
 
-Result<Engine> Engine::open_for_clean_up() {
-  Config config = TRY(Config::load());
+Result<Engine> Engine::open_for_clean_up() { return open_with(TRY(Config::load())); }
+
+Result<Engine> Engine::open_with(Config config) {
   std::string binary = config.get(kDockerSection, "docker.binary").value_or("/usr/bin/docker");
   if (const auto trusted = open_trusted(binary, O_PATH); !trusted)
     return fail("docker.binary: ", trusted.error().message);
@@ -44,7 +44,8 @@ Result<Engine> Engine::open_for_clean_up() {
 }
 
 Result<Engine> Engine::open() {
-  if (docker_is_enabled(TRY(Config::load()))) return open_for_clean_up();
+  Config config = TRY(Config::load());
+  if (docker_is_enabled(config)) return open_with(std::move(config));
   return fail(Cause::kDenied, "feature disabled: set module.enabled=true under [docker] in ",
               paths::config_file());
 }
@@ -76,8 +77,7 @@ Result<std::string> Engine::run_within(const Words& arguments, Fd input, std::st
   pollfd ended{process.get(), POLLIN, 0};
   const bool in_time = poll(&ended, 1, static_cast<int>(limit)) > 0;
   if (!in_time) kill(child, SIGKILL);
-  int status = 0;
-  TRY(check(waitpid(child, &status, 0), "wait"));
+  const int status = TRY(wait_for_child(child));
   if (!in_time) return fail("the engine did not answer within ", limit, " ms (", key, ")");
   return status == 0 ? contents(out) : refusal(TRY(contents(err)));
 }

@@ -28,6 +28,7 @@ class Engine {
   Result<pid_t> start(const Words& arguments, const std::vector<int>& streams) const;
 
  private:
+  static Result<Engine> open_with(Config config);
   Engine(Config config, std::string binary) : config_(std::move(config)), binary_(std::move(binary)) {}
   Result<std::string> run_within(const Words& arguments, Fd input, std::string_view key,
                                  uint32_t fallback_ms) const;

@@ -1,7 +1,6 @@
 #include "helper/docker/pattern.h"
 
 #include <regex.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "common/process.h"
@@ -28,9 +27,7 @@ Result<bool> matches_without_privilege(const Account& account, const std::string
   const pid_t child = fork();
   TRY(check(child, "fork"));
   if (child == 0) _exit(judge(account, pattern, path));
-  int status = 0;
-  TRY(check(waitpid(child, &status, 0), "wait"));
-  const int verdict = shell_status(status);
+  const int verdict = TRY(wait_for_child(child));
   if (verdict == kMatches || verdict == kDiffers) return verdict == kMatches;
   return fail(Cause::kDenied, "regex:", printable(pattern), " in [docker] ",
               verdict == kInvalid ? "is not a valid expression" : "could not be matched");

@@ -5,7 +5,6 @@
 #include <sys/socket.h>
 #include <sys/statvfs.h>
 #include <sys/un.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "common/paths.h"
@@ -84,9 +83,7 @@ Result<> make_writable(pid_t pid, const Fd& source, const std::string& target) {
   const pid_t child = fork();
   TRY(check(child, "fork"));
   if (child == 0) _exit(setns(process.get(), CLONE_NEWNS) == 0 && clear_read_only(source, target) ? 0 : 1);
-  int status = 0;
-  TRY(check(waitpid(child, &status, 0), "wait"));
-  return status == 0
+  return TRY(wait_for_child(child)) == 0
              ? Result<>()
              : fail("the mount at ", quote(target), " is hidden by another, or by a link in the image");
 }
