@@ -9,8 +9,10 @@ namespace bobbin::test {
 namespace {
 
 std::vector<Json> images() { return Json::parse(expect_ok(cli({"images", "--json"}))).items(); }
-std::string all_images() {
-  return docker({"images", "--all", "--no-trunc", "--format={{.ID}} {{.Repository}}:{{.Tag}}"});
+// The engine lists images of the same age in any order.
+Words all_images() {
+  return sorted(
+      split(docker({"images", "--all", "--no-trunc", "--format={{.ID}} {{.Repository}}:{{.Tag}}"})));
 }
 
 long loads() {
@@ -58,8 +60,7 @@ VM_TEST(docker_images, two_users_run_their_own_image_under_a_tag_that_stays_the_
   EXPECT_EQ(loads(), 2);
   EVENTUALLY_EQ(list_directory(state_path("helper")), Words{});
   expect_ok(cli({"images", "prune"}));
-  EXPECT_EQ(sorted(split(all_images())),
-            sorted({split(before).at(0) + " shared:1", alices + " <none>:<none>"}));
+  EXPECT_EQ(all_images(), sorted({split(before).at(0) + " shared:1", alices + " <none>:<none>"}));
   for (const Json& image : images()) EXPECT_EQ(image["loaded"].flag(), image["id"].text() == alices);
   docker({"rmi", "shared:1", alices});
 }
@@ -83,7 +84,7 @@ VM_TEST(docker_images, archives_of_docker_and_podman_are_loaded_however_they_are
         "save -q --format oci-archive four:1 | xz -0 > four.xz");
   expect_ok(prepare(scratch("three.gz"), {"--image", "three:1"}));
   EXPECT_EQ(expect_ok(run_job({}, from_archive(scratch("four.xz"), {"--image", "four:1"}))), "four\n");
-  for (const auto& line : split(all_images())) EXPECT(line.ends_with("<none>:<none>"));
+  for (const auto& line : all_images()) EXPECT(line.ends_with("<none>:<none>"));
 }
 
 VM_TEST(docker_images, fifty_containers_cause_one_load_that_does_not_wait_for_other_downloads) {
@@ -109,7 +110,7 @@ VM_TEST(docker_images, fifty_containers_cause_one_load_that_does_not_wait_for_ot
 VM_TEST(docker_images, a_bad_archive_and_a_full_disk_give_155_and_leave_nothing) {
   use_docker();
   const std::string good = make_image("unloaded");
-  const std::string before = all_images();
+  const Words before = all_images();
   shell(
       "head -c 500000 unloaded.tar > cut.tar; tar cf plain.tar engine-calls unloaded.tar 2>/dev/null || "
       "true; mkdir x; tar xf unloaded.tar -C x; "
