@@ -2,6 +2,7 @@
 // An enum lists its spellings in an overload of names_of().
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <optional>
@@ -20,6 +21,14 @@ template <class T>
 concept HasFields = requires(T value) {
   value.fields();
 };
+
+// Takes the next name from a list that BOBBIN_FIELDS made.
+constexpr std::string_view next_field_name(std::string_view& names) {
+  const size_t start = std::min(names.find_first_not_of(", "), names.size());
+  const std::string_view name = names.substr(start, names.find(',', start) - start);
+  names.remove_prefix(start + name.size());
+  return name;
+}
 
 template <class T>
 concept Enum = std::is_enum_v<T>;

@@ -13,13 +13,21 @@
 
 namespace bobbin::wire {
 
+// Where a struct's fields are tagged, each has its name and length in front, so that fields can be added.
+enum class Fields : uint8_t { kInOrder, kTagged };
+
 class Writer {
  public:
+  explicit Writer(Fields fields = Fields::kInOrder) : fields_(fields) {}
+
   void put(std::integral auto value) { bytes_.append(reinterpret_cast<const char*>(&value), sizeof value); }
   void put(Enum auto value) { put(static_cast<uint8_t>(value)); }
   void put(const ContainerId& id) { put(id.str()); }
-  void put(const HasFields auto& value) {
-    std::apply([this](const auto&... field) { (put(field), ...); }, value.fields());
+  template <HasFields T>
+  void put(const T& value) {
+    [[maybe_unused]] std::string_view names = T::kFieldNames;
+    std::apply([&](const auto&... field) { (put_field(names, field), ...); }, value.fields());
+    if (fields_ == Fields::kTagged) put(std::string());
   }
   void put(const std::string& value) {
     put(static_cast<uint32_t>(value.size()));
@@ -44,12 +52,21 @@ class Writer {
   std::string take() { return std::move(bytes_); }
 
  private:
+  void put_field(std::string_view& names, const auto& field) {
+    if (fields_ == Fields::kInOrder) return put(field);
+    Writer inner(fields_);
+    inner.put(field);
+    put(std::string(next_field_name(names)));
+    put(inner.take());
+  }
+
+  Fields fields_;
   std::string bytes_;
 };
 
 class Reader {
  public:
-  explicit Reader(std::string_view bytes) : rest_(bytes) {}
+  explicit Reader(std::string_view bytes, Fields fields = Fields::kInOrder) : rest_(bytes), fields_(fields) {}
   bool at_end() const { return rest_.empty(); }
 
   template <std::integral T>
@@ -80,6 +97,7 @@ class Reader {
     return parsed.has_value();
   }
   bool get(HasFields auto& value) {
+    if (fields_ == Fields::kTagged) return get_tagged(value);
     return std::apply([this](auto&... field) { return (get(field) && ...); }, value.fields());
   }
   template <class T>
@@ -106,6 +124,25 @@ class Reader {
  private:
   bool get_count(uint32_t& count) { return get(count) && count <= rest_.size(); }
 
+  // A field that is absent keeps its default, and one that is unknown is passed over. An empty name ends
+  // them.
+  template <HasFields T>
+  bool get_tagged(T& value) {
+    for (std::string name; get(name);) {
+      if (name.empty()) return true;
+      uint32_t size = 0;
+      if (!get_count(size)) return false;
+      Reader inner(rest_.substr(0, size), fields_);
+      rest_.remove_prefix(size);
+      std::string_view names = T::kFieldNames;
+      auto take = [&](auto& field) {
+        return next_field_name(names) != name || (inner.get(field) && inner.at_end());
+      };
+      if (!std::apply([&](auto&... field) { return (take(field) && ...); }, value.fields())) return false;
+    }
+    return false;
+  }
+
   template <class T>
   bool get_choice(T& value, size_t choices) {
     uint8_t index = 0;
@@ -115,20 +152,21 @@ class Reader {
   }
 
   std::string_view rest_;
+  Fields fields_;
 };
 
 // A message or a stored record starts with its type's kVersion.
 template <class T>
-std::string encode(const T& value) {
-  Writer writer;
+std::string encode(const T& value, Fields fields = Fields::kInOrder) {
+  Writer writer(fields);
   writer.put(uint32_t{T::kVersion});
   writer.put(value);
   return writer.take();
 }
 
 template <class T>
-Result<T> decode(std::string_view bytes) {
-  Reader reader(bytes);
+Result<T> decode_fields(std::string_view bytes, Fields fields) {
+  Reader reader(bytes, fields);
   uint32_t version = T::kVersion;
   T value{};
   const bool has_version = reader.get(version);
@@ -139,6 +177,11 @@ Result<T> decode(std::string_view bytes) {
   if (!has_version || !reader.get(value) || !reader.at_end())
     return fail(Cause::kInvalid, "malformed or truncated message");
   return value;
+}
+
+template <class T>
+Result<T> decode(std::string_view bytes) {
+  return decode_fields<T>(bytes, Fields::kInOrder);
 }
 
 }  // namespace bobbin::wire

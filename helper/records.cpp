@@ -7,7 +7,6 @@
 
 #include "common/paths.h"
 #include "common/trusted_path.h"
-#include "common/wire.h"
 
 namespace bobbin::helper {
 
@@ -20,7 +19,7 @@ Result<> Records::create(const ContainerId& id, const Record& record) const {
   const auto file = open_beneath(directory_, id.str(), O_WRONLY | O_CREAT | O_EXCL, 0600);
   if (failed_with(file, EEXIST))
     return fail(Cause::kState, "a container with the id ", id, " already exists");
-  auto written = file.and_then([&](const Fd& made) { return write_all(made.get(), wire::encode(record)); });
+  auto written = file.and_then([&](const Fd& made) { return write_all(made.get(), encode_record(record)); });
   if (file && !written) (void)remove(id);
   return context(std::move(written), "record the container in ", paths::helper_directory());
 }
@@ -29,7 +28,7 @@ Result<> Records::create(const ContainerId& id, const Record& record) const {
 Result<> Records::replace(const ContainerId& id, const Record& record) const {
   const std::string draft = text(".", id);
   TRY(write_all(TRY(open_beneath(directory_, draft, O_WRONLY | O_CREAT | O_TRUNC, 0600)).get(),
-                wire::encode(record)));
+                encode_record(record)));
   return check(renameat(directory_.get(), draft.c_str(), directory_.get(), id.str().c_str()),
                "replace the record of ", id);
 }
@@ -39,7 +38,7 @@ Result<Record> Records::read(const ContainerId& id) const {
   if (failed_with(bytes, ENOENT) || (bytes && bytes->empty())) {
     return Failure(Error{text("the helper has no record of ", id), ENOENT, Cause::kNoSuchContainer});
   }
-  return context(wire::decode<Record>(TRY(std::move(bytes))), "the helper's record of ", id);
+  return context(decode_record(TRY(std::move(bytes))), "the helper's record of ", id);
 }
 
 Result<Fd> Records::lock(const ContainerId& id) const {

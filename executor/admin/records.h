@@ -3,9 +3,8 @@
 
 #include "cgroups/placement.h"
 #include "common/paths.h"
-#include "common/wire.h"
 #include "executor/admin/accounts.h"
-#include "helper/records.h"
+#include "helper/record_format.h"
 
 namespace bobbin::admin {
 
@@ -28,7 +27,7 @@ inline Result<cgroups::Place> vouch_for(const cgroups::Place& place, const Servi
 inline RecordedCgroup recorded_cgroup(const cgroups::Layout& layout, const Service& service,
                                       const ContainerId& id) {
   const auto record = read_path(text(paths::helper_directory(), "/", id), 2 * kMaxRequestBytes)
-                          .and_then(wire::decode<helper::Record>)
+                          .and_then(helper::decode_record)
                           .value_or(helper::Record{});
   const bool docker = record.isolation == Isolation::kDocker;
   const auto placement = docker ? cgroups::place_in_engines(layout, record.docker.cgroups)

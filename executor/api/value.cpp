@@ -188,13 +188,6 @@ std::string print(const Value& value, int indent) {
   return std::move(printer.out);
 }
 
-std::string_view next_field_name(std::string_view& names) {
-  const size_t comma = std::min(names.find(','), names.size());
-  const std::string_view name = trim(names.substr(0, comma));
-  names.remove_prefix(std::min(comma + 1, names.size()));
-  return name;
-}
-
 Error Reader::error() const {
   return {path_.empty() ? problem_ : text(path_, ": ", problem_), 0, Cause::kInvalid};
 }

@@ -43,9 +43,6 @@ struct Member {
 Result<Value> parse(std::string_view source);
 std::string print(const Value& value, int indent = -1);
 
-// Takes the next name from a list that BOBBIN_FIELDS made.
-std::string_view next_field_name(std::string_view& names);
-
 template <class T>
 inline constexpr bool kIsOptional = false;
 template <class T>

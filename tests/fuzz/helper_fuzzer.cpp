@@ -5,7 +5,7 @@
 #include "executor/monitor/status_file.h"
 #include "executor/worker/task.h"
 #include "helper/docker/policy.h"
-#include "helper/records.h"
+#include "helper/record_format.h"
 #include "tests/fuzz/samples.h"
 
 namespace bobbin::fuzz {
@@ -27,6 +27,18 @@ Strings messages() {
   for (size_t choice = 0; choice < Choices; ++choice) seeds.push_back(wire::encode(sample<T>(choice)));
   return seeds;
 }
+
+// Tagged fields may come in any order, so only what is written from a record has one encoding.
+bool check_record(std::string_view input) {
+  const auto record = helper::decode_record(input);
+  if (!accepted(record)) return false;
+  const std::string written = helper::encode_record(*record);
+  REQUIRE(helper::encode_record(must(helper::decode_record(written))) == written);
+  REQUIRE(!helper::decode_record(input.substr(0, input.size() - 1)));
+  return true;
+}
+
+Strings records() { return {helper::encode_record(sample<helper::Record>())}; }
 
 // These become parts of paths, which the kernel would end at a NUL.
 bool check_names(std::string_view input) {
@@ -108,7 +120,7 @@ Strings status_files() {
 const Parsers kHelperParsers = {
     {"request", check_message<Request>, messages<Request, std::variant_size_v<Operation>>},
     {"reply", check_message<Reply>, messages<Reply>},
-    {"record", check_message<helper::Record>, messages<helper::Record>},
+    {"record", check_record, records},
     {"plan", check_message<JobPlan>, messages<JobPlan>},
     {"task", check_message<task::Task>,
      messages<task::Task, std::variant_size_v<decltype(task::Task::work)>>},
