@@ -4,7 +4,7 @@
   <groupId>io.bobbin</groupId>
   <artifactId>bobbin-yarn</artifactId>
   <version>0.1.0</version>
-  <name>Bobbin plug-in for the YARN NodeManager</name>
+  <name>Bobbin plug-ins for the YARN NodeManager and ResourceManager</name>
 
   <properties>
     <!-- The newest line whose classes a Java 8 compiler can read. -->
@@ -33,6 +33,12 @@
     <dependency>
       <groupId>org.apache.hadoop</groupId>
       <artifactId>hadoop-yarn-client</artifactId>
+      <version>${hadoop.version}</version>
+      <scope>provided</scope>
+    </dependency>
+    <dependency>
+      <groupId>org.apache.hadoop</groupId>
+      <artifactId>hadoop-yarn-server-resourcemanager</artifactId>
       <version>${hadoop.version}</version>
       <scope>provided</scope>
     </dependency>

@@ -22,7 +22,12 @@ VM_BENCH_move := verifier tls-copy move-both-ways lab/sandbox lab/two-nodes lab/
 VM_BENCH = $(VM_BENCH_$(B))
 
 .PHONY: bench
+ifeq ($(B),spark)
+bench:
+	@$(MAKE) demo-spark URGENT='short long'
+else
 bench:
 	@tools/install-packages packages.txt tests/bench/packages.txt $(if $(VM_BENCH),tests/vm/packages.txt)
 	@$(MAKE) $(addprefix $(STAGE)/,$(PROGRAMS) $(addprefix tests/,bench bench-job mpi-job $(VM_BENCH)))
 	$(if $(VM_BENCH),@tests/vm/run $(if $(filter move,$(B)),--memory 6144),@tests/lab/sandbox) $(STAGE) /var/opt/bobbin/tests/bench '$(B)' $(HADOOP_EXECUTOR)
+endif

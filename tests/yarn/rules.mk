@@ -3,19 +3,41 @@
 YARN_BUILD := $(BUILD)/yarn
 YARN_SOURCES := $(wildcard tests/yarn/src/*.java)
 YARN_HOST_SETUPS := plugin stock standard kerberos
-YARN_CLUSTERS ?= $(addprefix 3.4.3/,$(YARN_HOST_SETUPS)) 3.5.0/two_nodes
-YARN_SOAK_CLUSTERS ?= $(addprefix 3.3.6/,$(YARN_HOST_SETUPS) two_nodes) $(addprefix 3.5.0/,$(YARN_HOST_SETUPS) soak vm docker)
+YARN_CLUSTERS ?= $(addprefix 3.4.3/,$(YARN_HOST_SETUPS) queues) 3.5.0/two_nodes
+YARN_SOAK_CLUSTERS ?= $(addprefix 3.3.6/,$(YARN_HOST_SETUPS) two_nodes queues) $(addprefix 3.4.3/,restarts async fair secure) \
+  $(addprefix 3.5.0/,$(YARN_HOST_SETUPS) soak vm docker queues restarts async vm_queues)
+# The Spark that is run on each Hadoop release.
+spark_for = $(if $(filter 3.5.%,$1),4.0.1,3.5.7)
+SPARK_SETUPS := queues restarts async fair secure killing pausing
 
 yarn_releases = $(sort $(foreach cluster,$1,$(YARN_BUILD)/hadoop-$(dir $(cluster))fetched))
-yarn_inputs = stage $(YARN_BUILD)/yarn-tests.jar $(YARN_BUILD)/jre/release $(call yarn_releases,$1)
+yarn_inputs = stage $(YARN_BUILD)/yarn-tests.jar $(YARN_BUILD)/jre/release $(call yarn_releases,$1) \
+  $(sort $(foreach cluster,$(filter $(addprefix %/,$(SPARK_SETUPS)),$1),$(YARN_BUILD)/spark-for-$(dir $(cluster))RELEASE))
 
-.PHONY: test-yarn
+.PHONY: test-yarn demo-spark compare-spark
 
 test-yarn: $(call yarn_inputs,$(YARN_CLUSTERS))
 	tests/yarn/run $(STAGE) $(YARN_BUILD) '$(T)' $(YARN_CLUSTERS)
 
 soak:: $(call yarn_inputs,$(YARN_SOAK_CLUSTERS))
 	tests/yarn/run $(STAGE) $(YARN_BUILD) '' $(YARN_SOAK_CLUSTERS)
+
+demo-spark: URGENT := short
+demo-spark:
+	@tools/install-packages packages.txt plugin/packages.txt tests/yarn/packages.txt
+	@$(MAKE) compare-spark URGENT=$(URGENT)
+
+compare-spark: $(addprefix $(STAGE)/,$(PROGRAMS) share/bobbin/bobbin-yarn.jar) \
+  $(addprefix $(YARN_BUILD)/,yarn-tests.jar hadoop-3.4.3/fetched spark-for-3.4.3/RELEASE)
+	@tests/yarn/compare $(STAGE) $(YARN_BUILD) 3.4.3 $(URGENT)
+
+# The package pyspark holds all of Spark, with its YARN jars.
+$(YARN_BUILD)/spark-for-%/RELEASE:
+	$(AS_OWNER) rm -rf $(@D) $(@D).pip
+	$(AS_OWNER) /usr/bin/python3 -m venv $(@D).pip
+	$(AS_OWNER) $(@D).pip/bin/pip install --quiet --no-deps --no-compile --no-cache-dir --use-pep517 \
+	  --target $(@D).pip/got pyspark==$(call spark_for,$*)
+	$(AS_OWNER) sh -c 'mv $(@D).pip/got/pyspark $(@D) && rm -rf $(@D).pip && chmod -R go=rX $(@D) && touch $@'
 
 $(YARN_BUILD)/hadoop-%/fetched: tests/yarn/pom.xml
 	$(AS_OWNER) rm -rf $(@D)

@@ -43,13 +43,25 @@ final class App {
   private final List<Job> jobs = new ArrayList<>();
   private final Relocator relocator = new Relocator(scheduler, node, SecondNode.PORT);
   private final ApplicationId id;
+  private boolean toldOfPreemption;
 
-  App(ResourceManager manager, UserGroupInformation user) throws Exception {
+  App(ResourceManager manager, String queue, UserGroupInformation user) throws Exception {
     Configuration conf = manager.getConfig();
-    id = user.doAs((PrivilegedExceptionAction<ApplicationId>) () -> submit(conf));
+    id = user.doAs((PrivilegedExceptionAction<ApplicationId>) () -> submit(conf, queue));
     UserGroupInformation master = UserGroupInformation.createRemoteUser(user.getShortUserName());
     master.addToken(masterToken(manager));
     master.doAs((PrivilegedExceptionAction<?>) () -> register(conf));
+  }
+
+  ApplicationId id() {
+    return id;
+  }
+
+  /** Of a warning, an update, or a container that it did not ask for. */
+  void expectToldNothing() throws Exception {
+    heartbeat();
+    Expect.that("the master was told nothing", !toldOfPreemption && allocated.isEmpty()
+        && ended.keySet().stream().allMatch(each -> jobs.stream().map(Job::id).anyMatch(each::equals)));
   }
 
   NMClient node() {
@@ -96,17 +108,20 @@ final class App {
 
   private void heartbeat() throws Exception {
     AllocateResponse response = scheduler.allocate(0);
+    toldOfPreemption |= response.getPreemptionMessage() != null
+        || !response.getUpdatedContainers().isEmpty() || !response.getUpdateErrors().isEmpty();
     allocated.addAll(relocator.onAllocated(response.getAllocatedContainers()));
     relocator.onCompleted(response.getCompletedContainersStatuses())
         .forEach(status -> ended.putIfAbsent(status.getContainerId(), status));
   }
 
-  private ApplicationId submit(Configuration conf) throws Exception {
+  private ApplicationId submit(Configuration conf, String queue) throws Exception {
     client.init(conf);
     client.start();
     ApplicationSubmissionContext submission =
         client.createApplication().getApplicationSubmissionContext();
     submission.setUnmanagedAM(true);
+    submission.setQueue(queue);
     submission.setAMContainerSpec(Records.newRecord(ContainerLaunchContext.class));
     return client.submitApplication(submission);
   }

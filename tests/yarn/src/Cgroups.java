@@ -51,6 +51,10 @@ final class Cgroups {
     return v2 ? unified(process) : membership(process, controller, mount("cgroup", controller));
   }
 
+  static boolean isFrozen(Path process) {
+    return Lab.lines(unified(process).resolve("cgroup.events")).contains("frozen 1");
+  }
+
   static Path unified(Path process) {
     return membership(process, "", mount("cgroup2", "rw"));
   }

@@ -2,20 +2,23 @@ package io.bobbin.yarn.tests;
 
 import java.nio.file.Path;
 import java.util.ArrayList;
+import java.util.EnumSet;
 import java.util.List;
 import org.apache.hadoop.security.UserGroupInformation;
+import org.apache.hadoop.yarn.api.records.ApplicationReport;
 import org.apache.hadoop.yarn.api.records.NodeReport;
 import org.apache.hadoop.yarn.api.records.NodeState;
+import org.apache.hadoop.yarn.api.records.YarnApplicationState;
 import org.apache.hadoop.yarn.client.api.YarnClient;
 import org.apache.hadoop.yarn.conf.YarnConfiguration;
-import org.apache.hadoop.yarn.server.resourcemanager.ResourceManager;
+import org.apache.hadoop.yarn.server.resourcemanager.scheduler.ResourceScheduler;
 
 /** A ResourceManager in this JVM, and one NodeManager. */
 final class Cluster {
   private final Setup setup;
   private final Cgroups cgroups = new Cgroups();
   private final Kerberos kerberos;
-  private final ResourceManager resourceManager;
+  private final ResourceManagers resourceManagers;
   private final NodeManager nodeManager;
   private final YarnClient client = YarnClient.createYarnClient();
   private final List<App> apps = new ArrayList<>();
@@ -23,13 +26,16 @@ final class Cluster {
   Cluster(Setup setup) throws Exception {
     this.setup = setup;
     Settings settings = new Settings(setup);
-    kerberos = setup == Setup.KERBEROS ? new Kerberos(settings) : null;
+    kerberos = setup.hasKerberos() ? new Kerberos(settings) : null;
     prepareNode(settings);
     settings.save();
     YarnConfiguration conf = new YarnConfiguration();
     UserGroupInformation.setConfiguration(conf);
+    if (setup == Setup.SECURE) {
+      SecureHdfs.start();
+    }
     nodeManager = new NodeManager(setup);
-    resourceManager = startResourceManager(conf);
+    resourceManagers = new ResourceManagers(setup);
     client.init(conf);
     client.start();
   }
@@ -53,8 +59,25 @@ final class Cluster {
     return cgroups;
   }
 
+  ResourceManagers resourceManagers() {
+    return resourceManagers;
+  }
+
+  ResourceScheduler scheduler() {
+    return resourceManagers.active().getResourceScheduler();
+  }
+
+  /** Null without Kerberos. */
+  Kerberos kerberos() {
+    return kerberos;
+  }
+
   App submit(String user) throws Exception {
-    App app = new App(resourceManager,
+    return submit(user, "default");
+  }
+
+  App submit(String user, String queue) throws Exception {
+    App app = new App(resourceManagers.active(), queue,
         kerberos == null ? UserGroupInformation.createRemoteUser(user) : kerberos.logIn(user));
     apps.add(app);
     return app;
@@ -67,6 +90,9 @@ final class Cluster {
       app.kill();
     }
     apps.clear();
+    for (ApplicationReport left : client.getApplications(EnumSet.of(YarnApplicationState.RUNNING))) {
+      client.killApplication(left.getApplicationId());
+    }
   }
 
   /** A node reports its health with every heartbeat, so a job that ran since proves it. */
@@ -82,6 +108,12 @@ final class Cluster {
     if (setup.hasCgroups() && cgroups.supported()) {
       cgroups.prepare(settings);
     }
+    if (setup.hasStandby()) {
+      ResourceManagers.describeStandby(settings);
+    }
+    if (setup == Setup.SECURE) {
+      SecureHdfs.describe(settings, kerberos);
+    }
     if (setup == Setup.DOCKER) {
       DockerTests.prepareNode(settings);
     }
@@ -89,16 +121,5 @@ final class Cluster {
       Path file = Lab.PREFIX.resolve("etc/hadoop/container-executor.cfg");
       Lab.write(file, Lab.read(file).replace("[bobbin]\n", "[bobbin]\nyarn.isolation=standard\n"));
     }
-  }
-
-  private static ResourceManager startResourceManager(YarnConfiguration conf) {
-    ResourceManager manager = new ResourceManager() {
-      /** No test uses the web pages, which are the slowest part to start. */
-      @Override
-      protected void startWepApp() {}
-    };
-    manager.init(conf);
-    manager.start();
-    return manager;
   }
 }

@@ -29,9 +29,13 @@ final class Expect {
   }
 
   static void eventually(String claim, Callable<Boolean> holds) throws Exception {
+    eventually(claim, PATIENCE_SECONDS, holds);
+  }
+
+  static void eventually(String claim, long seconds, Callable<Boolean> holds) throws Exception {
     long start = System.nanoTime();
     while (!holds.call()) {
-      if (System.nanoTime() - start > TimeUnit.SECONDS.toNanos(PATIENCE_SECONDS)) {
+      if (System.nanoTime() - start > TimeUnit.SECONDS.toNanos(seconds)) {
         throw new AssertionError("gave up waiting until " + claim);
       }
       Thread.sleep(100);

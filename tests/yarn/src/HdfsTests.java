@@ -23,13 +23,7 @@ final class HdfsTests {
   @Scenario(STOCK)
   static void webhdfsSourceIsReadAsItsUserAndNeverStale(Cluster cluster) throws Exception {
     Configuration conf = configuration();
-    DefaultMetricsSystem.setMiniClusterMode(true);
-    // The jars on Maven Central lack the web pages, without which WebHDFS does not start.
-    for (String pages : new String[] {"hdfs", "datanode", "static"}) {
-      Files.createDirectories(Lab.CONF.resolve("webapps/" + pages));
-    }
-    NameNode.format(conf);
-    NameNode nameNode = NameNode.createNameNode(new String[0], conf);
+    NameNode nameNode = startNameNode(conf);
     DataNode dataNode = DataNode.createDataNode(new String[0], conf);
     try (FileSystem hdfs = FileSystem.newInstance(conf)) {
       Expect.eventually("the DataNode has joined",
@@ -50,6 +44,16 @@ final class HdfsTests {
       dataNode.shutdown();
       nameNode.stop();
     }
+  }
+
+  static NameNode startNameNode(Configuration conf) throws Exception {
+    DefaultMetricsSystem.setMiniClusterMode(true);
+    // The jars on Maven Central lack the web pages, without which WebHDFS does not start.
+    for (String pages : new String[] {"hdfs", "datanode", "static"}) {
+      Files.createDirectories(Lab.CONF.resolve("webapps/" + pages));
+    }
+    NameNode.format(conf);
+    return NameNode.createNameNode(new String[0], conf);
   }
 
   private static Configuration configuration() {

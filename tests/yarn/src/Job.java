@@ -18,10 +18,12 @@ import org.apache.hadoop.yarn.api.records.ContainerId;
 import org.apache.hadoop.yarn.api.records.ContainerLaunchContext;
 import org.apache.hadoop.yarn.api.records.ContainerStatus;
 import org.apache.hadoop.yarn.api.records.ContainerSubState;
+import org.apache.hadoop.yarn.api.records.ExecutionType;
 import org.apache.hadoop.yarn.api.records.LocalResource;
 import org.apache.hadoop.yarn.api.records.LocalizationState;
 import org.apache.hadoop.yarn.api.records.LocalizationStatus;
 import org.apache.hadoop.yarn.api.records.Priority;
+import org.apache.hadoop.yarn.server.resourcemanager.rmcontainer.RMContainer;
 
 /** A container, seen by its ApplicationMaster and, for a second opinion, in the kernel. */
 final class Job {
@@ -115,6 +117,18 @@ final class Job {
     Expect.that(id() + " is not frozen", !isFrozen());
   }
 
+  /** As the ResourceManager, Bobbin and the kernel each have it. */
+  void expectType(Cluster cluster, ExecutionType type) throws Exception {
+    String score = type == ExecutionType.GUARANTEED ? Lab.read(Paths.get("/proc/self/oom_score_adj"))
+        : "1000\n";
+    whileAlive("is " + type, () -> {
+      RMContainer known = cluster.scheduler().getRMContainer(id());
+      return known != null && known.getExecutionType() == type
+          && inBobbin("execution_type").equals(type.name())
+          && Lab.read(leader().resolve("oom_score_adj")).equals(score);
+    });
+  }
+
   void expectNoProcess() throws Exception {
     Expect.eventually("no process of " + id() + " is left", () -> processes().isEmpty());
   }
@@ -152,7 +166,7 @@ final class Job {
   }
 
   private boolean isFrozen() {
-    return Lab.lines(Cgroups.unified(leader()).resolve("cgroup.events")).contains("frozen 1");
+    return Cgroups.isFrozen(leader());
   }
 
   private void whileAlive(String claim, Callable<Boolean> holds) throws Exception {

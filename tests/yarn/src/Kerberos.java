@@ -15,21 +15,28 @@ final class Kerberos {
         .toFile());
     kdc.start();
     Files.copy(kdc.getKrb5conf().toPath(), Lab.CONF.resolve("krb5.conf"));
-    String principal = Lab.SERVICE_USER + "/localhost";
-    Path keytab = keytab(Lab.SERVICE_USER, principal);
     settings.set("hadoop.security.authentication", "kerberos");
     for (String daemon : Arrays.asList("yarn.resourcemanager.", Settings.NM)) {
-      settings.set(daemon + "principal", principal + "@" + kdc.getRealm());
-      settings.set(daemon + "keytab", keytab);
+      describeDaemon(settings, daemon + "principal", daemon + "keytab");
     }
+  }
+
+  void describeDaemon(Settings settings, String principalKey, String keytabKey) throws Exception {
+    String principal = Lab.SERVICE_USER + "/localhost";
+    settings.set(principalKey, principalOf(principal));
+    settings.set(keytabKey, keytab(Lab.SERVICE_USER, principal));
+  }
+
+  String principalOf(String name) {
+    return name + "@" + kdc.getRealm();
   }
 
   UserGroupInformation logIn(String user) throws Exception {
     return UserGroupInformation.loginUserFromKeytabAndReturnUGI(
-        user + "@" + kdc.getRealm(), keytab(user, user).toString());
+        principalOf(user), keytab(user, user).toString());
   }
 
-  private Path keytab(String owner, String principal) throws Exception {
+  Path keytab(String owner, String principal) throws Exception {
     Path keytab = Lab.ROOT.resolve("kdc/" + owner + ".keytab");
     if (!Files.exists(keytab)) {
       kdc.createPrincipal(keytab.toFile(), principal);

@@ -18,7 +18,8 @@ public final class Main {
   private static final Class<?>[] SUITES = {
       LaunchTests.class, MapReduceTests.class, PauseTests.class, RecoveryTests.class,
       UpgradeTests.class, HdfsTests.class, DockerTests.class, RelocationTests.class,
-      ServiceTests.class,
+      ServiceTests.class, QueueTests.class, FrameworkTests.class, MemoryTests.class,
+      Comparison.class,
   };
 
   private Main() {}
@@ -89,7 +90,8 @@ public final class Main {
   /** The node's files go with the sandbox, so the ends of its logs are shown here. */
   private static void explain(Throwable problem) {
     problem.printStackTrace(System.out);
-    for (Path log : Arrays.asList(NodeManager.LOG, Lab.DAEMON_LOG)) {
+    for (Path log : Arrays.asList(Lab.ROOT.resolve("resourcemanager.log"), NodeManager.LOG,
+        Lab.DAEMON_LOG)) {
       System.out.println("---- " + log);
       List<String> lines = Files.exists(log) ? Lab.lines(log) : Collections.emptyList();
       lines = lines.stream().filter(line -> !line.startsWith("\tat ")).collect(toList());

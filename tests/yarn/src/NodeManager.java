@@ -31,6 +31,11 @@ final class NodeManager {
     });
   }
 
+  void restart(String... options) throws Exception {
+    kill();
+    start(options);
+  }
+
   void kill() throws InterruptedException {
     Expect.equal("the NodeManager's status", 128 + 9, process.destroyForcibly().waitFor());
   }

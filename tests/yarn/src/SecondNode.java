@@ -22,7 +22,8 @@ final class SecondNode implements AutoCloseable {
   private final Path view = Files.createTempDirectory(Paths.get("/tmp"), "yarn");
   private final Process process;
 
-  SecondNode(String criu) throws Exception {
+  /** Options are {@code -DNAME=VALUE}. */
+  SecondNode(String criu, String... options) throws Exception {
     Path config = Lab.PREFIX.resolve("etc/hadoop/container-executor.cfg");
     Lab.write(config,
         Lab.read(config).replace("[bobbin]\n", "[bobbin]\ncheckpoint.criu=" + criu + "\n"));
@@ -34,6 +35,7 @@ final class SecondNode implements AutoCloseable {
         Lab.PREFIX.resolve("tests/lab/sandbox").toString(), System.getenv("BOBBIN_TEST_STAGE"),
         "sh", "-c", ENTER, view.toString(), key.toString(), criu));
     command.addAll(nodeManager());
+    command.addAll(Arrays.asList(options));
     Path log = ROOT.resolve("nodemanager.log");
     process = new ProcessBuilder(command).redirectErrorStream(true).redirectOutput(log.toFile())
         .start();

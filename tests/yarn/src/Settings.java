@@ -1,7 +1,9 @@
 package io.bobbin.yarn.tests;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.stream.Collectors.joining;
 
+import java.io.ByteArrayInputStream;
 import java.io.IOException;
 import java.io.OutputStream;
 import java.nio.file.Files;
@@ -11,11 +13,12 @@ import java.util.List;
 import org.apache.hadoop.conf.Configuration;
 import org.apache.hadoop.yarn.server.nodemanager.LinuxContainerExecutor;
 
-/** The cluster's Hadoop configuration. The Bobbin part is that of docs/yarn.md. */
+/** The cluster's Hadoop configuration. The Bobbin part is what `bobbin settings` prints. */
 final class Settings {
   static final String NM = "yarn.nodemanager.";
   static final String LCE = NM + "linux-container-executor.";
   static final int NODE_MB = 4096;
+  static final int VCORES = 8;
   static final int NICE = 5;
   static final Path NODE = Lab.ROOT.resolve("node");
   static final List<Path> LOCAL_DIRS =
@@ -25,13 +28,18 @@ final class Settings {
 
   private final Configuration conf = new Configuration(false);
 
-  Settings(Setup setup) {
+  Settings(Setup setup) throws Exception {
     useBobbin(setup);
     describeNode();
     describeScheduler();
-    shortenWaits();
+    if (setup.hasQueues()) {
+      Queues.describe(this, setup);
+    }
+    if (!setup.hasHadoopsWaits()) {
+      shortenWaits();
+    }
     // Without libhadoop, which Maven Central lacks, a secure node cannot read its users' files.
-    if (setup != Setup.KERBEROS) {
+    if (!setup.hasKerberos()) {
       set(LCE + "nonsecure-mode.limit-users", false);
       allowMapReduce();
     }
@@ -50,15 +58,21 @@ final class Settings {
     }
   }
 
-  private void useBobbin(Setup setup) {
+  void paste(String... command) throws Exception {
+    Configuration pasted = new Configuration(false);
+    pasted.addResource(new ByteArrayInputStream(
+        ("<configuration>" + Lab.run(command) + "</configuration>").getBytes(UTF_8)));
+    pasted.forEach(each -> set(each.getKey(), each.getValue()));
+  }
+
+  private void useBobbin(Setup setup) throws Exception {
     set(LCE + "path", Lab.PREFIX.resolve("bin/container-executor"));
     set(NM + "container-executor.class", LinuxContainerExecutor.class.getName());
     if (setup.hasPlugin()) {
-      set(NM + "container-executor.class", "io.bobbin.yarn.BobbinContainerExecutor");
-      set(NM + "containers-launcher.class", "io.bobbin.yarn.BobbinContainersLauncher");
-      set("yarn.resourcemanager.opportunistic-container-allocation.enabled", true);
-      set(NM + "opportunistic-containers-max-queue-length", 10);
-      set(NM + "opportunistic-containers-use-pause-for-preemption", true);
+      paste("bobbin", "settings", "nodemanager");
+      set("yarn.resourcemanager.opportunistic-container-allocation.enabled", !setup.hasQueues());
+      // Scripts are no framework that Bobbin knows, and a restart in the VM takes minutes.
+      set(NM + "bobbin.pause-limit-ms", 3_600_000);
     }
     set(NM + "address", "localhost:8041");
     set(NM + "recovery.enabled", true);
@@ -73,7 +87,7 @@ final class Settings {
     set(NM + "local-dirs", join(LOCAL_DIRS));
     set(NM + "log-dirs", join(LOG_DIRS));
     set(NM + "resource.memory-mb", NODE_MB);
-    set(NM + "resource.cpu-vcores", 32);
+    set(NM + "resource.cpu-vcores", VCORES);
     set(NM + "vmem-check-enabled", false);
     // Otherwise some releases leave the limit to cgroups, even with none.
     set(NM + "resource.memory.enforced", false);

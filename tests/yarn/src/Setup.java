@@ -17,13 +17,45 @@ enum Setup {
   /** As VM, with a Docker engine. */
   DOCKER,
   /** As PLUGIN, for tests that take long. */
-  SOAK;
+  SOAK,
+  /** The plug-in at both ends: two queues that preempt, and a ResourceManager with a standby. */
+  QUEUES,
+  /** As QUEUES, for tests that take long. */
+  RESTARTS,
+  /** As QUEUES, with asynchronous scheduling. The tests add a second node. */
+  ASYNC,
+  /** As QUEUES, with the FairScheduler. */
+  FAIR,
+  /** As QUEUES, with Kerberos and HDFS, and no standby. */
+  SECURE,
+  /** As QUEUES, in the VM, with the NodeManager's cgroups and no standby. */
+  VM_QUEUES,
+  /** Two queues, with Hadoop's own heartbeats and waits. Hadoop kills... */
+  KILLING,
+  /** ...and Bobbin pauses. */
+  PAUSING;
+
+  boolean hasQueues() {
+    return compareTo(QUEUES) >= 0;
+  }
+
+  boolean hasStandby() {
+    return hasQueues() && compareTo(SECURE) < 0;
+  }
+
+  boolean hasKerberos() {
+    return this == KERBEROS || this == SECURE;
+  }
+
+  boolean hasHadoopsWaits() {
+    return this == KILLING || this == PAUSING;
+  }
 
   boolean hasPlugin() {
-    return this != STOCK;
+    return this != STOCK && this != KILLING;
   }
 
   boolean hasCgroups() {
-    return this == PLUGIN || this == VM || this == DOCKER || this == SOAK;
+    return this == PLUGIN || this == VM || this == DOCKER || this == SOAK || this == VM_QUEUES;
   }
 }

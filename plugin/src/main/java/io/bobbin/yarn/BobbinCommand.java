@@ -34,8 +34,8 @@ final class BobbinCommand {
   }
 
   /** Callers are on the thread that handles every container's events, hence the time limit. */
-  void run(String verb, ContainerId id, String... operands) throws IOException {
-    run(verb, id, Arrays.asList(operands), timeoutMs);
+  String run(String verb, ContainerId id, String... operands) throws IOException {
+    return run(verb, id, Arrays.asList(operands), timeoutMs);
   }
 
   /** For a caller on the container's own thread. Returns the output. */

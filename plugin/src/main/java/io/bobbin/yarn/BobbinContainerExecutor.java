@@ -7,7 +7,9 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.function.Supplier;
 import org.apache.hadoop.fs.Path;
+import org.apache.hadoop.yarn.api.records.ContainerExitStatus;
 import org.apache.hadoop.yarn.api.records.ContainerId;
 import org.apache.hadoop.yarn.exceptions.ConfigurationException;
 import org.apache.hadoop.yarn.server.nodemanager.ContainerExecutor;
@@ -18,9 +20,12 @@ import org.apache.hadoop.yarn.server.nodemanager.containermanager.container.Cont
 import org.apache.hadoop.yarn.server.nodemanager.containermanager.container.ContainerState;
 import org.apache.hadoop.yarn.server.nodemanager.containermanager.launcher.ContainerLaunch;
 import org.apache.hadoop.yarn.server.nodemanager.executor.ContainerPrepareContext;
+import org.apache.hadoop.yarn.server.nodemanager.executor.ContainerReacquisitionContext;
 import org.apache.hadoop.yarn.server.nodemanager.executor.ContainerStartContext;
 import org.apache.hadoop.yarn.server.nodemanager.executor.DeletionAsUserContext;
 import org.apache.hadoop.yarn.server.nodemanager.executor.LocalizerStartContext;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
 
 /**
  * Adds pause, resume, live links, upgrades and image files to Hadoop's executor, tells Bobbin about
@@ -28,6 +33,7 @@ import org.apache.hadoop.yarn.server.nodemanager.executor.LocalizerStartContext;
  * {@code yarn.nodemanager.container-executor.class}.
  */
 public class BobbinContainerExecutor extends LinuxContainerExecutor {
+  private static final Logger LOG = LoggerFactory.getLogger(BobbinContainerExecutor.class);
   /** container-executor's answer for a job's status that would mark the node unhealthy. */
   private static final int MASKED_STATUS = 1;
   private static final int PREPARE_FAILED = 155;
@@ -36,6 +42,7 @@ public class BobbinContainerExecutor extends LinuxContainerExecutor {
   private final Map<ContainerId, String> unprepared = new ConcurrentHashMap<>();
   private BobbinCommand bobbin;
   private Context node;
+  private Supplier<ContainerId> preemptor = () -> null;
 
   @Override
   public void init(Context context) throws IOException {
@@ -68,8 +75,23 @@ public class BobbinContainerExecutor extends LinuxContainerExecutor {
   }
 
   @Override
+  public int reacquireContainer(ContainerReacquisitionContext recovered)
+      throws IOException, InterruptedException {
+    return orPreempted(recovered.getContainer(), super.reacquireContainer(recovered));
+  }
+
+  @Override
   public void pauseContainer(Container container) {
-    run("pause", container);
+    ContainerId winner = preemptor.get();
+    run("pause", container, winner == null ? new String[0] : new String[] {"--for=" + winner});
+    try {
+      LaunchFiles files = filesOf(container);
+      if (files != null) {
+        files.pausedSince();
+      }
+    } catch (IOException e) {
+      throw new UncheckedIOException(e); // Without its start, the pause could not be ended in time.
+    }
   }
 
   @Override
@@ -106,10 +128,41 @@ public class BobbinContainerExecutor extends LinuxContainerExecutor {
     return localizers;
   }
 
-  /** The NodeManager answers an exception by killing the container. */
-  private void run(String verb, Container container) {
+  BobbinCommand bobbin() {
+    return bobbin;
+  }
+
+  void namePreemptorsBy(Supplier<ContainerId> source) {
+    preemptor = source;
+  }
+
+  /** Null unless the container has been launched or recovered, and has not ended. */
+  LaunchFiles filesOf(Container container) {
+    Path pidFile = getPidFilePath(container.getContainerId());
+    return pidFile == null ? null : new LaunchFiles(pidFile.toString());
+  }
+
+  /** A framework counts a job that was killed as failed, unless it was preempted. */
+  private int orPreempted(Container container, int status) {
+    if (status != ContainerExecutor.ExitCode.FORCE_KILLED.getExitCode()) {
+      return status;
+    }
     try {
-      bobbin.run(verb, container.getContainerId());
+      String why = bobbin.run("preempted", container.getContainerId());
+      if (!why.isEmpty()) {
+        container.handle(new ContainerDiagnosticsUpdateEvent(container.getContainerId(), why));
+        return ContainerExitStatus.PREEMPTED;
+      }
+    } catch (IOException e) {
+      LOG.debug("Bobbin does not know {}", container.getContainerId(), e);
+    }
+    return status;
+  }
+
+  /** The NodeManager answers an exception by killing the container. */
+  private void run(String verb, Container container, String... options) {
+    try {
+      bobbin.run(verb, container.getContainerId(), options);
     } catch (IOException e) {
       throw new UncheckedIOException(e.getMessage(), e);
     }
@@ -123,11 +176,10 @@ public class BobbinContainerExecutor extends LinuxContainerExecutor {
       container.handle(new ContainerDiagnosticsUpdateEvent(container.getContainerId(), failure));
       return PREPARE_FAILED;
     }
-    Path pidFile = getPidFilePath(container.getContainerId());
-    if (pidFile == null) {
+    LaunchFiles files = filesOf(container);
+    if (files == null) {
       return launch.run(start); // Killed already, which Hadoop's executor reports.
     }
-    LaunchFiles files = new LaunchFiles(pidFile.toString());
     files.prepare(container);
     // Without this record, a localize call after a restart would stop the NodeManager.
     node.getNMStateStore()
@@ -140,7 +192,7 @@ public class BobbinContainerExecutor extends LinuxContainerExecutor {
       container.handle(
           new ContainerDiagnosticsUpdateEvent(container.getContainerId(), Relocator.MOVED));
     }
-    return afterExit(container, status);
+    return afterExit(container, orPreempted(container, status));
   }
 
   /** Hadoop goes on with an upgrade only if the old job died of the signal, not if it caught it. */

@@ -7,7 +7,7 @@ import java.util.EnumSet;
 import java.util.Set;
 import java.util.WeakHashMap;
 import org.apache.hadoop.conf.Configuration;
-import org.apache.hadoop.yarn.api.records.ExecutionType;
+import org.apache.hadoop.yarn.conf.YarnConfiguration;
 import org.apache.hadoop.yarn.event.Dispatcher;
 import org.apache.hadoop.yarn.server.nodemanager.ContainerExecutor;
 import org.apache.hadoop.yarn.server.nodemanager.Context;
@@ -16,16 +16,19 @@ import org.apache.hadoop.yarn.server.nodemanager.containermanager.ContainerManag
 import org.apache.hadoop.yarn.server.nodemanager.containermanager.application.Application;
 import org.apache.hadoop.yarn.server.nodemanager.containermanager.container.Container;
 import org.apache.hadoop.yarn.server.nodemanager.containermanager.container.ContainerEventType;
+import org.apache.hadoop.yarn.server.nodemanager.containermanager.container.ContainerImpl;
 import org.apache.hadoop.yarn.server.nodemanager.containermanager.container.ContainerState;
 import org.apache.hadoop.yarn.server.nodemanager.containermanager.launcher.ContainerLaunch;
 import org.apache.hadoop.yarn.server.nodemanager.containermanager.launcher.ContainersLauncher;
 import org.apache.hadoop.yarn.server.nodemanager.containermanager.launcher.ContainersLauncherEvent;
 import org.apache.hadoop.yarn.server.nodemanager.containermanager.launcher.RecoverPausedContainerLaunch;
+import org.apache.hadoop.yarn.server.nodemanager.containermanager.scheduler.ContainerScheduler;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * Lets a container be paused more than once, and resumed or killed after a NodeManager restart.
+ * Lets a container be paused more than once, and resumed or killed after a NodeManager restart. It
+ * also installs {@link NodeScheduler} and {@link PauseWatch}, and says that the node can pause.
  * Named in {@code yarn.nodemanager.containers-launcher.class}.
  */
 public class BobbinContainersLauncher extends ContainersLauncher {
@@ -42,6 +45,7 @@ public class BobbinContainersLauncher extends ContainersLauncher {
   private ContainerExecutor executor;
   private LocalDirsHandlerService dirs;
   private ContainerManagerImpl manager;
+  private PauseWatch watch;
 
   @Override
   public void init(Context context, Dispatcher dispatcher, ContainerExecutor containerExecutor,
@@ -56,9 +60,38 @@ public class BobbinContainersLauncher extends ContainersLauncher {
 
   @Override
   protected void serviceInit(Configuration conf) throws Exception {
-    RecoveryBypass.install(events, manager.getContainerScheduler());
+    boolean pauses = executor instanceof BobbinContainerExecutor
+        && conf.getBoolean(YarnConfiguration.NM_CONTAINER_QUEUING_USE_PAUSE_FOR_PREEMPTION, false);
+    ContainerScheduler hadoops = manager.getContainerScheduler();
+    NodeScheduler scheduler = NodeScheduler.install(events, hadoops, pauses);
+    if (executor instanceof BobbinContainerExecutor) {
+      Internals.open(ContainerImpl.class, "version"); // So that a release without it fails now.
+      ((BobbinContainerExecutor) executor).namePreemptorsBy(scheduler::latestGuaranteed);
+      watch = new PauseWatch(node, events, (BobbinContainerExecutor) executor);
+      events.register(ContainerEventType.class, watch);
+    }
+    if (pauses
+        && conf.getInt(YarnConfiguration.NM_OPPORTUNISTIC_CONTAINERS_MAX_QUEUE_LENGTH, 0) > 0) {
+      hadoops.getOpportunisticContainersStatus().setEstimatedQueueWaitTime(Signs.CAN_PAUSE);
+    }
     events.register(ContainerEventType.class, new LocalizerRetirement(node, events));
     super.serviceInit(conf);
+  }
+
+  @Override
+  protected void serviceStart() throws Exception {
+    if (watch != null) {
+      watch.start();
+    }
+    super.serviceStart();
+  }
+
+  @Override
+  protected void serviceStop() throws Exception {
+    if (watch != null) {
+      watch.stop();
+    }
+    super.serviceStop();
   }
 
   @Override
@@ -126,7 +159,8 @@ public class BobbinContainersLauncher extends ContainersLauncher {
 
   /** The NodeManager records a pause after it has happened, and may have died in between. */
   private void undoUnrecordedPause(Container container) {
-    if (container.getContainerTokenIdentifier().getExecutionType() != ExecutionType.OPPORTUNISTIC) {
+    if (!NodeScheduler.isOpportunistic(container)
+        && container.getContainerTokenIdentifier().getVersion() == 0) {
       return;
     }
     try {

@@ -19,17 +19,20 @@ final class LaunchFiles {
   private final Path description;
   private final Path exitCode;
   private final Path moved;
+  private final Path paused;
 
   LaunchFiles(String pidFile) {
     description = Paths.get(pidFile + ".bobbin");
     exitCode = Paths.get(pidFile + ".exitcode");
     moved = Paths.get(pidFile + ".moved");
+    paused = Paths.get(pidFile + ".paused");
   }
 
   /** Describes the container, and drops what an earlier launch with the same id left. */
   void prepare(Container container) throws IOException {
     Files.deleteIfExists(exitCode);
     Files.deleteIfExists(moved);
+    forgetPause();
     Files.deleteIfExists(description);
     Files.createDirectories(description.getParent());
     // The environment can hold passwords.
@@ -52,6 +55,16 @@ final class LaunchFiles {
   /** Whether the job has ended here because it runs on another node. */
   boolean hasMoved() {
     return Files.exists(moved);
+  }
+
+  /** The time of the first call since {@link #forgetPause}, even across a restart. */
+  long pausedSince() throws IOException {
+    paused.toFile().createNewFile();
+    return Files.getLastModifiedTime(paused).toMillis();
+  }
+
+  void forgetPause() throws IOException {
+    Files.deleteIfExists(paused);
   }
 
   private static String describe(Container container) {

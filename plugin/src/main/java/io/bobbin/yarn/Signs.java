@@ -1,0 +1,19 @@
+package io.bobbin.yarn;
+
+/**
+ * What the NodeManager's and the ResourceManager's plug-ins tell each other, in fields that
+ * Hadoop's own messages already have.
+ */
+final class Signs {
+  /** An allocation tag in a demoted container's token. It outlasts a restart at either end. */
+  static final String DEMOTED = "io.bobbin.demoted";
+  /** An allocation tag in the last token of a container that is being killed for its room. */
+  static final String PREEMPTED = "io.bobbin.preempted";
+  /**
+   * A node that can pause gives this in every heartbeat as its queue's estimated wait, which Hadoop
+   * leaves unset. A node attribute would outlast the plug-in's removal.
+   */
+  static final int CAN_PAUSE = -7470;
+
+  private Signs() {}
+}

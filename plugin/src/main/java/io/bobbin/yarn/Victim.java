@@ -1,0 +1,102 @@
+package io.bobbin.yarn;
+
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.List;
+import org.apache.hadoop.yarn.api.records.ApplicationAttemptId;
+import org.apache.hadoop.yarn.api.records.Container;
+import org.apache.hadoop.yarn.api.records.ContainerId;
+import org.apache.hadoop.yarn.api.records.Priority;
+import org.apache.hadoop.yarn.api.records.ResourceRequest;
+import org.apache.hadoop.yarn.server.resourcemanager.rmcontainer.RMContainer;
+import org.apache.hadoop.yarn.server.resourcemanager.rmcontainer.RMContainerState;
+import org.apache.hadoop.yarn.server.resourcemanager.scheduler.SchedulerNode;
+import org.apache.hadoop.yarn.util.resource.Resources;
+
+/** A container that was demoted in place of being killed, and its request for its room back. */
+final class Victim {
+  /** The ids of these requests, which no ApplicationMaster uses. */
+  private static final long FIRST_REQUEST_ID = Long.MIN_VALUE;
+  private static final long LAST_REQUEST_ID = Long.MIN_VALUE / 2;
+
+  private final RMContainer container;
+  private final String host;
+  private final String rack;
+  private final long demotedAt = System.currentTimeMillis();
+  private long toldAt = demotedAt;
+  private ApplicationAttemptId askedBy;
+
+  Victim(RMContainer container, SchedulerNode node) {
+    this.container = container;
+    host = node.getNodeName();
+    rack = node.getRackName();
+  }
+
+  static boolean isRoomForOne(Container granted) {
+    return granted.getAllocationRequestId() < LAST_REQUEST_ID;
+  }
+
+  RMContainer container() {
+    return container;
+  }
+
+  boolean isOver() {
+    return container.getState() != RMContainerState.RUNNING;
+  }
+
+  long millisDemoted() {
+    return System.currentTimeMillis() - demotedAt;
+  }
+
+  /** The most that a kill would cost. */
+  long millisWorked() {
+    return demotedAt - container.getCreationTime();
+  }
+
+  /** True once in each period. */
+  boolean isDueAReminder(long periodMs) {
+    long now = System.currentTimeMillis();
+    boolean due = now - toldAt >= periodMs;
+    toldAt = due ? now : toldAt;
+    return due;
+  }
+
+  boolean isAskedBy(ApplicationAttemptId attempt) {
+    return attempt.equals(askedBy);
+  }
+
+  boolean isAnsweredBy(Container granted) {
+    return granted.getAllocationRequestId() == requestId();
+  }
+
+  List<ResourceRequest> ask(ApplicationAttemptId attempt) {
+    askedBy = attempt;
+    return requests(1);
+  }
+
+  void askAgain() {
+    askedBy = null;
+  }
+
+  List<ResourceRequest> withdraw() {
+    return requests(0);
+  }
+
+  private long requestId() {
+    ContainerId id = container.getContainerId();
+    return FIRST_REQUEST_ID + (id.getContainerId() * 1024
+        + id.getApplicationAttemptId().getAttemptId() & Long.MAX_VALUE >> 2);
+  }
+
+  /** For its own node alone, and ahead of its application's other requests. */
+  private List<ResourceRequest> requests(int count) {
+    List<ResourceRequest> requests = new ArrayList<>();
+    for (String place : Arrays.asList(host, rack, ResourceRequest.ANY)) {
+      requests.add(ResourceRequest.newBuilder().allocationRequestId(requestId())
+          .priority(Priority.newInstance(0)).resourceName(place).relaxLocality(place.equals(host))
+          .capability(Resources.clone(container.getAllocatedResource())).numContainers(count)
+          .nodeLabelExpression(container.getNodeLabelExpression()).build());
+    }
+    return requests;
+  }
+}

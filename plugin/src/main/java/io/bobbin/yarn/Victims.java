@@ -1,0 +1,311 @@
+package io.bobbin.yarn;
+
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.Collection;
+import java.util.Collections;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.WeakHashMap;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.locks.Lock;
+import java.util.concurrent.locks.ReadWriteLock;
+import java.util.concurrent.locks.ReentrantReadWriteLock;
+import java.util.function.Function;
+import java.util.function.Supplier;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
+import org.apache.hadoop.yarn.api.records.ApplicationAttemptId;
+import org.apache.hadoop.yarn.api.records.ApplicationId;
+import org.apache.hadoop.yarn.api.records.Container;
+import org.apache.hadoop.yarn.api.records.ContainerId;
+import org.apache.hadoop.yarn.api.records.ExecutionType;
+import org.apache.hadoop.yarn.api.records.NodeId;
+import org.apache.hadoop.yarn.api.records.Resource;
+import org.apache.hadoop.yarn.api.records.ResourceRequest;
+import org.apache.hadoop.yarn.api.records.UpdateContainerRequest;
+import org.apache.hadoop.yarn.conf.YarnConfiguration;
+import org.apache.hadoop.yarn.exceptions.YarnException;
+import org.apache.hadoop.yarn.server.api.protocolrecords.NMContainerStatus;
+import org.apache.hadoop.yarn.server.resourcemanager.RMContext;
+import org.apache.hadoop.yarn.server.resourcemanager.rmcontainer.AllocationExpirationInfo;
+import org.apache.hadoop.yarn.server.resourcemanager.rmcontainer.RMContainer;
+import org.apache.hadoop.yarn.server.resourcemanager.rmcontainer.RMContainerEventType;
+import org.apache.hadoop.yarn.server.resourcemanager.rmcontainer.RMContainerImpl;
+import org.apache.hadoop.yarn.server.resourcemanager.rmcontainer.RMContainerState;
+import org.apache.hadoop.yarn.server.resourcemanager.scheduler.AbstractYarnScheduler;
+import org.apache.hadoop.yarn.server.resourcemanager.scheduler.Allocation;
+import org.apache.hadoop.yarn.server.resourcemanager.scheduler.ContainerUpdates;
+import org.apache.hadoop.yarn.server.resourcemanager.scheduler.SchedulerApplicationAttempt;
+import org.apache.hadoop.yarn.server.resourcemanager.scheduler.SchedulerNode;
+import org.apache.hadoop.yarn.server.resourcemanager.scheduler.SchedulerUtils;
+import org.apache.hadoop.yarn.server.resourcemanager.scheduler.event.AppRemovedSchedulerEvent;
+import org.apache.hadoop.yarn.server.resourcemanager.scheduler.event.NodeRemovedSchedulerEvent;
+import org.apache.hadoop.yarn.server.resourcemanager.scheduler.event.SchedulerEvent;
+import org.apache.hadoop.yarn.util.resource.Resources;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/**
+ * Demotes the containers that a scheduler would kill, and promotes each when its queue grants it
+ * its room again. Both of Bobbin's schedulers hand their work to it.
+ */
+final class Victims {
+  /** An application's new queue, as {@code moveApplication} gives it. */
+  interface Move {
+    String run() throws YarnException;
+  }
+
+  private static final Logger LOG = LoggerFactory.getLogger(Victims.class);
+  /** A NodeManager that restarts can lose the answer to a heartbeat, and a demotion with it. */
+  private static final long REMINDER_MS = 15_000;
+
+  private final AbstractYarnScheduler<?, ?> scheduler;
+  private final Supplier<RMContext> context;
+  private final Lock schedulerLock;
+  private final Ledger ledger;
+  /** No master may release a container at the instant that it is demoted. Taken first. */
+  private final ReadWriteLock heartbeats = new ReentrantReadWriteLock();
+  private final Map<ApplicationId, Map<ContainerId, Victim>> victims = new ConcurrentHashMap<>();
+  /** Their masters count their versions, which a demotion would upset. */
+  private final Set<RMContainer> updatedByMaster =
+      Collections.synchronizedSet(Collections.newSetFromMap(new WeakHashMap<>()));
+
+  Victims(AbstractYarnScheduler<?, ?> scheduler, Supplier<RMContext> context, Lock schedulerLock,
+      Ledger.Release release) {
+    this.scheduler = scheduler;
+    this.context = context;
+    this.schedulerLock = schedulerLock;
+    ledger = new Ledger(scheduler, release);
+  }
+
+  Set<ContainerId> ids() {
+    return all().map(RMContainer::getContainerId).collect(Collectors.toSet());
+  }
+
+  /** A paused container would keep its GPUs and other devices. */
+  boolean wouldPause(RMContainer container) {
+    return container != null && container.getState() == RMContainerState.RUNNING
+        && container.getExecutionType() == ExecutionType.GUARANTEED && !container.isAMContainer()
+        && Arrays.stream(container.getAllocatedResource().getResources()).skip(2)
+            .allMatch(resource -> resource.getValue() == 0)
+        && !updatedByMaster.contains(container)
+        && NodeNotices.canPause(scheduler.getSchedulerNode(container.getNodeId()));
+  }
+
+  /** False if it must be killed as Hadoop would. */
+  boolean spare(RMContainer container) {
+    return holding(heartbeats.writeLock(), () -> holding(schedulerLock, () -> {
+      if (!wouldPause(container) || scheduler.getRMContainer(container.getContainerId()) == null) {
+        announceKill(container);
+        return false;
+      }
+      demote(container);
+      NodeNotices.send(context.get(), container, Signs.DEMOTED);
+      return true;
+    }));
+  }
+
+  /** Wraps the scheduler's {@code allocate}, which is given the master's requests and ours. */
+  Allocation heartbeat(ApplicationAttemptId attempt, List<ResourceRequest> ask,
+      ContainerUpdates updates, Function<List<ResourceRequest>, Allocation> allocate) {
+    return holding(heartbeats.readLock(), () -> {
+      Map<ContainerId, Victim> own = of(attempt.getApplicationId());
+      screen(updates, own);
+      List<ResourceRequest> requests = new ArrayList<>(ask);
+      own.values().forEach(victim -> requests.addAll(requestsFor(victim, attempt)));
+      Allocation allocation = allocate.apply(requests);
+      allocation.getContainers().stream().filter(Victim::isRoomForOne).collect(Collectors.toList())
+          .forEach(room -> {
+            allocation.getContainers().remove(room);
+            steadily(() -> use(room, own.values()));
+          });
+      own.values().stream().filter(this::isBetterOffElsewhere).forEach(victim -> giveUp(victim,
+          "it has waited for longer than it had worked, and its queue has room elsewhere"));
+      return allocation;
+    });
+  }
+
+  /** Wraps {@code recoverContainersOnNode}. Victims come in as guaranteed, and are demoted anew. */
+  void recover(List<NMContainerStatus> reports, Runnable recover) {
+    List<ContainerId> demoted = new ArrayList<>();
+    for (NMContainerStatus report : reports == null ? new ArrayList<NMContainerStatus>() : reports) {
+      Set<String> tags = new HashSet<>(report.getAllocationTags());
+      if (tags.remove(Signs.DEMOTED)) {
+        report.setAllocationTags(tags);
+        report.setExecutionType(ExecutionType.GUARANTEED);
+        demoted.add(report.getContainerId());
+      }
+    }
+    holding(heartbeats.writeLock(), () -> holding(schedulerLock, () -> {
+      recover.run();
+      demoted.stream().map(scheduler::getRMContainer)
+          .filter(each -> each != null && each.getState() == RMContainerState.RUNNING)
+          .forEach(this::demote);
+      return null;
+    }));
+  }
+
+  /** Wraps {@code moveApplication}, which would count demoted containers in both queues. */
+  String move(ApplicationId application, Move move) throws YarnException {
+    heartbeats.writeLock().lock();
+    schedulerLock.lock();
+    List<RMContainer> aside = of(application).values().stream().filter(each -> !each.isOver())
+        .map(Victim::container).collect(Collectors.toList());
+    try {
+      aside.forEach(each -> ledger.attemptOf(each).removeRMContainer(each.getContainerId()));
+      return move.run();
+    } finally {
+      for (RMContainer each : aside) {
+        SchedulerApplicationAttempt attempt = ledger.attemptOf(each);
+        attempt.addRMContainer(each.getContainerId(), each);
+        ((RMContainerImpl) each).setQueueName(attempt.getQueueName());
+      }
+      schedulerLock.unlock();
+      heartbeats.writeLock().unlock();
+    }
+  }
+
+  /** Comes before the scheduler's own handling. */
+  void hear(SchedulerEvent event) {
+    if (event instanceof NodeRemovedSchedulerEvent) {
+      NodeId node = ((NodeRemovedSchedulerEvent) event).getRemovedRMNode().getNodeID();
+      steadily(() -> all().filter(each -> each.getNodeId().equals(node)).forEach(each ->
+          scheduler.completedContainer(each, SchedulerUtils.createAbnormalContainerStatus(
+              each.getContainerId(), SchedulerUtils.LOST_CONTAINER), RMContainerEventType.KILL)));
+    } else if (event instanceof AppRemovedSchedulerEvent) {
+      victims.remove(((AppRemovedSchedulerEvent) event).getApplicationID());
+    }
+  }
+
+  /** Runs work during which no container may change its type. */
+  void steadily(Runnable work) {
+    holding(schedulerLock, () -> {
+      work.run();
+      return null;
+    });
+  }
+
+  private void demote(RMContainer container) {
+    ContainerId id = container.getContainerId();
+    LOG.info("Demoting {} in place of killing it", id);
+    ledger.demote(container, context.get());
+    victims.computeIfAbsent(id.getApplicationAttemptId().getApplicationId(),
+        key -> new ConcurrentHashMap<>())
+        .put(id, new Victim(container, scheduler.getSchedulerNode(container.getNodeId())));
+  }
+
+  /** After a kill, a master would learn of it and ask again no sooner than this does. */
+  private List<ResourceRequest> requestsFor(Victim victim, ApplicationAttemptId attempt) {
+    if (victim.isOver()) {
+      of(attempt.getApplicationId()).remove(victim.container().getContainerId());
+      return victim.isAskedBy(attempt) ? victim.withdraw() : Collections.emptyList();
+    }
+    if (victim.isDueAReminder(REMINDER_MS)) {
+      NodeNotices.send(context.get(), victim.container(), Signs.DEMOTED);
+    }
+    return victim.isAskedBy(attempt) || victim.millisDemoted() < 2 * nodeHeartbeatMs()
+        ? Collections.emptyList() : victim.ask(attempt);
+  }
+
+  /** The room was granted as a container of its own, which the victim now replaces. */
+  private void use(Container room, Collection<Victim> candidates) {
+    RMContainer standIn = scheduler.getRMContainer(room.getId());
+    Victim victim = candidates.stream().filter(each -> each.isAnsweredBy(room) && !each.isOver())
+        .findFirst().orElse(null);
+    if (standIn != null) {
+      context.get().getContainerAllocationExpirer()
+          .unregister(new AllocationExpirationInfo(room.getId()));
+      ledger.strike(standIn);
+    }
+    if (victim != null && standIn != null
+        && room.getNodeId().equals(victim.container().getNodeId())) {
+      LOG.info("Promoting {}", victim.container().getContainerId());
+      candidates.remove(victim);
+      ledger.promote(victim.container());
+      NodeNotices.send(context.get(), victim.container());
+    } else if (victim != null) {
+      victim.askAgain(); // Another NodeManager on the same host had the room.
+    }
+  }
+
+  /** Once it has waited for as long as it had worked, starting again is the quicker way. */
+  private boolean isBetterOffElsewhere(Victim victim) {
+    RMContainer container = victim.container();
+    Resource size = container.getAllocatedResource();
+    SchedulerApplicationAttempt attempt = ledger.attemptOf(container);
+    SchedulerNode own = scheduler.getSchedulerNode(container.getNodeId());
+    if (victim.isOver() || victim.millisDemoted() <= victim.millisWorked() || attempt == null
+        || own == null || fits(size, own.getUnallocatedResource())
+        || !fits(size, attempt.getHeadroom()) || isGrantedRoom(victim, attempt)) {
+      return false;
+    }
+    return scheduler.getNodeTracker().getAllNodes().stream().anyMatch(node ->
+        node.getPartition().equals(own.getPartition()) && node.getReservedContainer() == null
+            && fits(size, node.getUnallocatedResource())
+            && !attempt.isPlaceBlacklisted(node.getNodeName()));
+  }
+
+  private static boolean isGrantedRoom(Victim victim, SchedulerApplicationAttempt attempt) {
+    return attempt.getLiveContainers().stream()
+        .anyMatch(each -> victim.isAnsweredBy(each.getContainer()));
+  }
+
+  private void giveUp(Victim victim, String why) {
+    RMContainer container = victim.container();
+    LOG.info("Killing {}: {}", container.getContainerId(), why);
+    announceKill(container);
+    scheduler.completedContainer(container, SchedulerUtils.createPreemptedContainerStatus(
+        container.getContainerId(), SchedulerUtils.PREEMPTED_CONTAINER), RMContainerEventType.KILL);
+  }
+
+  /** The node could not otherwise tell a preemption from a release. */
+  private void announceKill(RMContainer container) {
+    if (container.getState() == RMContainerState.RUNNING
+        && NodeNotices.canPause(scheduler.getSchedulerNode(container.getNodeId()))) {
+      NodeNotices.send(context.get(), container, Signs.PREEMPTED);
+    }
+  }
+
+  /** Hadoop's updates and these do not mix, so a victim that its master updates is given up. */
+  private void screen(ContainerUpdates updates, Map<ContainerId, Victim> own) {
+    Stream.of(updates.getIncreaseRequests(), updates.getDecreaseRequests(),
+        updates.getPromotionRequests(), updates.getDemotionRequests())
+        .flatMap(List::stream).map(UpdateContainerRequest::getContainerId).forEach(id -> {
+          updatedByMaster.add(scheduler.getRMContainer(id));
+          if (own.containsKey(id)) {
+            giveUp(own.get(id), "its master has asked to update it");
+          }
+        });
+  }
+
+  private boolean fits(Resource size, Resource room) {
+    return Resources.fitsIn(scheduler.getResourceCalculator(), size, room);
+  }
+
+  private long nodeHeartbeatMs() {
+    return context.get().getYarnConfiguration().getLong(
+        YarnConfiguration.RM_NM_HEARTBEAT_INTERVAL_MS,
+        YarnConfiguration.DEFAULT_RM_NM_HEARTBEAT_INTERVAL_MS);
+  }
+
+  private Map<ContainerId, Victim> of(ApplicationId application) {
+    return victims.getOrDefault(application, Collections.emptyMap());
+  }
+
+  private Stream<RMContainer> all() {
+    return victims.values().stream().flatMap(own -> own.values().stream())
+        .filter(victim -> !victim.isOver()).map(Victim::container);
+  }
+
+  private static <T> T holding(Lock lock, Supplier<T> work) {
+    lock.lock();
+    try {
+      return work.get();
+    } finally {
+      lock.unlock();
+    }
+  }
+}

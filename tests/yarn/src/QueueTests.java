@@ -1,0 +1,157 @@
+package io.bobbin.yarn.tests;
+
+import static io.bobbin.yarn.tests.PauseTests.MOST_OF_THE_NODE;
+import static io.bobbin.yarn.tests.PauseTests.finish;
+import static io.bobbin.yarn.tests.PauseTests.preempt;
+import static io.bobbin.yarn.tests.Setup.ASYNC;
+import static io.bobbin.yarn.tests.Setup.FAIR;
+import static io.bobbin.yarn.tests.Setup.PLUGIN;
+import static io.bobbin.yarn.tests.Setup.QUEUES;
+import static org.apache.hadoop.yarn.api.records.ExecutionType.GUARANTEED;
+import static org.apache.hadoop.yarn.api.records.ExecutionType.OPPORTUNISTIC;
+
+import io.bobbin.yarn.PauseLimitCheck;
+import java.util.ArrayList;
+import java.util.List;
+import org.apache.hadoop.yarn.api.records.ContainerExitStatus;
+
+/** Queue preemption, with scripts as jobs. A victim's master is silent unless a test asks it. */
+final class QueueTests {
+  private QueueTests() {}
+
+  @Scenario({QUEUES, FAIR, ASYNC})
+  static void victimIsPausedTwiceAndPromotedAndItsMasterIsToldNothing(Cluster cluster)
+      throws Exception {
+    App low = cluster.submit("alice", "low");
+    Job victim = start(low);
+    for (int round = 0; round < 2; round++) {
+      Job urgent = preempt(cluster.submit("bob", "high"), victim);
+      victim.expectType(cluster, OPPORTUNISTIC);
+      String told = Lab.run("bobbin", "explain", victim.id().toString());
+      Expect.contains("bobbin explain", "it was preempted", told);
+      Expect.contains("bobbin explain", "preempted for: " + urgent.id(), told);
+      finish(urgent);
+      expectBack(cluster, victim);
+    }
+    finish(victim);
+    low.expectToldNothing();
+    Queues.expectAccounts(cluster);
+  }
+
+  @Scenario({QUEUES, FAIR})
+  static void victimIsPromotedAfterRestartsAndAFailOver(Cluster cluster) throws Exception {
+    Job victim = start(cluster.submit("alice", "low"));
+    Job urgent = preempt(cluster.submit("bob", "high"), victim);
+    cluster.resourceManagers().restart();
+    victim.expectType(cluster, OPPORTUNISTIC);
+    finish(urgent);
+    expectBack(cluster, victim);
+
+    cluster.resourceManagers().failOver();
+    expectBack(cluster, victim);
+    urgent = preempt(cluster.submit("bob", "high"), victim);
+    Lab.run("bobbin", "daemon", "stop");
+    cluster.nodeManager().restart();
+    victim.expectPaused();
+    finish(urgent);
+    expectBack(cluster, victim);
+    finish(victim);
+  }
+
+  @Scenario({QUEUES, FAIR})
+  static void accountsStayRightIfAVictimMovesToAnotherQueueOrIsStopped(Cluster cluster)
+      throws Exception {
+    App low = cluster.submit("alice", "low");
+    Job victim = start(low);
+    Job urgent = preempt(cluster.submit("bob", "high"), victim);
+    Expect.eventually("the victim asks for its room", () -> !low.endOf(victim.id()).isPresent()
+        && cluster.scheduler().getRootQueueMetrics().getPendingMB() > 0);
+    cluster.client().moveApplicationAcrossQueues(low.id(), "other");
+    victim.stop();
+    victim.expectExit(ContainerExitStatus.KILLED_BY_APPMASTER);
+    low.expectToldNothing();
+    Queues.expectAccounts(cluster);
+    finish(urgent);
+    Queues.expectAccounts(cluster);
+  }
+
+  @Scenario(QUEUES)
+  static void nodeThatDoesNotPauseHasItsVictimKilled(Cluster cluster) throws Exception {
+    cluster.nodeManager()
+        .restart("-Dyarn.nodemanager.opportunistic-containers-use-pause-for-preemption=false");
+    try {
+      Job victim = start(cluster.submit("alice", "low"));
+      Job urgent = preempt(cluster.submit("bob", "high"));
+      victim.expectExit(ContainerExitStatus.PREEMPTED);
+      finish(urgent);
+      Queues.expectAccounts(cluster);
+    } finally {
+      cluster.nodeManager().kill();
+    }
+  }
+
+  @Scenario(QUEUES)
+  static void pauseOfAnUnknownFrameworkEndsAsAPreemptionEvenAfterARestart(Cluster cluster)
+      throws Exception {
+    Job victim = start(cluster.submit("alice", "low"));
+    Job urgent = preempt(cluster.submit("bob", "high"), victim);
+    cluster.nodeManager().restart("-Dyarn.nodemanager.bobbin.pause-limit-ms=1000");
+    try {
+      Expect.contains("its diagnostics", "pause-limit-ms",
+          victim.expectExit(ContainerExitStatus.PREEMPTED));
+      finish(urgent);
+      Queues.expectAccounts(cluster);
+    } finally {
+      cluster.nodeManager().kill();
+    }
+  }
+
+  @Scenario(QUEUES)
+  static void pauseLimitsFollowEachJobsOwnTimeOuts(Cluster cluster) {
+    PauseLimitCheck.EXAMPLES.forEach((example, expected) ->
+        Expect.equal(example, expected, PauseLimitCheck.limitOf(example)));
+  }
+
+  @Scenario(ASYNC)
+  static void victimIsGivenUpOnceItsQueueHasRoomElsewhere(Cluster cluster) throws Exception {
+    Job victim = start(cluster.submit("alice", "low"));
+    Job urgent = preempt(cluster.submit("bob", "high"), victim);
+    long before = endedPauses();
+    try (SecondNode room = new SecondNode("/bin/false")) {
+      victim.expectExit(ContainerExitStatus.PREEMPTED);
+      Expect.eventually("the node counts it as preempted, to run on " + room.host(),
+          () -> endedPauses() == before + 1);
+      finish(urgent);
+      Queues.expectAccounts(cluster);
+    }
+    cluster.resourceManagers().restart(); // It would wait ten minutes for the second node.
+  }
+
+  /** The default resource calculator counts no vcores. */
+  @Scenario(PLUGIN)
+  static void nodeRunsAllThatItWasGrantedWhateverItsVcores(Cluster cluster) throws Exception {
+    App app = cluster.submit("alice");
+    List<Job> jobs = new ArrayList<>();
+    while (jobs.size() < Settings.VCORES + 5) {
+      jobs.add(app.start(new JobSpec("await end")).awaitStart());
+    }
+    for (Job job : jobs) {
+      job.expectRunning();
+    }
+  }
+
+  private static Job start(App app) throws Exception {
+    return app.start(new JobSpec("await end").megabytes(MOST_OF_THE_NODE)).awaitStart();
+  }
+
+  private static void expectBack(Cluster cluster, Job victim) throws Exception {
+    victim.expectType(cluster, GUARANTEED);
+    victim.expectRunning();
+    Queues.expectAccounts(cluster);
+  }
+
+  private static long endedPauses() throws Exception {
+    return Long.parseLong(Lab.run("sh", "-c",
+        "bobbin metrics | awk '/killed_after_pause/ { print $2 }'").trim());
+  }
+}
