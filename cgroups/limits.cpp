@@ -1,15 +1,24 @@
 #include "cgroups/limits.h"
 
+#include <unistd.h>
+
+#include "common/paths.h"
+
 namespace bobbin::cgroups {
 namespace {
 
 constexpr uint64_t kCpuPeriodMicroseconds = 100'000;
 
-// A running job may not exceed its limit by swapping. v2 has no swap file where swap is not accounted.
+// v2 has no swap file where swap is not accounted.
+Result<> forbid_swap(const Cgroup& memory) {
+  const auto forbidden = memory.write(memory.is_v2() ? "memory.swap.max" : "memory.swappiness", "0");
+  return failed_with(forbidden, ENOENT) ? Result<>() : forbidden;
+}
+
+// A running job may not exceed its limit by swapping.
 Result<> limit_memory(const Cgroup& memory, uint64_t bytes) {
   TRY(memory.write(memory.is_v2() ? "memory.max" : "memory.limit_in_bytes", text(bytes)));
-  const auto no_swap = memory.write(memory.is_v2() ? "memory.swap.max" : "memory.swappiness", "0");
-  return failed_with(no_swap, ENOENT) ? Result<>() : no_swap;
+  return forbid_swap(memory);
 }
 
 Result<> limit_cpu(const Cgroup& cpu, uint32_t millicpus) {
@@ -26,6 +35,8 @@ Result<Cgroup> own_controller(const Placement& placement, std::string_view contr
 }
 
 }  // namespace
+
+bool swap_is_for_paused_jobs() { return access(paths::swap_fence().c_str(), F_OK) == 0; }
 
 Result<> apply_limits(const Placement& placement, const Limits& limits) {
   if (limits.memory_bytes != 0)
@@ -48,6 +59,8 @@ Result<> apply_cpu_priority(const Placement& placement, ExecutionType type) {
 
 Result<> apply_allocation(const Placement& placement, const Allocation& allocation) {
   TRY(apply_limits(placement, allocation.limits));
+  if (const Place* memory = place_with(placement, "memory"); memory != nullptr && swap_is_for_paused_jobs())
+    TRY(forbid_swap(TRY(memory->open())));
   if (allocation.execution_type == ExecutionType::kGuaranteed) return {};  // as a new cgroup is
   return apply_cpu_priority(placement, allocation.execution_type);
 }

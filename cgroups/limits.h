@@ -12,6 +12,9 @@ struct Allocation {
   ExecutionType execution_type = ExecutionType::kGuaranteed;
 };
 
+// If so, no running container may swap, not even in a cgroup of the NodeManager's.
+bool swap_is_for_paused_jobs();
+
 // Sets each limit that is not zero, and leaves the others as they are. One that cannot be applied is an
 // error.
 Result<> apply_limits(const Placement& placement, const Limits& limits);

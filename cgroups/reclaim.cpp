@@ -5,6 +5,8 @@
 
 #include <csignal>
 
+#include "cgroups/limits.h"
+
 namespace bobbin::cgroups {
 namespace {
 
@@ -73,7 +75,8 @@ Result<> reclaim(const Cgroup& memory, bool borrowed, const Cgroup& freezer) {
   const auto before = memory.read(rule);
   if (before) TRY(memory.write(rule, memory.is_v2() ? "max" : "100"));
   auto reclaimed = reclaim_while_frozen(memory, freezer);
-  if (before) TRY(memory.write(rule, !borrowed && has_limit(memory) ? "0" : trim(*before)));
+  const bool forbidden = swap_is_for_paused_jobs() || (!borrowed && has_limit(memory));
+  if (before) TRY(memory.write(rule, forbidden ? "0" : trim(*before)));
   return reclaimed;
 }
 

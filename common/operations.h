@@ -153,6 +153,13 @@ struct Reclaim {
   BOBBIN_FIELDS(id)
 };
 
+// Has the kernel read a recorded container's memory back from swap. Safe because root only gives advice, for
+// processes that it holds by pidfd and finds in that container's cgroup, and sees none of their bytes.
+struct SwapIn {
+  ContainerId id;
+  BOBBIN_FIELDS(id)
+};
+
 // Removes a record and the cgroups that Launch made. Safe because the kernel removes none that holds a
 // process.
 struct Release {
@@ -303,7 +310,7 @@ using Operation =
                  op::Release, op::StartWorker, op::SetAllocation, op::Reclaim, op::DenyDevices, op::SetLinks,
                  op::StartLocalizer, op::LaunchDocker, op::ReleaseDocker, op::LoadImage, op::Docker,
                  op::DockerShell, op::CheckCriu, op::Dump, op::ReceiveDump, op::Restore, op::DiscardImages,
-                 op::Cargo, op::LaunchService, op::Exec>;
+                 op::Cargo, op::LaunchService, op::Exec, op::SwapIn>;
 
 constexpr size_t kMaxRequestBytes = 64 << 10;
 constexpr size_t kMaxOutputBytes = 128 << 10;

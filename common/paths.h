@@ -23,6 +23,8 @@ inline std::string docker_directory() { return text(kStateDirectory, "/docker");
 inline std::string images_directory() { return text(kStateDirectory, "/images"); }
 inline std::string daemon_directory() { return text(kStateDirectory, "/daemon"); }
 inline std::string run_directory() { return text(kStateDirectory, "/run"); }
+// While this file of `setup --swap` exists, only paused jobs may swap.
+inline std::string swap_fence() { return text(kStateDirectory, "/swap.fence"); }
 
 inline std::string keys_directory() { return text(kConfigDirectory, "/bobbin"); }
 inline std::string cluster_key() { return keys_directory() + "/cluster.key"; }

@@ -11,6 +11,7 @@ namespace bobbin {
 
 // Exit statuses that Bobbin gives to a container.
 constexpr int kStatusUnknown = -1000;
+constexpr int kStatusPreempted = -102;  // Hadoop's ContainerExitStatus.PREEMPTED
 constexpr int kStatusBobbinFailed = 125;
 constexpr int kStatusCannotExecute = 126;
 constexpr int kStatusNotFound = 127;

@@ -32,6 +32,7 @@ Result<> perform(const Context& helper, const op::Exec& request, Call& call);
 Result<> perform(const Context& helper, const op::Signal& request, Call& call);
 Result<> perform(const Context& helper, const op::SetAllocation& request, Call& call);
 Result<> perform(const Context& helper, const op::Reclaim& request, Call& call);
+Result<> perform(const Context& helper, const op::SwapIn& request, Call& call);
 Result<> perform(const Context& helper, const op::StartWorker& request, Call& call);
 Result<> perform(const Context& helper, const op::DenyDevices& request, Call& call);
 Result<> perform(const Context& helper, const op::SetLinks& request, Call& call);

@@ -46,6 +46,7 @@ constexpr Rights rights_of(const op::Kill& /*op*/)            { return {"Kill", 
 constexpr Rights rights_of(const op::Release& /*op*/)         { return {"Release",         Feature::kCore,        kReach}; }
 constexpr Rights rights_of(const op::SetAllocation& /*op*/)   { return {"SetAllocation",   Feature::kCore,        kReach | kInspect | kCaps<CAP_SYS_RESOURCE>}; }
 constexpr Rights rights_of(const op::Reclaim& /*op*/)         { return {"Reclaim",         Feature::kCore,        kReach}; }
+constexpr Rights rights_of(const op::SwapIn& /*op*/)          { return {"SwapIn",          Feature::kCore,        kReach | kInspect | kCaps<CAP_SYS_NICE>}; }
 constexpr Rights rights_of(const op::StartWorker& /*op*/)     { return {"StartWorker",     Feature::kCore,        kWork}; }
 constexpr Rights rights_of(const op::SetLinks& /*op*/)        { return {"SetLinks",        Feature::kCore,        kWork}; }
 constexpr Rights rights_of(const op::StartLocalizer& /*op*/)  { return {"StartLocalizer",  Feature::kCore,        kWork}; }

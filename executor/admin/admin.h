@@ -14,7 +14,9 @@ struct SetupRequest {
   bool checkpoints = false;
   std::optional<std::string> join;  // a file, or "-"
   std::optional<std::string> listen;
-  BOBBIN_FIELDS(service_user, checkpoints, join, listen)
+  std::optional<uint64_t> swap_bytes;  // zero for the default
+  bool no_swap = false;
+  BOBBIN_FIELDS(service_user, checkpoints, join, listen, swap_bytes, no_swap)
 };
 
 struct DoctorRequest {

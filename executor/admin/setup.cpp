@@ -12,6 +12,7 @@
 #include "executor/admin/config_edit.h"
 #include "executor/admin/doctor/doctor.h"
 #include "executor/admin/files.h"
+#include "executor/admin/swap.h"
 #include "executor/admin/yarn_hierarchy.h"
 #include "executor/cli/output.h"
 #include "executor/client/client.h"
@@ -58,6 +59,8 @@ class Setup {
     TRY(hand_over_state(service));
     for (const Expectation& expected : expected_files(service, settings)) TRY(apply(expected));
     for (auto& change : TRY(prepare_yarn_hierarchy(config, service))) changes_.push_back(std::move(change));
+    if (request.swap_bytes) TRY(context(add_swap(config, service, *request.swap_bytes, changes_), "--swap"));
+    if (request.no_swap) TRY(context(remove_swap(config, changes_), "--no-swap"));
     if (request.listen) TRY(open_the_port(wanted != before));
     return Summary{user, paths::config_file(), changes_};
   }

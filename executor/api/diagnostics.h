@@ -26,7 +26,8 @@ struct Explanation {
   std::optional<Move> move;
   std::vector<Moment> timeline;
   uint64_t left_out = 0;
-  BOBBIN_FIELDS(id, user, state, exit_status, removed, summary, move, timeline, left_out)
+  std::optional<std::string> preempted_for;
+  BOBBIN_FIELDS(id, user, state, exit_status, removed, summary, move, timeline, left_out, preempted_for)
 };
 
 struct Load {
@@ -37,7 +38,9 @@ struct Load {
   Limits limits;
   Usage usage;
   Pressure pressure;
-  BOBBIN_FIELDS(id, user, state, execution_type, limits, usage, pressure)
+  std::string application;  // YARN's
+  int64_t created_ms = 0;
+  BOBBIN_FIELDS(id, user, state, execution_type, limits, usage, pressure, application, created_ms)
 };
 
 struct Sample {

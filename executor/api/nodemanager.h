@@ -31,6 +31,26 @@ struct LinkParameters {
   BOBBIN_FIELDS(id, name, target)
 };
 
+struct AllocationParameters {
+  std::string id;
+  ExecutionType execution_type = ExecutionType::kGuaranteed;
+  Limits limits;
+  BOBBIN_FIELDS(id, execution_type, limits)
+};
+
+struct PreemptParameters {
+  std::string id;
+  std::string reason;
+  bool force = false;
+  BOBBIN_FIELDS(id, reason, force)
+};
+
+struct ReadParameters {
+  std::string id;
+  std::string name;
+  BOBBIN_FIELDS(id, name)
+};
+
 struct LoadImagesParameters {
   std::string id;
   std::string user;

@@ -137,10 +137,11 @@ struct Container {
   std::optional<Move> move;
   bool has_checkpoint = false;
   bool service = false;
+  int64_t created_ms = 0;
   BOBBIN_FIELDS(id, user, state, exit_status, diagnostics, oom_killed, execution_type, isolation, nodemanager,
                 command, pid, monitor_pid, cgroup, work_dir, log_dir, limits, usage, paused_by, waiting_for,
                 created_at, started_at, finished_at, localization, application, starts, can_roll_back, image,
-                move, has_checkpoint, service)
+                move, has_checkpoint, service, created_ms)
 };
 
 struct Event {
@@ -177,6 +178,14 @@ struct ListParameters {
 };
 
 struct PauseParameters {
+  std::string id;
+  bool nodemanager = false;
+  bool swap_out = false;
+  std::optional<std::string> preempted_for;
+  BOBBIN_FIELDS(id, nodemanager, swap_out, preempted_for)
+};
+
+struct ResumeParameters {
   std::string id;
   bool nodemanager = false;
   BOBBIN_FIELDS(id, nodemanager)

@@ -38,7 +38,12 @@ Result<int> rollback(const Options& options);
 Result<int> commit(const Options& options);
 Result<int> cache_ls(const Options& options);
 Result<int> cache_prune(const Options& options);
+
 Result<int> link(const Options& options);
+Result<int> read_file(const Options& options);
+Result<int> preempt(const Options& options);
+Result<int> preempted(const Options& options);
+Result<int> settings(const Options& options);
 
 Result<int> checkpoint(const Options& options);
 Result<int> restore(const Options& options);

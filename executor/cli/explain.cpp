@@ -29,7 +29,8 @@ std::string show(const api::Explanation& told) {
            told.removed ? ", and has been removed" : "", told.summary.empty() ? "" : ": ", told.summary);
   const std::string move = told.move ? api::describe_move(*told.move) : "";
   const bool moved = !move.empty() && move != told.summary;
-  return text(printable(heading), "\n", moved ? text("last move: ", printable(move), "\n") : "", "\n",
+  return text(printable(heading), "\n", moved ? text("last move: ", printable(move), "\n") : "",
+              told.preempted_for ? text("preempted for: ", printable(*told.preempted_for), "\n") : "", "\n",
               table(rows));
 }
 

@@ -15,7 +15,7 @@ using Rows = std::vector<std::vector<std::string>>;
 
 std::string or_dash(bool present, std::string value) { return present ? std::move(value) : "-"; }
 
-std::vector<std::string> ps_row(const api::Container& container, bool with_usage) {
+std::vector<std::string> ps_row(const api::Container& container, bool with_usage, bool with_yarn) {
   std::vector<std::string> row = {container.id,
                                   container.user,
                                   std::string(name_of(container.state)),
@@ -25,12 +25,16 @@ std::vector<std::string> ps_row(const api::Container& container, bool with_usage
   const Usage usage = container.usage.value_or(Usage{});
   if (with_usage)
     row.insert(row.end(), {format_decimal(usage.cpu_seconds) + " s", format_size(usage.memory_bytes)});
+  if (with_yarn) {
+    row.insert(row.end(), {or_dash(container.application != container.id, container.application),
+                           show_age(container.created_ms), show_allocation(container.limits)});
+  }
   row.push_back(show_command(container.command, 50));
   return row;
 }
 
 // A service's live groups, and beneath each its live children.
-void add_tree(const api::Container& service, bool with_usage, Rows& rows) {
+void add_tree(const api::Container& service, Rows& rows) {
   constexpr uint32_t kShownPerGroup = 16;
   auto family = list_children(service.id).value_or(api::ChildrenReply{});
   std::erase_if(family.groups, [](const api::Group& each) { return each.alive == 0; });
@@ -38,7 +42,7 @@ void add_tree(const api::Container& service, bool with_usage, Rows& rows) {
                  const std::string& note) {
     rows.push_back({name, service.user, std::string(state), type, or_dash(pid != 0, text(pid)),
                     or_dash(status != kStatusUnknown, text(status))});
-    if (with_usage) rows.back().insert(rows.back().end(), {"-", "-"});
+    rows.back().resize(rows.front().size() - 1, "-");
     rows.back().push_back(note);
   };
   for (const api::Group& group : family.groups) {
@@ -141,9 +145,11 @@ Result<int> ps(const Options& options) {
   if (options.json) return print_json(containers).map([] { return 0; });
   Rows rows = {{"ID", "USER", "STATE", "TYPE", "PID", "EXIT", "COMMAND"}};
   if (options.usage) rows[0].insert(rows[0].end() - 1, {"CPU", "MEMORY"});
+  const bool with_yarn = std::ranges::any_of(containers, &api::Container::nodemanager);
+  if (with_yarn) rows[0].insert(rows[0].end() - 1, {"APPLICATION", "AGE", "ALLOCATION"});
   for (const auto& container : containers) {
-    rows.push_back(ps_row(container, options.usage));
-    if (container.service) add_tree(container, options.usage, rows);
+    rows.push_back(ps_row(container, options.usage, with_yarn));
+    if (container.service) add_tree(container, rows);
   }
   return print(table(rows)).map([] { return 0; });
 }

@@ -1,6 +1,7 @@
 // The commands that change containers: pause, resume, update, kill, rm.
 #include <csignal>
 
+#include "executor/api/nodemanager.h"
 #include "executor/api/units.h"
 #include "executor/cli/commands.h"
 #include "executor/cli/output.h"
@@ -56,13 +57,14 @@ Result<api::Container> remove(Client& daemon, const std::string& id, bool force)
 
 Result<int> pause(const Options& options) {
   return change_each(options, [&](Client& daemon, const auto& id) {
-    return call(daemon, "Pause", "pausing", api::PauseParameters{id, options.nodemanager});
+    return call(daemon, "Pause", "pausing",
+                api::PauseParameters{id, options.nodemanager, options.swap_out, options.preempted_for});
   });
 }
 
 Result<int> resume(const Options& options) {
   return change_each(options, [&](Client& daemon, const auto& id) {
-    return call(daemon, "Resume", "resuming", api::PauseParameters{id, options.nodemanager});
+    return call(daemon, "Resume", "resuming", api::ResumeParameters{id, options.nodemanager});
   });
 }
 
@@ -73,7 +75,12 @@ Result<int> update(const Options& options) {
   std::optional<ExecutionType> type;
   if (options.guaranteed) type = ExecutionType::kGuaranteed;
   if (options.opportunistic) type = ExecutionType::kOpportunistic;
+  if (options.nodemanager && !type)
+    return fail("update: --nodemanager needs --guaranteed or --opportunistic");
   return change_each(options, [&](Client& daemon, const auto& id) {
+    if (options.nodemanager)
+      return call(daemon, api::nodemanager_method("SetAllocation").c_str(), "updating",
+                  api::AllocationParameters{id, *type, limits});
     return call(daemon, "Update", "updating", api::UpdateParameters{id, limits, type});
   });
 }

@@ -118,7 +118,15 @@ Result<> stop(const ucred& found) {
 }  // namespace
 
 Result<int> setup(const Options& options) {
-  const admin::SetupRequest request{options.service_user, options.checkpoints, options.file, options.listen};
+  if (options.swap && options.no_swap) return fail("setup: --swap contradicts --no-swap");
+  admin::SetupRequest request{options.service_user, options.checkpoints, options.file, options.listen, {},
+                              options.no_swap};
+  if (options.swap) {
+    constexpr uint64_t kLeastBytes = 16 << 20;
+    request.swap_bytes = options.swap->empty() ? 0 : TRY(context(parse_size(*options.swap), "--swap"));
+    if (!options.swap->empty() && *request.swap_bytes < kLeastBytes)
+      return fail("--swap: the least is 16M; give a unit, as in 64G");
+  }
   return hand_to_admin({"setup", json::print(json::from(request))}, options);
 }
 

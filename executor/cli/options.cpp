@@ -178,12 +178,19 @@ void describe_daemon(Builder command) {
       .json();
 }
 
-void describe_pause(Builder command, Command action, const char* example) {
-  command.does(action, example)
+Builder describe_freezing(Builder command, Command action, const char* example) {
+  return command.does(action, example)
       .ids(true)
       .json()
       .flag("--nodemanager", &Options::nodemanager,
             "For the YARN plug-in: the NodeManager asks, perhaps before the launch");
+}
+
+void describe_pause(Builder command) {
+  describe_freezing(command, pause, "  bobbin pause sort1\n  bobbin pause sort1 --swap-out")
+      .flag("--swap-out", &Options::swap_out, "Send its memory to swap now, and not only when that is wanted")
+      .value("--for", "ID", &Options::preempted_for,
+             "For the YARN plug-in: the container that needs its room");
 }
 
 void describe_update(Builder command) {
@@ -193,6 +200,7 @@ void describe_update(Builder command) {
       .limits();
   command.flag("--guaranteed", &Options::guaranteed, "Promote it, so that it is never preempted");
   command.flag("--opportunistic", &Options::opportunistic, "Demote it, so that it may be");
+  command.flag("--nodemanager", &Options::nodemanager, "For the YARN plug-in: YARN has made this change");
 }
 
 void describe_localize(Builder command) {
@@ -245,6 +253,36 @@ void describe_link(Builder command) {
       ->expected(2);
 }
 
+void describe_read(Builder command) {
+  command.does(read_file, "  bobbin read --nodemanager container_1_0001_01_000002 job.xml")
+      .ids(false)
+      .for_plugin();
+  command.value("NAME", "", command.options().subject, "A file in its work directory")->required();
+}
+
+void describe_preempt(Builder command) {
+  command.does(preempt,
+               "  bobbin preempt --nodemanager container_1_0001_01_000002 'it was paused for too long'");
+  command.ids(false)
+      .for_plugin()
+      .value("REASON", "", command.options().subject, "For its diagnostics")
+      ->required();
+  command.flag("-f,--force", &Options::force, "Kill it even if it is not paused");
+}
+
+void describe_preempted(Builder command) {
+  command.does(preempted, "  bobbin preempted --nodemanager container_1_0001_01_000002")
+      .ids(false)
+      .for_plugin();
+}
+
+void describe_settings(Builder command) {
+  command
+      .does(settings, "  bobbin settings\n  bobbin settings spark >>\"$SPARK_HOME/conf/spark-defaults.conf\"")
+      .value("PART", "", &Options::subject, "nodemanager, resourcemanager, mapreduce or spark (default: all)")
+      .flag("--fair", &Options::fair, "For the FairScheduler, and not the CapacityScheduler");
+}
+
 void describe_images(Builder command) {
   command.does(images, "  bobbin images --json\n  bobbin images prune").json();
   command.flag("--prune", &Options::prune, "Remove what Bobbin loaded and nothing uses, and list that");
@@ -279,6 +317,11 @@ void describe_setup(Builder command) {
              "The same, with another node's cluster.key; - for standard input")
       .value("--listen", "[HOST:]PORT", &Options::listen,
              "Let the cluster's other nodes pull containers from here");
+  command
+      .value("--swap", "[SIZE]", command.options().swap,
+             "Add swap that only paused jobs use (default: as much as memory)")
+      ->expected(0, 1);
+  command.flag("--no-swap", &Options::no_swap, "Remove that swap, unless a paused job needs it");
 }
 
 void describe_doctor(Builder command) {
@@ -401,6 +444,7 @@ struct Entry {
 constexpr auto kCommands = std::to_array<Entry>({
     {"setup", "Prepare this node: accounts, configuration, directories, modes", describe_setup},
     {"doctor", "Check this node, and say how to mend each failure", describe_doctor},
+    {"settings", "Print what Hadoop and Spark need to pause jobs, ready to paste", describe_settings},
     {"daemon", "Start, stop or ask after the daemon", describe_daemon},
     {"run", "Run a command in a new container: bobbin run [OPTIONS] -- COMMAND...", describe_run},
     {"child", "Start, stop, wait for or list a service's children", describe_child},
@@ -429,10 +473,9 @@ constexpr auto kCommands = std::to_array<Entry>({
      [](Builder command) { command.does(wait, "  bobbin wait sort1 && echo done").ids(false).json(); }},
     {"events", "Print each change of state as it happens",
      [](Builder command) { command.does(events, "  bobbin events --json").json(); }},
-    {"pause", "Freeze an opportunistic container",
-     [](Builder command) { describe_pause(command, pause, "  bobbin pause sort1"); }},
+    {"pause", "Freeze an opportunistic container", describe_pause},
     {"resume", "Let a paused container go on",
-     [](Builder command) { describe_pause(command, resume, "  bobbin resume sort1"); }},
+     [](Builder command) { describe_freezing(command, resume, "  bobbin resume sort1"); }},
     {"update", "Change a container's limits, or promote or demote it", describe_update},
     {"localize", "Give a container new files: bobbin localize ID NAME=URL...", describe_localize},
     {"upgrade", "Restart a container with its staged files: bobbin upgrade ID [-- COMMAND...]",
@@ -451,6 +494,10 @@ constexpr auto kCommands = std::to_array<Entry>({
     {"prepare", "For the YARN plug-in: load a container's images, and print the id of the one to run",
      describe_prepare},
     {"link", "For the YARN plug-in: link a file that the NodeManager has localized", describe_link},
+    {"read", "For the YARN plug-in: print a container's file, which is read as its user", describe_read},
+    {"preempt", "For the YARN plug-in: have a container end as preempted", describe_preempt},
+    {"preempted", "For the YARN plug-in: print why a container has ended, if it was preempted",
+     describe_preempted},
     {"kill", "End a container: TERM, then KILL after a grace period",
      [](Builder command) {
        command.does(kill, "  bobbin kill sort1\n  bobbin kill sort1 --signal HUP")

@@ -52,6 +52,9 @@ struct Options {
   bool checkpoints = false;
   bool quick = false;
   bool dry_run = false;
+  bool swap_out = false;
+  bool no_swap = false;
+  bool fair = false;
   std::optional<std::string> id;
   std::string user;
   std::optional<std::string> memory;
@@ -72,6 +75,9 @@ struct Options {
   std::optional<std::string> interval;
   std::optional<std::string> count;
   std::optional<std::string> sort;
+  std::optional<std::string> swap;  // empty for the default size
+  std::optional<std::string> preempted_for;
+  std::optional<std::string> subject;
   std::vector<std::string> targets;
   std::vector<std::string> resources;
   std::vector<std::string> environment;

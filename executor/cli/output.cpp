@@ -2,7 +2,9 @@
 
 #include <unistd.h>
 
+#include "common/clock.h"
 #include "common/fd.h"
+#include "executor/api/units.h"
 
 namespace bobbin::cli {
 namespace {
@@ -57,6 +59,21 @@ std::string show_command(const std::vector<std::string>& command, size_t limit) 
   if (line.size() <= limit) return line;
   while (limit > 0 && continues_a_character(line[limit])) --limit;
   return line.substr(0, limit) + "...";
+}
+
+std::string show_age(int64_t since_ms) {
+  const int64_t seconds = std::max<int64_t>(0, now_ms() - since_ms) / 1000;
+  for (const auto& [unit, name] : {std::pair{24 * 3600, "d"}, {3600, "h"}, {60, "m"}}) {
+    if (seconds / unit >= 2) return text(seconds / unit, name);
+  }
+  return text(seconds, "s");
+}
+
+std::string show_allocation(const api::Limits& limits) {
+  std::vector<std::string> parts;
+  if (limits.memory_bytes) parts.push_back(format_size(*limits.memory_bytes));
+  if (limits.cpus) parts.push_back(format_decimal(*limits.cpus) + (*limits.cpus == 1 ? " CPU" : " CPUs"));
+  return parts.empty() ? "-" : join(parts, ", ");
 }
 
 int exit_code_of(const api::Container& container) {

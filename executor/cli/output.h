@@ -23,6 +23,11 @@ std::string table(const std::vector<std::vector<std::string>>& rows);
 // A command as a shell would take it, cut to about `limit` bytes.
 std::string show_command(const std::vector<std::string>& command, size_t limit);
 
+// The time since then, in its largest unit: "45s", "12m", "3h" or "2d".
+std::string show_age(int64_t since_ms);
+// "2 GiB, 1 CPU"
+std::string show_allocation(const api::Limits& limits);
+
 // What a process can exit with for this container. Hadoop's own statuses are negative, and mean that it was
 // killed.
 int exit_code_of(const api::Container& container);

@@ -4,7 +4,6 @@
 #include <climits>
 #include <set>
 
-#include "executor/api/nodemanager.h"
 #include "executor/api/units.h"
 #include "executor/cli/commands.h"
 #include "executor/cli/output.h"
@@ -148,19 +147,6 @@ Result<int> cache_prune(const Options& options) {
                    : print(text("removed ", count, count == 1 ? " entry, " : " entries, ",
                                 format_size(pruned.bytes), "\n")));
   return 0;
-}
-
-// A NodeManager counts a container as running a moment before it calls the executor.
-Result<int> link(const Options& options) {
-  constexpr int kTries = 150;
-  const api::LinkParameters asked{options.ids.front(), options.resources.at(0), options.resources.at(1)};
-  Client daemon;
-  for (int tries = 1;; ++tries) {
-    const auto linked = daemon.call<api::Nothing>(api::nodemanager_method("Link"), asked);
-    if (linked || linked.error().cause != Cause::kNoSuchContainer || tries == kTries)
-      return linked.map([](auto) { return 0; });
-    usleep(20'000);
-  }
 }
 
 }  // namespace bobbin::cli

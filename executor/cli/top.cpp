@@ -28,7 +28,8 @@ constexpr auto names_of(Order /*tag*/) { return std::array{"cpu", "memory"}; }
 
 struct Row : api::Load {
   double cpu_percent = 0;
-  BOBBIN_FIELDS(id, user, state, execution_type, cpu_percent, limits, usage, pressure)
+  BOBBIN_FIELDS(id, user, state, execution_type, cpu_percent, limits, usage, pressure, application,
+                created_ms)
 };
 
 struct Frame {
@@ -110,8 +111,16 @@ std::string show(const Frame& frame, std::optional<winsize> screen) {
       ""};
   std::vector<std::vector<std::string>> rows = {
       {"ID", "USER", "STATE", "CPU%", "MEMORY", "LIMIT", "SWAP", "PROCS", "WAIT% CPU/MEM/IO"}};
+  const bool with_yarn =
+      std::ranges::any_of(frame.containers, [](const Row& each) { return !each.application.empty(); });
+  if (with_yarn) rows[0].insert(rows[0].end(), {"AGE", "ALLOCATION", "APPLICATION"});
   for (const Row& each : frame.containers) {
-    if (!screen || kHeading + rows.size() + 1 < screen->ws_row) rows.push_back(cells_of(each));
+    if (screen && kHeading + rows.size() + 1 >= screen->ws_row) break;
+    auto& row = rows.emplace_back(cells_of(each));
+    if (with_yarn) {
+      row.insert(row.end(), {show_age(each.created_ms), show_allocation(each.limits),
+                             each.application.empty() ? "-" : each.application});
+    }
   }
   for (std::string& line : split(table(rows), '\n')) lines.push_back(std::move(line));
   std::string page;

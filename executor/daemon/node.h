@@ -9,7 +9,9 @@
 #include "executor/daemon/resources/localization.h"
 #include "executor/daemon/resources/upgrader.h"
 #include "executor/daemon/runtime/workers.h"
+#include "executor/daemon/scheduling/paused_memory.h"
 #include "executor/daemon/scheduling/updater.h"
+#include "executor/daemon/scheduling/yarn_allocations.h"
 #include "executor/daemon/services/services.h"
 
 namespace bobbin::daemon {
@@ -39,6 +41,8 @@ struct Node {
       departures.recover(container);
       arrivals.recover(container);
       scheduler.recover(container);
+      paused_memory.watch(container);
+      yarn_allocations.tell_kernel(container);
       services.recover(container);
     }
     sweep_checkpoints(parts.registry);
@@ -54,6 +58,8 @@ struct Node {
   Removal removal{parts, control};
   Scheduler scheduler{parts, lifecycle, control};
   Updater updater{parts, scheduler};
+  PausedMemory paused_memory{parts, control};
+  YarnAllocations yarn_allocations{parts};
   Cache cache{parts};
   Localization localization{parts, lifecycle, cache};
   Upgrader upgrader{parts, lifecycle, cache};

@@ -118,8 +118,7 @@ Result<> check_apart(const Config& config, const Settings& settings) {
 
 Result<scheduler::Policy> scheduling_policy(const Config& config) {
   const scheduler::Resources total = TRY(capacity(config));
-  return scheduler::Policy{total, TRY(choice(config, "preemption.policy", scheduler::Preemption::kPause)),
-                           std::max<int64_t>(total.memory / 50, 16 << 20)};
+  return scheduler::Policy{total, TRY(choice(config, "preemption.policy", scheduler::Preemption::kPause))};
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
 // The node's scheduling policy, as one function of the present. It keeps no state and makes no system call,
-// so a restarted daemon decides just as its predecessor would have.
+// so a restarted daemon decides just as its predecessor would have. It deals in requests; relief.h deals in
+// the memory that paused jobs really keep.
 #pragma once
 
 #include <cstdint>
@@ -24,7 +25,7 @@ enum class Phase : uint8_t {
   kPaused,   // wants to resume
   kGrowing,  // runs, and wants more than it holds
   kActive,   // starting, running or resuming
-  kPausing,  // will soon hold nothing but its residue
+  kPausing,  // will soon hold nothing
   kHeld,     // paused by an operator
   kLeaving,  // is being killed, and will soon hold nothing
   kStuck,    // was killed, but is still there
@@ -36,9 +37,7 @@ struct Claim {
   ExecutionType type = ExecutionType::kGuaranteed;
   Phase phase = Phase::kQueued;
   Resources request;
-  Resources holds;        // what it may use at this moment
-  int64_t residue = 0;    // the memory that it occupies though it holds none
-  bool settling = false;  // the residue is still being reclaimed
+  Resources holds;  // what it may use at this moment
 };
 
 enum class Preemption : uint8_t { kPause, kKill };
@@ -47,8 +46,6 @@ constexpr auto names_of(Preemption /*tag*/) { return std::array{"pause", "kill"}
 struct Policy {
   Resources capacity;
   Preemption preemption = Preemption::kPause;
-  // Page tables and the like cannot be swapped out. This much residue, on the whole node, is not counted.
-  int64_t residue_allowance = 0;
 };
 
 enum class Verdict : uint8_t {
@@ -56,7 +53,6 @@ enum class Verdict : uint8_t {
   kAdmit,  // start, resume or grow
   kPause,
   kKillByPolicy,
-  kKillForMemory,
   kAwaitPreemption,  // its room is reserved, and on its way
   kAwaitRoom,
 };

@@ -27,6 +27,7 @@ Result<> changing(const Writes& allowed) {
 }
 
 Result<> limit(const List& /*task*/) { return read_only(); }
+Result<> limit(const Read& /*task*/) { return read_only(); }
 Result<> limit(const ReadLogs& /*task*/) { return read_only(); }
 Result<> limit(const Look& /*task*/) { return read_only(); }
 Result<> limit(const Pack& /*task*/) { return read_only(); }

@@ -1,4 +1,4 @@
-// The tasks on whole directories.
+// The tasks on whole files and directories.
 #include <unistd.h>
 
 #include "executor/worker/task.h"
@@ -23,6 +23,12 @@ Result<> perform(const List& task, const Fd& /*daemon*/) {
     lines += entry.name + "\n";
   }
   return write_all(STDOUT_FILENO, lines);
+}
+
+Result<> perform(const Read& task, const Fd& /*daemon*/) {
+  const Fd file = TRY(open_path(task.path, O_RDONLY | O_NONBLOCK));
+  if (!S_ISREG(TRY(file.status()).st_mode)) return fail(task.path, " is not a regular file");
+  return write_all(STDOUT_FILENO, TRY(context(read_all(file, Read::kMaxBytes), task.path)));
 }
 
 }  // namespace bobbin::task

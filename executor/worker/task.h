@@ -26,6 +26,13 @@ struct List {
   BOBBIN_FIELDS(path)
 };
 
+// Copies a regular file to standard output.
+struct Read {
+  static constexpr size_t kMaxBytes = 64 << 20;
+  std::string path;
+  BOBBIN_FIELDS(path)
+};
+
 // Copies a container's two log files to standard output and standard error. When following, it goes on
 // until the daemon sends any packet, and then copies what is left.
 struct ReadLogs {
@@ -116,7 +123,7 @@ struct Unpack {
 struct Task {
   static constexpr uint32_t kVersion = 1;
   std::variant<Delete, List, ReadLogs, RemoveLinks, SyncSysfs, SignalSession, Look, AddLinks, SwapLinks, Pack,
-               Unpack, TrimLogs>
+               Unpack, TrimLogs, Read>
       work;
   BOBBIN_FIELDS(work)
 };
@@ -168,6 +175,7 @@ constexpr size_t kMaxMessageBytes = 2 << 10;
 // In the worker. `daemon` is the socket for the report.
 Result<> perform(const Delete& task, const Fd& daemon);
 Result<> perform(const List& task, const Fd& daemon);
+Result<> perform(const Read& task, const Fd& daemon);
 Result<> perform(const ReadLogs& task, const Fd& daemon);
 Result<> perform(const TrimLogs& task, const Fd& daemon);
 Result<> perform(const RemoveLinks& task, const Fd& daemon);

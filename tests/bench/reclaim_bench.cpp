@@ -1,4 +1,7 @@
-// How much of a paused job's memory goes back to the node, with swap on a disk.
+// How much of a paused job's memory goes back to the node, with swap on a disk, and how soon the job has
+// it again.
+#include <csignal>
+
 #include "common/process.h"
 #include "tests/bench/support/bench.h"
 #include "tests/bench/support/node.h"
@@ -6,7 +9,7 @@
 namespace bobbin::bench {
 namespace {
 
-constexpr int kMebibytes = 256;
+constexpr int kMebibytes = 500;
 
 Result<double> mebibytes_in(const std::string& file) {
   return static_cast<double>(parse_number<uint64_t>(trim(TRY(read_file(file)))).value_or(0)) / (1 << 20);
@@ -27,19 +30,30 @@ BENCHMARK(reclaim) {
   TRY(run({"/sbin/mkswap", disk}));
   TRY(run({"/sbin/swapon", disk}));
   TRY(cli({"run", "-d", "--id", "full", "--user", kUser, "--opportunistic", "--memory", "1G", "--", kJob,
-           "fill", text(kMebibytes)}));
+           "lap", text(kMebibytes)}));
   const Daemon daemon = TRY(Daemon::connect());
   const std::string cgroup = TRY(daemon.call_on("Status", "full")).cgroup;
   TRY(wait_until("the job to fill its memory", [&]() -> Result<bool> {
     return TRY(mebibytes_in(cgroup + "/memory.current")) >= kMebibytes;
   }));
   const double before = TRY(mebibytes_in(cgroup + "/memory.current"));
-  TRY(daemon.call_on("Pause", "full"));
+  TRY(cli({"pause", "full", "--swap-out"}));
   TRY(wait_until("its memory to be reclaimed", [&] { return is_reclaimed(cgroup); }));
   const double after = TRY(mebibytes_in(cgroup + "/memory.current"));
   print_title(text("A paused job of ", kMebibytes, " MiB, with swap on a disk"));
   print_figure("still resident", after, "MiB", ratio(after, before, "before", 0.05));
-  return daemon.discard("full");
+  TRY(check(kill(TRY(daemon.call_on("Status", "full")).pid, SIGUSR1), "tell it to go on"));
+  const double floor = TRY(timed([&] {
+    return run(
+        {"/bin/dd", "if=" + disk, "of=/dev/null", "bs=1M", text("count=", kMebibytes), "iflag=direct"});
+  }));
+  const double back = TRY(timed([&]() -> Result<> {
+    TRY(daemon.call_on("Resume", "full"));
+    return TRY(daemon.call_on("Wait", "full")).exit_status == 0 ? Result<>() : fail("its memory is damaged");
+  }));
+  print_figure("dd reads as much, in order", floor, "ms");
+  print_figure("from resume until every page is used", back, "ms", ratio(back, floor, "dd", 8));
+  return cli({"rm", "full"});
 }
 
 }  // namespace

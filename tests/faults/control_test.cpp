@@ -5,6 +5,8 @@
 
 #include "tests/faults/sleeper.h"
 #include "tests/system/harness/nodemanager.h"
+#include "tests/system/harness/scheduling.h"
+#include "tests/system/harness/swap.h"
 
 namespace bobbin::test {
 namespace {
@@ -135,7 +137,7 @@ void play_reclaim(Trial& trial) {
   const long pid = start_sleeper();
   const Words before = confinement_of(pid, cgroup_of("job"));
   trial.arm();
-  expect_ok(run(order("pause")));
+  expect_ok(run(order("pause", {"--swap-out"})));
   trial.await_part();
   trial.disarm();
   expect_ok(run(order("resume")));
@@ -146,6 +148,21 @@ void play_reclaim(Trial& trial) {
 
 FAULT_TEST(reclaim, "Reclaim") { sweep.each(play_reclaim); }
 VM_FAULT_TEST(reclaim_on_cgroup_v2, "Reclaim") { sweep.each(play_reclaim); }
+
+// It is only advice, so the job goes on however it ends.
+VM_FAULT_TEST(swap_in, "SwapIn") {
+  const Swap swap = Swap::on_disk(64);
+  sweep.each([](Trial& trial) {
+    const long pid = start_sleeper();
+    expect_ok(run(order("pause", {"--swap-out"})));
+    EVENTUALLY(usage_of("job", "swap_bytes") > 0 && !is_being_reclaimed("job"));
+    trial.arm();
+    expect_ok(run(order("resume")));
+    trial.await_part();
+    trial.disarm();
+    expect_unharmed(trial, pid);
+  });
+}
 
 }  // namespace
 }  // namespace bobbin::test

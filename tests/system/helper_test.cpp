@@ -237,6 +237,7 @@ TEST(helper, changes_and_reclaims_only_a_container_that_it_has_recorded) {
   const Helper helper;
   EXPECT_CONTAINS(helper.ask(op::SetAllocation{id_of("unknown"), {}, ExecutionType::kGuaranteed}),
                   "no record");
+  EXPECT_CONTAINS(helper.ask(op::SwapIn{id_of("unknown")}), "no record");
   EXPECT_CONTAINS(helper.ask(op::Reclaim{id_of("unknown")}), "no record");
 }
 
@@ -317,6 +318,14 @@ HOST_TEST(helper, reclaims_nothing_from_a_refused_cgroup) {
   const Helper helper;
   EXPECT_CONTAINS(helper.start(launch_into(roots.path())), "does not own");
   EXPECT_CONTAINS(helper.ask(op::Reclaim{id_of("direct")}), "does not own");
+  EXPECT_EQ(helper.ask(op::Release{id_of("direct")}), kAccepted);
+}
+
+HOST_TEST(helper, reads_no_memory_back_for_a_refused_cgroup) {
+  const SpareCgroup roots("roots", "root");
+  const Helper helper;
+  EXPECT_CONTAINS(helper.start(launch_into(roots.path())), "does not own");
+  EXPECT_CONTAINS(helper.ask(op::SwapIn{id_of("direct")}), "does not own");
   EXPECT_EQ(helper.ask(op::Release{id_of("direct")}), kAccepted);
 }
 

@@ -315,30 +315,41 @@ TEST(scheduler, the_longest_pause_ends_a_preempted_job_but_not_an_operators) {
   EXPECT_EQ(states(), "g:RUNNING held:PAUSED");
 }
 
-TEST(scheduler, without_swap_a_paused_job_is_killed_for_the_memory_that_it_keeps) {
+TEST(scheduler, without_swap_a_paused_job_is_ended_only_for_memory_that_is_really_used) {
   configure_without_swap("capacity.memory=256M");
   const Gate gate;
   start_holding("old", "random", 64, gate, opportunistic("", "100M"));
   start_holding("young", "random", 64, gate, opportunistic("", "100M"));
-  start_holding("g", "random", 8, gate, guaranteed("", "150M"));
-  EXPECT_EQ(state_of("young"), "COMPLETE");
-  expect_preempted("young", "bobbin doctor");
-  EVENTUALLY_EQ(states(), "g:RUNNING old:RUNNING");
+  expect_ok(run_job({"sleep", "0.3"}, guaranteed("", "256M")));
+  EVENTUALLY_EQ(states(), "old:RUNNING young:RUNNING");
+  start_holding("g", "random", 150, gate, guaranteed("", "200M"));
+  expect_preempted("young", "ran short of memory");
+  EXPECT_EQ(states(), "g:RUNNING old:PAUSED");
   gate.open();
   for (const char* id : {"g", "old"}) expect_intact(id);
 }
 
-TEST(scheduler, without_swap_a_paused_job_counts_only_for_what_it_uses) {
-  configure_without_swap("capacity.memory=256M");
+// Its own limit stands in for a node that has run out. v1 takes no limit below what is used, so there
+// another process joins the memory cgroup.
+TEST(scheduler, a_paused_job_that_loses_a_process_to_the_kernel_ends_whole_as_preempted) {
+  configure_without_swap("capacity.cpus=1");
   const Gate gate;
-  start_holding("modest", "random", 48, gate, opportunistic("", "256M"));
-  submit("g", guaranteed("", "160M"));
-  EXPECT_GE(usage_of("modest", "memory_bytes"), 48 * kMiB);
-  submit("next", opportunistic("", "96M"));
-  EXPECT_EQ(states(), "g:RUNNING modest:PAUSED next:QUEUED");
-  for (const char* id : {"next", "g"}) end_job(id);
-  gate.open();
-  expect_intact("modest");
+  for (const bool daemon_is_down : {false, true}) {
+    const std::string id = daemon_is_down ? "unwatched" : "watched";
+    start(id, {"sh", "-c", std::string(kLoad) + " random 64 " + gate.path() + "; sleep 1000"},
+          opportunistic("1", "100M"));
+    EVENTUALLY_EQ(stdout_of(id), "ready\n");
+    submit("g", guaranteed("1"));
+    EVENTUALLY(status_of(id).has("waiting_for"));
+    if (daemon_is_down) stop_daemon();
+    const std::string cgroup = cgroup_of(id, "memory");
+    write_file(cgroup + (is_hybrid() ? "/memory.limit_in_bytes" : "/memory.max"),
+               is_hybrid() ? "80M" : "32M");
+    if (is_hybrid()) run({{"sh", "-c", "echo $$ >" + cgroup + "/cgroup.procs; exec " + kProbe + " hog 32"}});
+    EVENTUALLY_EQ(state_of(id), "COMPLETE");
+    EXPECT_EQ(status_of(id)["exit_status"].number(), -102);
+    expect_ok(cli({"rm", "-f", "g"}));
+  }
 }
 
 TEST(scheduler, with_reclaim_off_preemption_still_frees_the_cpu) {
@@ -354,7 +365,7 @@ TEST(scheduler, doctor_says_what_a_pause_frees_and_how_to_add_swap) {
   EXPECT_CONTAINS(report, "a pause frees CPU");
   EXPECT_EQ(contains(report, "there is no swap"), !has_swap());
   if (has_swap()) return;
-  for (const char* advice : {"mkswap", "swapon", "modprobe zram"}) EXPECT_CONTAINS(report, advice);
+  EXPECT_CONTAINS(report, "setup --swap");
 }
 
 }  // namespace

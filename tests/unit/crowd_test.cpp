@@ -25,8 +25,6 @@ Claim any_claim(Random& random, uint64_t birth, bool steady) {
   claim.phase = static_cast<Phase>(random.below(static_cast<size_t>(Phase::kStuck) + 1));
   const bool frozen = claim.phase == Phase::kPaused || claim.phase == Phase::kHeld;
   if (frozen || claim.phase == Phase::kQueued) claim.holds = {};
-  if (frozen) claim.residue = static_cast<int64_t>(random.below(request.memory + 1));
-  claim.settling = claim.residue > 0 && random.below(4) == 0;
   if (claim.phase == Phase::kGrowing) claim.request.memory += 3;
   if (claim.phase == Phase::kQueued) {
     claim.type = random.below(4) == 0 ? ExecutionType::kOpportunistic : ExecutionType::kGuaranteed;
@@ -41,8 +39,7 @@ scheduler::Policy any_policy(Random& random, Resources held) {
     return std::max<int64_t>(0, amount - 10 + static_cast<int64_t>(random.below(21)));
   };
   return {random.below(2) == 0 ? held : Resources{near(held.memory), near(held.millicpus)},
-          random.below(4) == 0 ? scheduler::Preemption::kKill : scheduler::Preemption::kPause,
-          static_cast<int64_t>(random.below(8))};
+          random.below(4) == 0 ? scheduler::Preemption::kKill : scheduler::Preemption::kPause};
 }
 
 TEST(crowd, changes_no_decision) {

@@ -79,7 +79,8 @@ TEST(interface, describes_what_each_method_takes_and_answers) {
   expect_method<api::ListParameters, api::ListReply>("List");
   for (const char* name : {"Status", "Wait", "Remove", "Commit"})
     expect_method<api::IdParameters, api::ContainerReply>(name);
-  for (const char* name : {"Pause", "Resume"}) expect_method<api::PauseParameters, api::ContainerReply>(name);
+  expect_method<api::PauseParameters, api::ContainerReply>("Pause");
+  expect_method<api::ResumeParameters, api::ContainerReply>("Resume");
   expect_method<api::UpdateParameters, api::ContainerReply>("Update");
   expect_method<api::KillParameters, api::ContainerReply>("Kill");
   expect_method<api::SignalParameters, api::ContainerReply>("Signal");
@@ -150,6 +151,9 @@ TEST(interface, describes_what_container_executor_calls) {
   expect_method<api::LoadImagesParameters, api::OutputReply>("LoadImages", api::kNodeManager);
   expect_method<api::DockerParameters, api::OutputReply>("Docker", api::kNodeManager);
   expect_method<api::ShellParameters, api::ShellReply>("Shell", api::kNodeManager);
+  expect_method<api::ReadParameters, api::Nothing>("Read", api::kNodeManager);
+  expect_method<api::AllocationParameters, api::ContainerReply>("SetAllocation", api::kNodeManager);
+  expect_method<api::PreemptParameters, api::Nothing>("Preempt", api::kNodeManager);
   expect_work<task::Delete>("Delete");
   expect_work<task::List>("List");
   expect_work<task::RemoveLinks>("RemoveLinks");

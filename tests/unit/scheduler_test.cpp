@@ -33,9 +33,9 @@ Verdicts verdicts_on(const Policy& policy, const Claims& claims) {
 
 // ---- Examples: a node of 100 bytes, with the claims from the oldest to the youngest ----
 
-Claim claim(ExecutionType type, Phase phase, int64_t memory, int64_t residue = 0) {
+Claim claim(ExecutionType type, Phase phase, int64_t memory) {
   const bool holds = phase == kActive || phase == kPausing || phase == kLeaving;
-  return {0, 0, type, phase, {memory, 0}, {holds ? memory : 0, 0}, residue};
+  return {0, 0, type, phase, {memory, 0}, {holds ? memory : 0, 0}};
 }
 
 Verdicts decide(Claims claims, Preemption preemption = Preemption::kPause) {
@@ -66,11 +66,6 @@ TEST(scheduler, room_on_its_way_is_neither_made_twice_nor_given_away) {
             Verdicts{kLeaveAlone, kLeaveAlone, kAwaitRoom, kAwaitPreemption});
 }
 
-TEST(scheduler, one_victim_does_not_resume_into_room_that_another_may_fail_to_free) {
-  EXPECT_EQ(decide({claim(kSpare, kPausing, 40), claim(kSpare, kPaused, 40, 25), claim(kSure, kQueued, 60)}),
-            Verdicts{kLeaveAlone, kAwaitRoom, kAwaitPreemption});
-}
-
 TEST(scheduler, a_young_job_that_asks_for_more_is_still_the_first_victim) {
   Claim growing = claim(kSpare, kGrowing, 60);
   growing.holds = {50, 0};
@@ -78,21 +73,9 @@ TEST(scheduler, a_young_job_that_asks_for_more_is_still_the_first_victim) {
             Verdicts{kLeaveAlone, kPause, kAwaitPreemption});
 }
 
-TEST(scheduler, a_paused_job_is_killed_only_for_memory_that_it_keeps) {
-  EXPECT_EQ(decide({claim(kSpare, kPaused, 80, 20), claim(kSure, kQueued, 80)}),
-            Verdicts{kAwaitRoom, kAdmit});
-  EXPECT_EQ(decide({claim(kSpare, kPaused, 80, 21), claim(kSure, kQueued, 80)}),
-            Verdicts{kKillForMemory, kAwaitPreemption});
-}
-
-TEST(scheduler, what_an_operator_paused_is_killed_last) {
-  EXPECT_EQ(decide({claim(kSpare, kPaused, 40, 40), claim(kSpare, kHeld, 40, 40), claim(kSure, kQueued, 60)}),
-            Verdicts{kKillForMemory, kLeaveAlone, kAwaitPreemption});
-}
-
-TEST(scheduler, paused_jobs_do_not_keep_each_other_out_for_ever) {
-  EXPECT_EQ(decide({claim(kSpare, kPaused, 90, 30), claim(kSpare, kPaused, 90, 30)}),
-            Verdicts{kAwaitRoom, kKillForMemory});
+TEST(scheduler, a_paused_job_is_never_killed_for_a_request) {
+  EXPECT_EQ(decide({claim(kSpare, kPaused, 80), claim(kSpare, kHeld, 80), claim(kSure, kQueued, 100)}),
+            Verdicts{kAwaitRoom, kLeaveAlone, kAdmit});
 }
 
 // ---- The oracle. It judges a plan by trying other futures, and shares no code with the planner ----
@@ -102,29 +85,19 @@ bool waits(const Claim& each) {
   return each.phase == kQueued || each.phase == kPaused || each.phase == kGrowing;
 }
 bool runs(const Claim& each) { return each.phase == kActive || each.phase == kGrowing; }
-bool in_flux(const Claim& each) { return each.phase == kPausing || each.phase == kLeaving || each.settling; }
+bool in_flux(const Claim& each) { return each.phase == kPausing || each.phase == kLeaving; }
 bool is_victim(Verdict verdict) { return verdict == kPause || verdict == kKillByPolicy; }
 
 void grant(Claim& each) {
   each.phase = kActive;
   each.holds = each.request;
-  each.residue = 0;
-  each.settling = false;
 }
 
-void vacate(Claim& each) {
-  each.holds = kNone;
-  each.residue = 0;
-}
+void vacate(Claim& each) { each.holds = kNone; }
 
 Resources overdraft(const Policy& policy, const Claims& claims) {
   Resources sum;
-  int64_t residue = 0;
-  for (const Claim& each : claims) {
-    sum = sum + each.holds;
-    residue += each.residue;
-  }
-  sum.memory += std::max<int64_t>(0, residue - policy.residue_allowance);
+  for (const Claim& each : claims) sum = sum + each.holds;
   return {std::max<int64_t>(0, sum.memory - policy.capacity.memory),
           std::max<int64_t>(0, sum.millicpus - policy.capacity.millicpus)};
 }
@@ -140,7 +113,6 @@ class Oracle {
       check_rights(claims_[job], verdicts_[job]);
       if (waits(claims_[job])) is_sure(claims_[job]) ? check_sure_turn(job) : check_spare_turn(job);
       if (is_victim(verdicts_[job])) check_victim(job);
-      if (verdicts_[job] == kKillForMemory) check_memory_kill(job);
     }
     EXPECT(overdraft(policy_, outcome()) == overdraft(policy_, without_spare(outcome())));
   }
@@ -151,7 +123,6 @@ class Oracle {
   void check_rights(const Claim& each, Verdict verdict) const {
     if (is_victim(verdict)) EXPECT(!is_sure(each) && runs(each));
     if (is_victim(verdict)) EXPECT_EQ(verdict == kPause, policy_.preemption == Preemption::kPause);
-    if (verdict == kKillForMemory) EXPECT(!is_sure(each) && (each.phase == kPaused || each.phase == kHeld));
     if (verdict == kAdmit || verdict == kAwaitRoom || verdict == kAwaitPreemption) EXPECT(waits(each));
     if (verdict == kLeaveAlone) EXPECT(!waits(each));
   }
@@ -188,7 +159,7 @@ class Oracle {
     return edited(claims_, vacate, [&](size_t job) {
       const Claim& each = claims_[job];
       const bool lingers = is_sure(each) && each.phase == kLeaving;
-      return (in_flux(each) && !lingers) || is_victim(verdicts_[job]) || verdicts_[job] == kKillForMemory;
+      return (in_flux(each) && !lingers) || is_victim(verdicts_[job]);
     });
   }
 
@@ -222,7 +193,7 @@ class Oracle {
   }
 
   void check_spare_turn(size_t job) const {
-    if (is_victim(verdicts_[job]) || verdicts_[job] == kKillForMemory) return;
+    if (is_victim(verdicts_[job])) return;
     EXPECT_EQ(verdicts_[job] == kAdmit, fits(job, edited(claims_, grant, promised_before(job))));
   }
 
@@ -234,18 +205,6 @@ class Oracle {
     EXPECT(overdraft(policy_, future) != overdraft(policy_, outcome()));
   }
 
-  // Preempting every running job would not have saved it; or nothing runs, and no paused job could.
-  void check_memory_kill(size_t victim) const {
-    EXPECT(claims_[victim].residue > 0 && !claims_[victim].settling);
-    const Claims future = edited(outcome_sparing(victim), vacate,
-                                 [&](size_t job) { return !is_sure(claims_[job]) && runs(claims_[job]); });
-    if (overdraft(policy_, future).memory > 0) return;
-    for (size_t job = 0; job < claims_.size(); ++job) {
-      EXPECT(!runs(claims_[job]) && !in_flux(claims_[job]));
-      EXPECT(!waits(claims_[job]) || !fits(job, claims_));
-    }
-  }
-
   const Policy& policy_;
   const Claims& claims_;
   const Verdicts& verdicts_;
@@ -255,13 +214,12 @@ class Oracle {
 
 std::string describe(const Policy& policy, const Claims& claims, const Verdicts& verdicts) {
   const auto both = [](Resources each) { return show(each.memory) + "/" + show(each.millicpus); };
-  std::string text = "capacity " + both(policy.capacity) + ", allowance " + show(policy.residue_allowance);
+  std::string text = "capacity " + both(policy.capacity);
   for (size_t job = 0; job < claims.size(); ++job) {
     const Claim& each = claims[job];
     text += std::string(is_sure(each) ? "\n    guaranteed" : "\n    opportunistic") + " phase " +
             show(each.phase) + " arrival " + show(each.arrival) + " birth " + show(each.birth) + " asks " +
-            both(each.request) + " holds " + both(each.holds) + " residue " + show(each.residue) +
-            (each.settling ? " settling" : "") + " verdict " + show(verdicts[job]);
+            both(each.request) + " holds " + both(each.holds) + " verdict " + show(verdicts[job]);
   }
   return text;
 }
@@ -269,8 +227,7 @@ std::string describe(const Policy& policy, const Claims& claims, const Verdicts&
 class Node {
  public:
   Node(unsigned seed, std::map<Verdict, int>& seen) : random_(seed), seen_(seen) {
-    policy_ = {{10 + up_to(30), 4 + up_to(8)}, one_in(4) ? Preemption::kKill : Preemption::kPause, up_to(2)};
-    trusts_its_disk_ = one_in(3);
+    policy_ = {{10 + up_to(30), 4 + up_to(8)}, one_in(4) ? Preemption::kKill : Preemption::kPause};
   }
 
   // The daemon may hear of several things before it plans.
@@ -304,7 +261,6 @@ class Node {
   int64_t up_to(int64_t most) { return static_cast<int64_t>(random_() % static_cast<uint64_t>(most + 1)); }
   bool one_in(int64_t count) { return up_to(count - 1) == 0; }
   Claim& any() { return claims_[random_() % claims_.size()]; }
-  [[nodiscard]] bool has_stuck() const { return std::ranges::count(claims_, kStuck, &Claim::phase) > 0; }
 
   Resources any_request() {
     const int64_t share = 1 + up_to(2);
@@ -323,57 +279,36 @@ class Node {
     advance(each);
   }
 
-  // Though no job ends and no memory can be swapped out, the pausing stops, and no promise is left open.
+  // Though no job ends, the pausing stops, and no promise is left open.
   void come_to_rest() {
     for (size_t round = 0;; ++round) {
       EXPECT_LE(round, kMostJobs * 10);
       plan();
       const auto next = std::ranges::find_if(claims_, in_flux);
       if (next == claims_.end()) break;
-      next->phase == kLeaving ? remove(*next) : keep_memory(*next);
+      next->phase == kLeaving ? remove(*next) : freeze(*next);
     }
-    if (!has_stuck()) EXPECT(overdraft(policy_, claims_) == kNone);
+    EXPECT(overdraft(policy_, claims_) == kNone);
     EXPECT_EQ(std::ranges::count(verdicts_on(policy_, claims_), kAwaitPreemption), 0);
-  }
-
-  static void keep_memory(Claim& each) {
-    each.settling = each.phase == kPausing;
-    if (!each.settling) return;
-    each.phase = kPaused;
-    each.residue = each.holds.memory * 2 / 3;
-    each.holds = kNone;
   }
 
   // What happens to a job by itself.
   void advance(Claim& each) {
     if (each.phase == kPausing) return one_in(8) ? kill(each) : freeze(each);
-    if (each.settling) return reclaim(each);
+
     if (each.phase == kLeaving && one_in(8)) return get_stuck(each);
     if (each.phase == kActive || each.phase == kLeaving || each.phase == kStuck) remove(each);
   }
 
-  // A node with room on its swap disk counts the memory as gone, and may turn out to be wrong.
   void freeze(Claim& each) {
     each.phase = !is_sure(each) && one_in(6) ? kHeld : kPaused;
-    each.residue = trusts_its_disk_ ? 0 : up_to(each.holds.memory);
     each.holds = kNone;
-    each.settling = true;
   }
 
-  void reclaim(Claim& each) {
-    const int64_t most = trusts_its_disk_ ? each.request.memory : each.residue;
-    each.residue = one_in(3) ? most : one_in(2) ? up_to(most) : 0;
-    each.settling = false;
-  }
+  static void kill(Claim& each) { each.phase = kLeaving; }
 
-  static void kill(Claim& each) {
-    each.phase = kLeaving;
-    each.settling = false;
-  }
-
-  void get_stuck(Claim& each) {
+  static void get_stuck(Claim& each) {
     each.phase = kStuck;
-    each.residue += up_to(each.holds.memory);
     each.holds = kNone;
   }
 
@@ -387,7 +322,7 @@ class Node {
     if (each.phase != kQueued && each.phase != kPaused && each.phase != kActive) return;
     if (one_in(2)) return void(each.type = is_sure(each) ? kSpare : kSure);
     each.request = any_request();
-    each.request.memory = std::max(each.request.memory, each.residue);
+
     if (each.phase != kActive) return;
     if (each.request.within(each.holds)) return grant(each);
     each.request = {std::max(each.request.memory, each.holds.memory),
@@ -402,7 +337,7 @@ class Node {
     each.phase = kActive;
   }
 
-  // A new daemon has the claims in another order, has forgotten the updates, and measures residues anew.
+  // A new daemon has the claims in another order, and has forgotten the updates.
   void restart() {
     const auto by_arrival = [&] {
       std::map<uint64_t, Verdict> verdicts;
@@ -413,10 +348,7 @@ class Node {
     const auto before = by_arrival();
     std::ranges::shuffle(claims_, random_);
     EXPECT_EQ(by_arrival(), before);
-    for (Claim& each : claims_) {
-      refuse_update(each);
-      each.settling = each.phase == kPaused || each.phase == kHeld;
-    }
+    for (Claim& each : claims_) refuse_update(each);
   }
 
   // The daemon plans again after each change that a plan made.
@@ -430,7 +362,7 @@ class Node {
     const Note note(describe(policy_, before, verdicts));
     Oracle(policy_, before, verdicts).judge();
     for (size_t job = 0; job < claims_.size(); ++job) carry_out(claims_[job], verdicts[job]);
-    EXPECT(overdraft(policy_, claims_).within(trusts_its_disk_ ? overdraft(policy_, before) : kNone));
+    EXPECT(overdraft(policy_, claims_) == kNone);
     const auto standing = [](const Claim& each) { return std::pair(each.phase, each.type); };
     return !std::ranges::equal(before, claims_, {}, standing, standing);
   }
@@ -440,14 +372,14 @@ class Node {
     if (verdict == kAdmit && each.phase == kQueued) each.birth = ++clock_;
     if (verdict == kAdmit) grant(each);
     if (verdict == kPause) each.phase = kPausing;
-    if (verdict == kKillByPolicy || verdict == kKillForMemory) kill(each);
+    if (verdict == kKillByPolicy) kill(each);
     if (verdict == kAwaitRoom) refuse_update(each);
   }
 
   std::mt19937 random_;
   std::map<Verdict, int>& seen_;
   Policy policy_;
-  bool trusts_its_disk_ = false;
+
   Claims claims_;
   uint64_t clock_ = 0;
 };
@@ -461,7 +393,7 @@ TEST(scheduler, keeps_its_promises_whatever_happens_to_the_node) {
     node.live(200);
     node.drain();
   }
-  for (const Verdict verdict : {kAdmit, kPause, kKillByPolicy, kKillForMemory, kAwaitPreemption, kAwaitRoom})
+  for (const Verdict verdict : {kAdmit, kPause, kKillByPolicy, kAwaitPreemption, kAwaitRoom})
     EXPECT_GE(seen[verdict], 50);
 }
 

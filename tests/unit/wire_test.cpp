@@ -52,7 +52,8 @@ Strings requests() {
       op::DiscardImages{id()},
       op::Cargo{"grace", {id(), 1}, true},
       op::LaunchService{launch()},
-      op::Exec{id(), ExecutionType::kOpportunistic}};
+      op::Exec{id(), ExecutionType::kOpportunistic},
+      op::SwapIn{id()}};
   EXPECT_EQ(operations.size(), std::variant_size_v<Operation>);
   Strings encoded;
   for (const Operation& operation : operations) encoded.push_back(wire::encode(Request{99, operation}));
@@ -148,6 +149,40 @@ TEST(wire, another_version_is_refused_with_the_remedy) {
       error_of(wire::decode<Request>(writer.take() + requests().front().substr(4))).message;
   EXPECT_CONTAINS(message, text("version ", Request::kVersion + 1));
   EXPECT_CONTAINS(message, "bobbin daemon stop");
+}
+
+struct Inner {
+  std::string name;
+  BOBBIN_FIELDS(name)
+};
+struct Earlier {
+  static constexpr uint32_t kVersion = 2;
+  std::vector<Inner> items;
+  int32_t last = 0;
+  BOBBIN_FIELDS(items, last)
+};
+struct GrownInner {
+  uint64_t added = 7;
+  std::string name;
+  BOBBIN_FIELDS(added, name)
+};
+struct Later {
+  static constexpr uint32_t kVersion = 2;
+  std::vector<GrownInner> items;
+  std::string added = "default";
+  int32_t last = 0;
+  BOBBIN_FIELDS(items, added, last)
+};
+
+TEST(wire, a_tagged_record_opens_after_it_has_gained_fields_at_any_depth) {
+  constexpr auto kTagged = wire::Fields::kTagged;
+  const std::string stored = wire::encode(Earlier{{{"a"}, {"b"}}, -5}, kTagged);
+  const Later later = ok(wire::decode_fields<Later>(stored, kTagged));
+  EXPECT_EQ(text(later.items.at(1).name, later.items.at(1).added, later.added, later.last), "b7default-5");
+  EXPECT_EQ(wire::encode(ok(wire::decode_fields<Earlier>(wire::encode(later, kTagged), kTagged)), kTagged),
+            stored);
+  for (size_t size = 0; size < stored.size(); ++size)
+    EXPECT(!wire::decode_fields<Later>(stored.substr(0, size), kTagged));
 }
 
 TEST(wire, a_sealed_plan_can_be_read_but_not_changed) {

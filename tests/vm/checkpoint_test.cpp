@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include "tests/system/harness/cluster.h"
+#include "tests/system/harness/doctor.h"
 
 namespace bobbin::test {
 namespace {
@@ -61,6 +62,16 @@ VM_TEST(checkpoint, a_restored_job_is_the_same_and_can_be_paused_saved_and_upgra
   expect_ok(cli({"rm", "job"}));
   EXPECT_EQ(list_directory(state_path("daemon/checkpoints")), Words{});
   expect_no_move_left();
+}
+
+VM_TEST(checkpoint, one_that_the_last_release_exported_is_restored) {
+  expect_ok(run({{"tar", "-xf", std::string(kPrefix) + "/tests/released.tar.gz", "-C", scratch(""),
+                  "saved.ckpt", "cluster.key"}}));
+  forget_mends();
+  turn_on_checkpoints({"--join", scratch("cluster.key")});
+  expect_ok(cli({"restore", "--import", scratch("saved.ckpt")}));
+  expect_working("saved");
+  expect_verified("saved");
 }
 
 VM_TEST(checkpoint, a_file_is_restored_only_as_it_was_sealed) {

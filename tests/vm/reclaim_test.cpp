@@ -1,9 +1,10 @@
 // What a pause frees, with each kind of swap, on a machine that is really short of memory.
 #include <cstdio>
-#include <cstdlib>
 
+#include "tests/system/harness/doctor.h"
 #include "tests/system/harness/nodemanager.h"
 #include "tests/system/harness/scheduling.h"
+#include "tests/system/harness/swap.h"
 #include "tests/system/harness/varlink.h"
 
 namespace bobbin::test {
@@ -11,6 +12,7 @@ namespace {
 
 constexpr const char* kHugePages = "/proc/sys/vm/nr_hugepages";
 constexpr long kHugePageMiB = 2;
+constexpr const char* kSwapOutJob = R"({"id":"job","swap_out":true})";
 constexpr long kSlackMiB = 120;  // for the tests, the daemon and the page cache
 
 long meminfo_mib(const std::string& key) { return std::stol(field(read_file("/proc/meminfo"), key)) / 1024; }
@@ -41,50 +43,17 @@ class SmallNode {
   ~SmallNode() { run({{"sh", "-c", std::string("echo 0 >") + kHugePages}}); }
 
   // Starts a guaranteed job that uses more memory than the machine has left.
-  void start_guaranteed(long mebibytes, const Gate& gate) const {
+  void start_guaranteed(long mebibytes, const Gate& gate, bool in_time = true) const {
     EXPECT_GE(mebibytes, meminfo_mib("MemAvailable") + kSlackMiB / 2);
     start_holding("g", "random", mebibytes, gate, guaranteed("", megabytes(mebibytes + 16)));
     EXPECT_GE(usage_of("g", "memory_bytes"), mebibytes * kMiB);
     EXPECT_EQ(usage_of("g", "swap_bytes"), 0);
-    EXPECT_EQ(kernel_oom_kills(), oom_kills_);
+    if (in_time) EXPECT_EQ(kernel_oom_kills(), oom_kills_);
   }
 
  private:
   long oom_kills_ = kernel_oom_kills();
 };
-
-class Swap {
- public:
-  static Swap on_disk(long mebibytes) {
-    const char* disk = std::getenv("BOBBIN_TEST_SWAP_DISK");
-    if (disk == nullptr) fail("BOBBIN_TEST_SWAP_DISK is not set");
-    return {disk, mebibytes};
-  }
-
-  static Swap in_zram(long mebibytes) {
-    expect_ok(run({{"/sbin/modprobe", "zram"}}));
-    write_file("/sys/block/zram0/reset", "1");
-    write_file("/sys/block/zram0/disksize", megabytes(mebibytes));
-    return {"/dev/zram0", mebibytes};
-  }
-
-  Swap(const Swap&) = delete;
-  Swap& operator=(const Swap&) = delete;
-  ~Swap() { run({{"/sbin/swapoff", device_}}); }
-
- private:
-  Swap(std::string device, long mebibytes) : device_(std::move(device)) {
-    expect_ok(run({{"/sbin/mkswap", device_, std::to_string(mebibytes * 1024)}}));
-    expect_ok(run({{"/sbin/swapon", device_}}));
-  }
-
-  std::string device_;
-};
-
-// A job with a memory limit may swap only while its memory is being reclaimed.
-bool is_being_reclaimed(const std::string& id) {
-  return read_file(cgroup_of(id) + "/memory.swap.max") != "0\n";
-}
 
 void expect_swapped_out(const std::string& id, long mebibytes) {
   EVENTUALLY(counter(id, "memory.swap.current") > 0 && !is_being_reclaimed(id));
@@ -123,12 +92,73 @@ VM_TEST(reclaim, with_swap_on_disk_a_guaranteed_job_uses_a_paused_jobs_memory) {
   expect_both_to_survive("random", 512, 512);
 }
 
+VM_TEST(reclaim, a_job_that_is_preempted_for_cpus_alone_stays_in_memory) {
+  const Swap swap = Swap::on_disk(1024);
+  const Gate gate;
+  start_holding("job", "random", 64, gate, opportunistic("2", "100M"));
+  expect_ok(run_job({"sleep", "1"}, guaranteed("2", "10M")));
+  EVENTUALLY_EQ(state_of("job"), "RUNNING");
+  EXPECT_EQ(counter("job", "memory.swap.peak"), 0);
+}
+
+VM_TEST(reclaim, a_resumed_jobs_memory_comes_back_before_it_is_touched) {
+  const Swap swap = Swap::on_disk(1024);
+  const Gate gate;
+  start_holding("job", "random", 64, gate, opportunistic("", "100M"));
+  expect_ok(cli({"pause", "job", "--swap-out"}));
+  expect_swapped_out("job", 64);
+  expect_ok(cli({"resume", "job"}));
+  EVENTUALLY(counter("job", "memory.current") >= 64 * kMiB);
+  gate.open();
+  expect_intact("job");
+}
+
+VM_TEST(reclaim, setup_adds_swap_that_only_paused_jobs_use_and_takes_it_back_when_that_is_safe) {
+  const std::string outside = unified_mount() + "/" + cgroup_parent() + ".command/memory.swap.max";
+  const std::string swappiness = read_file("/proc/sys/vm/swappiness");
+  const Gate gate;
+  submit("earlier", {});
+  expect_ok(cli({"setup", "--swap", "400M"}));
+  EXPECT_EQ(owner_and_mode(state_path("swap")), "0:0 600");
+  EXPECT_EQ(Json::parse(expect_ok(cli({"setup", "--swap", "--json"})))["changes"].items().size(), 0);
+  submit("later", {});
+  for (const char* id : {"earlier", "later"}) EXPECT(!is_being_reclaimed(id));
+  EXPECT_EQ(read_file(outside), "0\n");
+  {
+    const SmallNode node(304);
+    start_holding("job", "random", 256, gate, opportunistic("", "272M"));
+    node.start_guaranteed(256, gate);
+    expect_swapped_out("job", 256);
+    EXPECT_EQ(as_root("grep -slE '^VmSwap:\\s+[1-9]' /proc/[0-9]*/status | sed s/status/cgroup/ | xargs grep "
+                      "-L c-job; :"),
+              "");
+    expect_refusal(cli({"setup", "--no-swap"}), {"paused jobs have"});
+    gate.open();
+    for (const char* id : {"g", "job"}) expect_intact(id);
+  }
+  expect_ok(cli({"setup", "--no-swap"}));
+  EXPECT(!has_swap() && !exists(state_path("swap")));
+  EXPECT_EQ(read_file(outside) + read_file("/proc/sys/vm/swappiness"), "max\n" + swappiness);
+}
+
+VM_TEST(reclaim, setup_leaves_other_swap_and_other_files_alone) {
+  const Swap swap = Swap::on_disk(16);
+  const std::string swappiness = read_file("/proc/sys/vm/swappiness");
+  EXPECT_CONTAINS(cli({"setup", "--swap", "16M"}).err, "other swap");
+  EXPECT_EQ(read_file("/proc/sys/vm/swappiness"), swappiness);
+  expect_ok(cli({"setup", "--no-swap"}));
+  EXPECT_EQ(split(read_file("/proc/swaps")).size(), 2);
+  configure_bobbin("swap.file=/etc/passwd");
+  for (const char* option : {"--swap", "--no-swap"})
+    expect_refusal(cli({"setup", option}), {"not a swap file of Bobbin's"});
+}
+
 VM_TEST(reclaim, does_not_delay_the_pause_and_stops_at_a_resume) {
   const Swap swap = Swap::on_disk(1024);
   const Gate gate;
   start_holding("job", "random", 256, gate, opportunistic("", "300M"));
   Varlink daemon;
-  daemon.call("Pause", id_parameter("job"));
+  daemon.call("Pause", kSwapOutJob);
   EVENTUALLY(counter("job", "memory.swap.current") > 0);
   daemon.call("Resume", id_parameter("job"));
   EVENTUALLY(!is_being_reclaimed("job"));
@@ -142,7 +172,7 @@ VM_TEST(reclaim, is_finished_after_a_crash) {
   const Gate gate;
   start_holding("job", "random", 128, gate, opportunistic("", "160M"));
   const long daemon = daemon_pid();
-  Varlink().call("Pause", id_parameter("job"));
+  Varlink().call("Pause", kSwapOutJob);
   EVENTUALLY(counter("job", "memory.swap.current") > 0);
   for (const long pid : processes_in(unified_mount() + "/" + cgroup_parent() + "/monitors")) {
     if (proc_status(pid, "Name") == "bobbin-helper") kill_and_wait(pid);
@@ -164,7 +194,7 @@ VM_TEST(reclaim, follows_a_nodemanagers_pause_and_leaves_its_cgroup_as_it_was) {
   write_file(cgroup + "/memory.swap.max", rule);
   Process launch(container.launch());
   launch.wait_for_output("ready\n");
-  expect_ok(cli({"pause", "--nodemanager", container.id}, kServiceUser));
+  expect_ok(cli({"pause", "--nodemanager", container.id, "--swap-out"}, kServiceUser));
   EVENTUALLY(std::stol(read_file(cgroup + "/memory.current")) < 64 * kMiB / 20);
   EVENTUALLY_EQ(read_file(cgroup + "/memory.swap.max"), rule);
   EXPECT_GE(usage_of(container.id, "swap_bytes"), 60 * kMiB);
@@ -181,7 +211,15 @@ VM_TEST(reclaim, with_zram_a_job_whose_data_compresses_survives_too) {
 
 VM_TEST(reclaim, with_zram_data_that_does_not_compress_is_not_promised_twice) {
   const Swap swap = Swap::in_zram(512);
-  expect_the_paused_job_to_be_killed();
+  const SmallNode node(280);
+  const Gate gate;
+  start_holding("job", "random", 240, gate, opportunistic("", "256M"));
+  node.start_guaranteed(256, gate,
+                        /*in_time=*/false);  // the kernel may act before compressing has been given up
+  EVENTUALLY_EQ(state_of("job"), "COMPLETE");
+  EXPECT_EQ(status_of("job")["exit_status"].number(), -102);
+  gate.open();
+  expect_intact("g");
 }
 
 VM_TEST(reclaim, with_no_swap_the_guaranteed_job_survives) {
@@ -193,7 +231,7 @@ VM_TEST(reclaim, with_swap_full_the_guaranteed_job_survives) {
   const Swap swap = Swap::on_disk(16);
   const Gate gate("filler");
   start_holding("filler", "random", 20, gate, opportunistic("", "32M"));
-  expect_ok(cli({"pause", "filler"}));
+  expect_ok(cli({"pause", "filler", "--swap-out"}));
   EVENTUALLY(counter("filler", "memory.swap.current") > 0 && !is_being_reclaimed("filler"));
   EXPECT_CONTAINS(doctors_report(), "swap is full");
   expect_the_paused_job_to_be_killed();

@@ -1,6 +1,8 @@
 // The checks of `bobbin doctor`, by the file that has each. A check_ looks; a try_ runs a canary.
 #pragma once
 
+#include <map>
+
 #include "cgroups/placement.h"
 #include "executor/admin/checks.h"
 #include "executor/admin/files.h"
@@ -84,9 +86,13 @@ struct YarnSite {
   bool calls_bobbin = false;
   std::vector<std::string> local_dirs;
   std::vector<std::string> log_dirs;
+  std::map<std::string, std::string> settings;
 };
 std::optional<YarnSite> find_yarn_site(const Node& node);
 Findings check_yarn(const Node& node);
 Findings try_yarn(const Node& node, const std::string& user);
+
+// preemption.cpp
+Findings check_preemption(const YarnSite& site);
 
 }  // namespace bobbin::admin

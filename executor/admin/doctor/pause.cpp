@@ -1,50 +1,36 @@
 // What a pause can free on this node, and the canary that is paused.
 #include <poll.h>
-#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include <algorithm>
 
+#include "cgroups/limits.h"
 #include "cgroups/swap.h"
 #include "common/paths.h"
 #include "executor/admin/doctor/canary.h"
+#include "executor/admin/swap_fence.h"
 #include "executor/api/units.h"
 
 namespace bobbin::admin {
 namespace {
 
 constexpr std::pair kKernelWithReclaim{5, 19};
-constexpr std::pair kKernelThatOverrulesSwappiness{6, 11};
 constexpr uint64_t kHeldBytes = 4 << 20;
 constexpr int kStillMs = 20;
-constexpr const char* kSwapFile = "/var/bobbin.swap";
 constexpr auto kReclaimLimit = std::chrono::seconds(5);
-
-// It takes at most half of what is free, and leaves no file if it fails.
-std::string add_swap_file(uint64_t bytes) {
-  constexpr uint64_t kLeastBytes = 1 << 30;
-  struct statvfs disk {};
-  if (access(kSwapFile, F_OK) == 0 || statvfs("/var", &disk) < 0) return "";
-  const uint64_t room = disk.f_bavail * disk.f_frsize / 2;
-  if (room < kLeastBytes) return "";
-  return text("f=", kSwapFile, "; (umask 077 && fallocate -l ", std::clamp(bytes, kLeastBytes, room) >> 20,
-              "M $f) && mkswap $f && swapon $f || ! rm -f $f");
-}
 
 bool lacks_reclaim(const Node& node) {
   return node.layout.front().has("memory") && kernel_version() < kKernelWithReclaim;
 }
 
 bool never_swaps(const Node& node) {
-  return node.layout.front().has("memory") && kernel_version() < kKernelThatOverrulesSwappiness &&
-         trim(read_or_nothing("/proc/sys/vm/swappiness")) == "0";
+  return !overrules_swappiness(node.layout) && trim(read_or_nothing("/proc/sys/vm/swappiness")) == "0";
 }
 
-Finding check_swap(uint64_t capacity) {
+Finding check_swap() {
   const cgroups::Swap swap = cgroups::read_swap();
   const std::string otherwise =
-      "; a paused job is killed if a guaranteed one needs the memory that it keeps (under a NodeManager, by "
-      "the kernel)";
+      "; a paused job keeps the rest, and is ended as preempted if the node runs short of memory";
   if (swap.zram_bytes > 0) {
     return {"pause", Status::kOk,
             text("a pause frees CPU, and memory as far as it compresses into ", format_size(swap.zram_bytes),
@@ -60,10 +46,18 @@ Finding check_swap(uint64_t capacity) {
                  " of memory, to swap on disk")};
   return {"pause", Status::kWarn,
           text(swap.disk_bytes == 0 ? "there is no swap" : "swap is full",
-               ", so a pause frees CPU and page cache only", otherwise,
-               ". Until the next boot, add swap on disk, or zram: modprobe zram && d=$(zramctl -f -s ",
-               capacity >> 21, "M) && mkswap $d && swapon $d"),
-          add_swap_file(capacity)};
+               ", so a pause frees CPU and page cache only", otherwise),
+          swap.disk_bytes == 0 ? fix::bobbin("setup --swap") : ""};
+}
+
+std::optional<Finding> check_swap_fence(const Node& node) {
+  if (!cgroups::swap_is_for_paused_jobs()) return std::nullopt;
+  const auto open = unfenced_cgroups(node.layout, node.settings.cgroup_parent, node.service.uid);
+  if (!open || open->empty()) return std::nullopt;
+  return Finding{"pause", Status::kWarn,
+                 text("swap is meant for paused jobs alone, but ", open->size(),
+                      " other cgroups may use it, such as ", open->front().absolute()),
+                 fix::bobbin("setup --swap")};
 }
 
 // Takes what is in the pipe, up to the canary's whole output, until nothing comes for `patience_ms`.
@@ -120,7 +114,8 @@ Result<Findings> pause_canary(const Node& node, const std::string& user) {
   const Fd output = TRY(canary.start_attached());
   pollfd filled{output.get(), POLLIN, 0};
   TRY(check(poll(&filled, 1, -1), "wait for its output"));
-  TRY(canary.call("Pause"));
+  TRY(canary.daemon().call_for_container(
+      "Pause", api::PauseParameters{.id = canary.id(), .swap_out = node.settings.reclaim}));
   const uint64_t in_pipe = drain(output, 0, kStillMs);
   if (in_pipe == kHeldBytes) return fail("it ran on while it was PAUSED");
   const Finding reclaimed = TRY(await_reclaim(node, canary));
@@ -139,7 +134,8 @@ Findings check_pause(const Node& node) {
     return {{"pause", Status::kWarn,
              "this kernel lacks memory.reclaim, so a pause frees CPU only: boot 5.19 or later"}};
   }
-  Findings findings = {check_swap(node.settings.policy.capacity.memory)};
+  Findings findings = {check_swap()};
+  if (auto unfenced = check_swap_fence(node)) findings.push_back(std::move(*unfenced));
   if (never_swaps(node)) {
     findings.push_back({"pause", Status::kWarn,
                         "with vm.swappiness=0 this kernel does not swap a paused job out",

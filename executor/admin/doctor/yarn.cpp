@@ -166,6 +166,7 @@ class SiteCheck {
     }
     if (findings_.empty())
       findings_.push_back({kCheck, Status::kOk, path_ + " asks for nothing that Bobbin lacks"});
+    for (Finding& each : check_preemption(site())) findings_.push_back(std::move(each));
     return findings_;
   }
 
@@ -173,7 +174,9 @@ class SiteCheck {
     std::error_code error;
     const bool ours = std::filesystem::equivalent(setting("linux-container-executor.path"),
                                                   paths::program("container-executor"), error);
-    return {path_, ours, directories("local-dirs"), directories("log-dirs")};
+    YarnSite site{path_, ours, directories("local-dirs"), directories("log-dirs")};
+    for (const auto& [name, value] : settings_) site.settings[name] = value;
+    return site;
   }
 
  private:

@@ -55,6 +55,7 @@ Result<> Control::pause(const ContainerPtr& container, api::PausedBy by) {
                                  [&](Progress& progress) {
                                    progress.paused_ms = now_ms();
                                    progress.paused_by = by;
+                                   if (!already) progress.pause = {};
                                  });
 }
 
@@ -93,7 +94,7 @@ void Control::kill(const ContainerPtr& container, const KillOrder& order) {
   progress.kill_at_ms = kill_at_ms;
   progress.kill_ordered_ms = now_ms();
   progress.killed_while_paused = container->state() == State::kPaused && kill_at_ms == 0;
-  progress.kill_status = order.status;
+  if (order.status || !container->spec.nodemanager) progress.kill_status = order.status;
   if (!order.diagnostic.empty()) container->diagnose(order.diagnostic);
   container->waiting_for.reset();
   if (!container->has_no_process()) return parts_.registry.record(container, Trigger::kKill);

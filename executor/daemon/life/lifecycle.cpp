@@ -142,6 +142,10 @@ void Lifecycle::note_usage(Container& container) const {
   container.progress.final_usage = {.cpu_seconds = usage.cpu_seconds,
                                     .memory_peak_bytes = usage.memory_peak_bytes,
                                     .oom_kills = usage.oom_kills};
+  if (container.state() == State::kPaused && container.progress.pause.was_damaged(usage)) {
+    container.progress.kill_status = kStatusPreempted;
+    container.diagnose(text("preempted: ", kKilledWhilePaused));
+  }
   if (usage.oom_kills > 0) container.diagnose(out_of_memory(usage, cgroups::read_memory_limit(*placement)));
 }
 

@@ -3,6 +3,7 @@
 
 #include "common/clock.h"
 #include "executor/daemon/methods/methods.h"
+#include "executor/daemon/state/timeline.h"
 
 namespace bobbin::daemon {
 namespace {
@@ -28,8 +29,7 @@ Verdict resume_verdict(const Container& container) {
 
 // The NodeManager counts a container as running before it has called the executor. Says whether that is the
 // case.
-Result<bool> note_ahead_of_launch(Node& node, const Call& call, const api::PauseParameters& asked,
-                                  bool paused) {
+Result<bool> note_ahead_of_launch(Node& node, const Call& call, const auto& asked, bool paused) {
   const ContainerId id = TRY(ContainerId::parse(asked.id));
   const ContainerPtr container = node.parts.registry.find(id);
   if (!asked.nodemanager || (container && !container->is_complete())) return false;
@@ -38,8 +38,8 @@ Result<bool> note_ahead_of_launch(Node& node, const Call& call, const api::Pause
   return true;
 }
 
-// A NodeManager can demote a container without telling the executor, so its word on the type counts.
-Result<> check_pausable(Node& node, const ContainerPtr& container, const api::PauseParameters& asked) {
+// A NodeManager can pause a container before it has told of the demotion, so its word on the type counts.
+Result<> check_pausable(Node& node, const ContainerPtr& container, const auto& asked) {
   if (asked.nodemanager && !container->spec.nodemanager)
     return fail(Cause::kState, "no NodeManager launched this container");
   if (container->update) return fail(Cause::kState, "an update is under way");
@@ -48,22 +48,36 @@ Result<> check_pausable(Node& node, const ContainerPtr& container, const api::Pa
     return fail(Cause::kState,
                 "the container is GUARANTEED, and only an opportunistic one is ever paused (`bobbin run "
                 "--opportunistic`)");
-  return node.parts.registry.edit_spec(
-      container, [](api::Spec& spec) { spec.execution_type = ExecutionType::kOpportunistic; });
+  return node.yarn_allocations.set(container, ExecutionType::kOpportunistic, container->spec.limits);
+}
+
+Result<> begin_pause(Node& node, const ContainerPtr& container, const api::PauseParameters& asked) {
+  TRY(check_pausable(node, container, asked));
+  if (asked.swap_out && !node.parts.settings.reclaim) return fail(Cause::kState, "pause.reclaim is off");
+  if (asked.preempted_for) {
+    const ContainerId winner = TRY(ContainerId::parse(*asked.preempted_for));
+    const std::string application = container->yarn_application();
+    note_preemption(*container, winner,
+                    !application.empty() && application == yarn_application_of(winner.str()));
+  }
+  TRY(node.control.pause(container,
+                         asked.nodemanager ? api::PausedBy::kNodeManager : api::PausedBy::kOperator));
+  if (!asked.swap_out) return {};
+  container->progress.pause.swaps_out = true;
+  node.parts.registry.record(container, std::nullopt);
+  node.paused_memory.watch(container);
+  return {};
 }
 
 Result<> pause(Node& node, const Call& call, const api::PauseParameters& asked) {
   if (TRY(note_ahead_of_launch(node, call, asked, true))) return {};
   const ContainerPtr container = TRY(find_visible(node, call, asked.id));
-  const auto by = asked.nodemanager ? api::PausedBy::kNodeManager : api::PausedBy::kOperator;
-  TRY(context(
-      check_pausable(node, container, asked).and_then([&] { return node.control.pause(container, by); }),
-      "pause ", container->id));
+  TRY(context(begin_pause(node, container, asked), "pause ", container->id));
   answer_when(node, call, container, "pause", [container] { return pause_verdict(*container); });
   return {};
 }
 
-Result<> resume(Node& node, const Call& call, const api::PauseParameters& asked) {
+Result<> resume(Node& node, const Call& call, const api::ResumeParameters& asked) {
   if (TRY(note_ahead_of_launch(node, call, asked, false))) return {};
   const ContainerPtr container = TRY(find_visible(node, call, asked.id));
   if (!asked.nodemanager) TRY(context(check_pausable(node, container, asked), "resume ", container->id));
@@ -155,6 +169,7 @@ Result<> signal_container(Node& node, const Call& call, const ContainerPtr& cont
   if (number == SIGSTOP) return fail(Cause::kInvalid, "an init cannot pass on STOP: use `bobbin pause`");
   if (container->is_complete()) return fail(Cause::kState, "the container is COMPLETE");
   if (number != 0 && number != SIGWINCH) note_request(call, *container, text("signal ", number));
+  if (number == SIGTERM && container->spec.nodemanager) container->told_to_end = true;
   if (number == SIGKILL || means_the_end(*container, number)) {
     node.control.kill(container, on_request(node, *container, number == SIGKILL));
   } else if (number != 0 && is_out_of_reach(*container)) {

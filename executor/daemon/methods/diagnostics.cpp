@@ -11,7 +11,12 @@ namespace {
 
 Result<api::Explanation> find_explanation(Node& node, const Call& call, const ContainerId& id) {
   const ContainerPtr container = node.parts.registry.find(id);
-  if (container && may_see(call, *container)) return explain(*container);
+  if (container && may_see(call, *container)) {
+    api::Explanation told = explain(*container);
+    if (const auto& winner = container->progress.preempted_for; winner && call.from_manager())
+      told.preempted_for = winner->id;
+    return told;
+  }
   const auto obituary = TRY(node.parts.store.find_history(id));
   if (obituary && may_see(call, id, obituary->uid)) return obituary->explanation;
   return fail(Cause::kNoSuchContainer, "no such container: ", id, ", here or among the last ",
@@ -26,6 +31,8 @@ Result<> explain_method(Node& node, const Call& call, const api::IdParameters& a
 api::Load load_of(const Node& node, const Container& container) {
   const api::Spec& spec = container.spec;
   api::Load load{container.id.str(), spec.user, container.state(), spec.execution_type, spec.limits};
+  load.application = container.yarn_application();
+  load.created_ms = container.progress.created_ms;
   const auto placement = node.parts.runtime.cgroups_of(container);
   if (!placement || !container.has_started()) return load;
   load.usage = cgroups::read_usage(*placement);

@@ -32,6 +32,7 @@ void describe_progress(const Progress& progress, api::Container& shown) {
   shown.log_dir = progress.log_dir;
   shown.paused_by = progress.paused_by;
   shown.created_at = format_time(progress.created_ms);
+  shown.created_ms = progress.created_ms;
   shown.started_at = time_if_set(progress.started_ms);
   shown.finished_at = time_if_set(progress.finished_ms);
   shown.localization = describe_resources(progress);
@@ -84,7 +85,8 @@ api::Container describe(const Node& node, const Container& container, bool with_
   describe_spec(container.spec, shown);
   describe_progress(container.progress, shown);
   shown.command = container.command();
-  shown.application = container.application();
+  const std::string yarn_application = container.yarn_application();
+  shown.application = yarn_application.empty() ? container.application() : yarn_application;
   shown.waiting_for = container.unsettled ? container.unsettled : container.waiting_for;
   const auto placement = node.parts.runtime.cgroups_of(container);
   if (placement) shown.cgroup = placement->front().absolute();

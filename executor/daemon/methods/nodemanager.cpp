@@ -1,8 +1,9 @@
-// The methods behind container-executor's commands, other than a launch.
+// The methods behind container-executor's commands, other than a launch, and the plug-in's.
 #include "executor/api/nodemanager.h"
 
 #include <csignal>
 
+#include "executor/daemon/life/admission.h"
 #include "executor/daemon/methods/methods.h"
 #include "executor/daemon/runtime/workers.h"
 #include "executor/daemon/server/interfaces.h"
@@ -49,6 +50,41 @@ Result<> work(Node& node, const Call& call, const api::WorkParameters<Task>& ask
   return {};
 }
 
+Result<ContainerPtr> find_nodemanagers(const Node& node, const Call& call, const std::string& id) {
+  ContainerPtr container = TRY(find_visible(node, call, id));
+  if (!container->spec.nodemanager) return fail(Cause::kState, "no NodeManager launched ", id);
+  return container;
+}
+
+Result<> read_file(Node& node, const Call& call, const api::ReadParameters& asked) {
+  const ContainerPtr container = TRY(find_nodemanagers(node, call, asked.id));
+  const task::Read task{text(container->progress.work_dir, "/", asked.name)};
+  return work<task::Read>(node, call, {container->spec.user, task});
+}
+
+Result<> set_allocation(Node& node, const Call& call, const api::AllocationParameters& asked) {
+  const ContainerPtr container = TRY(find_nodemanagers(node, call, asked.id));
+  TRY(check_limits(asked.limits));
+  if (!container->is_complete())
+    TRY(node.yarn_allocations.set(container, asked.execution_type, asked.limits));
+  reply_with(node, call, *container);
+  return {};
+}
+
+// A paused job gets no TERM: it could tell its framework of an end that is not a preemption.
+Result<> preempt(Node& node, const Call& call, const api::PreemptParameters& asked) {
+  constexpr size_t kMaxReasonBytes = 500;
+  const ContainerPtr container = TRY(find_nodemanagers(node, call, asked.id));
+  if (Progress& progress = container->progress; !container->is_complete() && !progress.kill_status) {
+    progress.kill_status = kStatusPreempted;
+    container->diagnose("preempted: " + printable(asked.reason.substr(0, kMaxReasonBytes)));
+    node.parts.registry.record(container, std::nullopt);
+    if (progress.paused_by || asked.force) node.control.kill(container, {});
+  }
+  call.reply(json::from(api::Nothing{}));
+  return {};
+}
+
 Result<> deny_devices(Node& node, const Call& call, const api::DenyDevicesParameters& asked) {
   const ContainerId id = TRY(ContainerId::parse(asked.id));
   node.parts.helper.perform(op::DenyDevices{id, asked.module, asked.devices},
@@ -69,6 +105,9 @@ void add_nodemanager_methods(Server& server, Node& node) {
   add("RemoveLinks", &work<task::RemoveLinks>);
   add("SyncSysfs", &work<task::SyncSysfs>);
   add("DenyDevices", &deny_devices);
+  add("Read", &read_file);
+  add("SetAllocation", &set_allocation);
+  add("Preempt", &preempt);
 }
 
 }  // namespace bobbin::daemon

@@ -1,5 +1,8 @@
 #include "executor/daemon/monitoring/metrics.h"
 
+#include <cmath>
+
+#include "cgroups/usage.h"
 #include "common/clock.h"
 #include "common/paths.h"
 
@@ -8,6 +11,9 @@ namespace {
 
 constexpr std::array kOutcomes = {"succeeded", "failed", "killed", "out_of_memory",
                                   "preempted", "moved",  "lost"};
+
+constexpr std::array kPreemptionOutcomes = {"resumed", "killed_after_pause", "stopped_while_paused",
+                                            "killed"};
 
 std::string label(std::string_view name, std::string_view value) { return text(name, "=\"", value, "\""); }
 std::string thousandths(int64_t count) {
@@ -22,6 +28,10 @@ std::string gauge(std::string_view name, std::string_view help, const auto& valu
   return text(heading(name, "gauge", help), "bobbin_", name, " ", value, "\n");
 }
 
+std::string counter(std::string_view name, std::string_view help, const std::string& value) {
+  return text(heading(name, "counter", help), "bobbin_", name, " ", value, "\n");
+}
+
 std::string family(std::string_view name, std::string_view type, std::string_view help,
                    const std::map<std::string, uint64_t>& counts) {
   std::string lines = heading(name, type, help);
@@ -29,10 +39,11 @@ std::string family(std::string_view name, std::string_view type, std::string_vie
   return lines;
 }
 
-const char* outcome_of(const Progress& progress) {
+const char* outcome_of(const Container& container) {
+  const Progress& progress = container.progress;
   if (progress.exit_status == kStatusPreempted) return "preempted";
   if (!progress.left_by.empty()) return "moved";
-  if (progress.kill_ordered_ms != 0) return "killed";
+  if (progress.kill_ordered_ms != 0 || container.told_to_end) return "killed";
   if (progress.exit_status == 0) return "succeeded";
   if (progress.exit_status == kStatusKilled && progress.final_usage.oom_kills > 0) return "out_of_memory";
   return progress.exit_status == kStatusLost ? "lost" : "failed";
@@ -57,7 +68,11 @@ Metrics::Metrics(Parts parts, const Scheduler& scheduler, const Cache& cache)
   for (const char* state : names_of(State{})) transitions_[label("state", state)];
   for (const char* outcome : kOutcomes) endings_[label("outcome", outcome)];
   for (const char* action : names_of(scheduler::Preemption{})) preemptions_[label("action", action)];
+  for (const char* outcome : kPreemptionOutcomes) preemption_outcomes_[label("outcome", outcome)];
   parts_.registry.listen([this](const ContainerPtr& container) { count(*container); });
+  for (const auto& [id, container] : parts_.registry.all()) {
+    if (container->state() == State::kPaused) follow_preemption(*container);
+  }
 }
 
 void Metrics::count(const Container& container) {
@@ -66,16 +81,57 @@ void Metrics::count(const Container& container) {
   const auto& timeline = progress.timeline;
   const State before = timeline.size() > 1 ? timeline[timeline.size() - 2].state : state;
   ++transitions_[label("state", name_of(state))];
-  if (state == State::kComplete) ++endings_[label("outcome", outcome_of(progress))];
+  if (state == State::kComplete) ++endings_[label("outcome", outcome_of(container))];
   if (state == State::kPausing && before != State::kRelocating &&
       progress.paused_by.value_or(api::PausedBy::kOperator) != api::PausedBy::kOperator)
     ++preemptions_[label("action", "pause")];
-  if (state == State::kKilling && progress.kill_status == kStatusPreempted)
+  if (state == State::kComplete && progress.exit_status == kStatusPreempted)
     ++preemptions_[label("action", "kill")];
+  follow_preemption(container);
   if (state == State::kRunning && before == State::kStarting && !progress.transit)
     waits_.add(progress.started_ms - progress.created_ms);
   if (state == State::kPaused && before == State::kPausing)
     freezes_.add(progress.frozen_ms - timeline[timeline.size() - 2].time_ms);
+}
+
+// A kill would have cost the CPU time used since the job's start, or since the last preemption.
+void Metrics::follow_preemption(const Container& container) {
+  const Progress& progress = container.progress;
+  if (progress.state == State::kPaused && progress.paused_by != api::PausedBy::kOperator)
+    victims_[container.id].paused_since_ms = victims_[container.id].paused_since_ms.value_or(now_ms());
+  if (progress.state != State::kResuming && progress.state != State::kComplete) return;
+  const auto found = victims_.find(container.id);
+  const auto since =
+      found != victims_.end() ? std::exchange(found->second.paused_since_ms, {}) : std::nullopt;
+  if (since) paused_ms_ += std::max<int64_t>(0, now_ms() - *since);
+  if (container.is_complete()) {
+    victims_.erase(container.id);
+    if (progress.exit_status == kStatusPreempted || since) {
+      ++preemption_outcomes_[label("outcome", !since ? "killed"
+                                              : progress.exit_status == kStatusPreempted
+                                                  ? "killed_after_pause"
+                                                  : "stopped_while_paused")];
+    }
+  } else if (since) {
+    ++preemption_outcomes_[label("outcome", "resumed")];
+    const Usage usage = parts_.runtime.cgroups_of(container).map(cgroups::read_usage).value_or(Usage{});
+    const int64_t used_ms = std::llround(usage.cpu_seconds * 1000);
+    saved_cpu_ms_ += std::max<int64_t>(0, used_ms - std::exchange(found->second.saved_cpu_ms, used_ms));
+  }
+}
+
+std::string Metrics::print_preemptions() const {
+  int64_t paused_ms = paused_ms_;
+  for (const auto& [id, victim] : victims_)
+    paused_ms += std::max<int64_t>(0, now_ms() - victim.paused_since_ms.value_or(INT64_MAX));
+  return text(
+      family("preemptions_total", "counter", "Pauses and kills that made room.", preemptions_),
+      family("preemption_outcomes_total", "counter", "How preemptions have ended.", preemption_outcomes_),
+      counter("preemption_paused_seconds_total", "Time that preempted jobs have been paused.",
+              thousandths(paused_ms)),
+      counter("preemption_saved_cpu_seconds_total",
+              "CPU time that jobs had used when they were paused, and went on from.",
+              thousandths(saved_cpu_ms_)));
 }
 
 void Metrics::Histogram::add(int64_t ms) {
@@ -102,8 +158,9 @@ std::string Metrics::print_node() const {
       gauge("start_time_seconds", "When the daemon started.", thousandths(started_ms_)),
       gauge("capacity_memory_bytes", "Memory that the scheduler may give out.", capacity.memory),
       gauge("capacity_cpus", "CPUs that the scheduler may give out.", thousandths(capacity.millicpus)),
-      gauge("allocated_memory_bytes", "Memory that it has given out.", allocated.memory),
-      gauge("allocated_cpus", "CPUs that it has given out.", thousandths(allocated.millicpus)),
+      gauge("allocated_memory_bytes", "Memory that it, or a NodeManager, has given out.", allocated.memory),
+      gauge("allocated_cpus", "CPUs that it, or a NodeManager, has given out.",
+            thousandths(allocated.millicpus)),
       gauge("cache_bytes", "The size of the cache of resources.", cache_.bytes()),
       gauge("cache_limit_bytes", "cache.size.", parts_.settings.cache_size));
 }
@@ -111,9 +168,7 @@ std::string Metrics::print_node() const {
 std::string Metrics::print() const {
   return text(print_node(), print_containers(parts_.registry.census()),
               family("transitions_total", "counter", "Times that a container entered a state.", transitions_),
-              family("endings_total", "counter", "Containers that ended.", endings_),
-              family("preemptions_total", "counter",
-                     "Pauses by the scheduler or the NodeManager, and kills by the scheduler.", preemptions_),
+              family("endings_total", "counter", "Containers that ended.", endings_), print_preemptions(),
               waits_.print("start_delay_seconds", "From a container's acceptance until its job runs."),
               freezes_.print("pause_duration_seconds", "From PAUSING until the kernel has frozen the job."));
 }

@@ -24,10 +24,16 @@ class Metrics {
     void add(int64_t ms);
     std::string print(std::string_view name, std::string_view help) const;
   };
+  struct Victim {
+    std::optional<int64_t> paused_since_ms;
+    int64_t saved_cpu_ms = 0;
+  };
   // By the text between the braces.
   using Counts = std::map<std::string, uint64_t>;
 
   void count(const Container& container);
+  void follow_preemption(const Container& container);
+  std::string print_preemptions() const;
   std::string print_node() const;
 
   Parts parts_;
@@ -37,6 +43,10 @@ class Metrics {
   Counts transitions_;
   Counts endings_;
   Counts preemptions_;
+  Counts preemption_outcomes_;
+  std::map<ContainerId, Victim> victims_;
+  int64_t paused_ms_ = 0;
+  int64_t saved_cpu_ms_ = 0;
   Histogram waits_;
   Histogram freezes_;
 };

@@ -13,7 +13,6 @@ bool asks_for_room(const Container& container);
 // It takes no room while it is LOCALIZING or PREPARING.
 bool is_scheduled(const Container& container);
 
-// All of a claim but its residue.
 scheduler::Claim claim_of(const Container& container);
 
 // "512 MiB of memory and 1.5 CPUs"

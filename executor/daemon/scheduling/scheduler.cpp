@@ -22,25 +22,33 @@ bool is_steady(const Container& container) {
 }
 
 bool preempts(const Decision& decision) {
-  return decision.verdict == Verdict::kPause || decision.verdict == Verdict::kKillByPolicy ||
-         decision.verdict == Verdict::kKillForMemory;
+  return decision.verdict == Verdict::kPause || decision.verdict == Verdict::kKillByPolicy;
 }
 
-// A victim's owner is not told of other users' containers.
 void say_for_whom(Container& victim, const std::vector<ContainerPtr>& containers,
                   const std::vector<Decision>& decisions) {
   const auto first = std::ranges::find(decisions, Verdict::kAwaitPreemption, &Decision::verdict);
-  victim.preempted_for.clear();
   if (first == decisions.end()) return;
   const Container& winner = *containers.at(first - decisions.begin());
-  victim.preempted_for = winner.spec.user == victim.spec.user ? winner.id.str() : "another user's container";
-  log_about(victim.id, "it is preempted", Level::kInfo, text(" for=", winner.id));
+  note_preemption(victim, winner.id, winner.spec.user == victim.spec.user);
+}
+
+// No one waits for a job that is stuck in the kernel.
+Claim current_claim(const Container& container) {
+  Claim claim = claim_of(container);
+  const Progress& progress = container.progress;
+  if (claim.phase == Phase::kLeaving &&
+      now_ms() > std::max(progress.kill_at_ms, progress.kill_ordered_ms) + kStuckAfterMs) {
+    claim.phase = Phase::kStuck;
+    claim.holds = {};
+  }
+  return claim;
 }
 
 }  // namespace
 
 Scheduler::Scheduler(Parts parts, Lifecycle& lifecycle, Control& control)
-    : parts_(parts), lifecycle_(lifecycle), control_(control), reclaimer_(parts, [this] { plan_soon(); }) {
+    : parts_(parts), lifecycle_(lifecycle), control_(control) {
   parts_.registry.listen([this](const ContainerPtr& container) { track(container); });
   lifecycle_.on_startable([this](const ContainerPtr& container) { reconsider(container); });
   control_.on_pause_failed([this](const ContainerPtr& container, const Error& error) {
@@ -51,7 +59,6 @@ Scheduler::Scheduler(Parts parts, Lifecycle& lifecycle, Control& control)
 
 // The capacity may have been lowered since the container was accepted.
 void Scheduler::recover(const ContainerPtr& container) {
-  reclaimer_.recover(container);
   track(container);
   parts_.loop.post([this, container] {
     const bool waits = container->is_waiting() || container->progress.paused_by == api::PausedBy::kScheduler;
@@ -113,7 +120,7 @@ Result<> Scheduler::resume(const ContainerPtr& container) {
 }
 
 scheduler::Resources Scheduler::allocated() const {
-  scheduler::Resources total = steady_.holds();
+  scheduler::Resources total = steady_.holds() + parts_.registry.census().allocated_by_yarn();
   for (const ContainerPtr& container : claimants_) total = total + claim_of(*container).holds;
   return total;
 }
@@ -160,31 +167,9 @@ Scheduler::Plan Scheduler::list_claimants() const {
   for (const ContainerPtr& container : claimants_) {
     if (container->state() == State::kQueued && container->lacks_attachments()) continue;
     listed.keys.push_back(container);
-    listed.claims.push_back(claim_with_residue(container));
+    listed.claims.push_back(current_claim(*container));
   }
   return listed;
-}
-
-// A residue is never more than the request: what was not counted while the job ran is not held against it
-// now.
-Claim Scheduler::claim_with_residue(const ContainerPtr& container) const {
-  Claim claim = claim_of(*container);
-  const Progress& progress = container->progress;
-  if (claim.phase == Phase::kLeaving &&
-      now_ms() > std::max(progress.kill_at_ms, progress.kill_ordered_ms) + kStuckAfterMs) {
-    claim.phase = Phase::kStuck;
-    claim.holds = {};
-  }
-  if (container->state() == State::kPaused) {
-    const auto residue = reclaimer_.residue_of(container);
-    claim.residue = residue.bytes;
-    claim.settling = residue.settling;
-  } else if (container->state() == State::kKilling && claim.holds == scheduler::Resources{}) {
-    claim.residue = std::max(reclaimer_.measure(*container),
-                             claim.phase == Phase::kLeaving ? container->residue_at_kill : 0);
-  }
-  claim.residue = std::min(claim.residue, claim.request.memory);
-  return claim;
 }
 
 void Scheduler::enforce_deadlines() {
@@ -216,12 +201,6 @@ void Scheduler::carry_out(const ContainerPtr& container, const Claim& claim, con
       return;
     case Verdict::kKillByPolicy:
       return preempt_by_killing(container, "a guaranteed container needed its room (preemption.policy=kill)");
-    case Verdict::kKillForMemory:
-      container->residue_at_kill = claim.residue;
-      return preempt_by_killing(container,
-                                text("it still occupied ", describe(scheduler::Resources{claim.residue, 0}),
-                                     " while paused, which another container needed; `bobbin doctor` says "
-                                     "what a pause can free here"));
     case Verdict::kAwaitPreemption:
     case Verdict::kAwaitRoom:
       return keep_waiting(container, claim, decision);

@@ -5,12 +5,9 @@
 
 #include "executor/daemon/life/control.h"
 #include "executor/daemon/scheduling/claims.h"
-#include "executor/daemon/scheduling/reclaimer.h"
 #include "executor/scheduler/crowd.h"
 
 namespace bobbin::daemon {
-
-constexpr int kStatusPreempted = -102;  // Hadoop's ContainerExitStatus.PREEMPTED
 
 class Scheduler {
  public:
@@ -29,6 +26,7 @@ class Scheduler {
   // An operator's resume. Without room, the container stays paused until there is some.
   Result<> resume(const ContainerPtr& container);
 
+  // By this scheduler, and by a NodeManager.
   scheduler::Resources allocated() const;
 
   // `decided` hears whether a container's update has found room.
@@ -42,7 +40,6 @@ class Scheduler {
   void plan_soon();
   void plan_now();
   Plan list_claimants() const;
-  scheduler::Claim claim_with_residue(const ContainerPtr& container) const;
   void enforce_deadlines();
   void carry_out(const ContainerPtr& container, const scheduler::Claim& claim,
                  const scheduler::Decision& decision);
@@ -54,7 +51,6 @@ class Scheduler {
   Parts parts_;
   Lifecycle& lifecycle_;
   Control& control_;
-  Reclaimer reclaimer_;
   scheduler::Crowd<ContainerPtr> steady_;  // those that simply run
   std::set<ContainerPtr> claimants_;       // the rest
   std::function<void(const ContainerPtr&, const Result<>&)> update_decided_;

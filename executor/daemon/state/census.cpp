@@ -1,5 +1,7 @@
 #include "executor/daemon/state/census.h"
 
+#include <cmath>
+
 #include "cgroups/placement.h"
 
 namespace bobbin::daemon {
@@ -17,6 +19,13 @@ std::set<std::string> cgroup_names_of(const Container& container) {
   return names;
 }
 
+scheduler::Resources yarn_allocation_of(const Container& container) {
+  const api::Limits& limits = container.spec.limits;
+  if (!container.spec.nodemanager || container.is_stopped() || container.state() == State::kPaused) return {};
+  return {static_cast<int64_t>(std::min<uint64_t>(limits.memory_bytes.value_or(0), 1ULL << 46)),
+          std::llround(limits.cpus.value_or(0) * 1000)};
+}
+
 }  // namespace
 
 void Census::count(const ContainerPtr& container) {
@@ -26,6 +35,7 @@ void Census::count(const ContainerPtr& container) {
   if (entry.pid != 0) by_pid_.emplace(entry.pid, container);
   if (!container->is_complete()) entry.cgroup_names = cgroup_names_of(*container);
   for (const std::string& name : entry.cgroup_names) by_cgroup_name_.emplace(name, container);
+  allocated_by_yarn_ = allocated_by_yarn_ + (entry.from_yarn = yarn_allocation_of(*container));
   if (!container->progress.removing)
     ++counts_[entry.kind.emplace(container->state(), container->spec.execution_type)];
 }
@@ -37,6 +47,7 @@ void Census::strike(const ContainerPtr& container) {
   by_pid_.erase({entry.pid, container});
   for (const std::string& name : entry.cgroup_names) by_cgroup_name_.erase({name, container});
   if (entry.kind) --counts_[*entry.kind];
+  allocated_by_yarn_ = allocated_by_yarn_ - entry.from_yarn;
 }
 
 uint64_t Census::total() const {

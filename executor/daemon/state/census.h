@@ -5,6 +5,7 @@
 #include <set>
 
 #include "executor/daemon/state/container.h"
+#include "executor/scheduler/planner.h"
 
 namespace bobbin::daemon {
 
@@ -18,6 +19,9 @@ class Census {
   uint64_t total() const;
   uint64_t in(State state, ExecutionType type) const;
 
+  // What a NodeManager has given to those of its containers that are not paused.
+  scheduler::Resources allocated_by_yarn() const { return allocated_by_yarn_; }
+
   // An ended container may have had the pid that a running one has now. The running one is found.
   ContainerPtr with_pid(pid_t pid) const;
 
@@ -30,10 +34,12 @@ class Census {
     std::optional<Kind> kind;
     pid_t pid = 0;
     std::set<std::string> cgroup_names;
+    scheduler::Resources from_yarn;
   };
 
   std::map<ContainerPtr, Entry> entries_;
   std::map<Kind, uint64_t> counts_;
+  scheduler::Resources allocated_by_yarn_;
   std::set<std::pair<pid_t, ContainerPtr>> by_pid_;
   std::set<std::pair<std::string, ContainerPtr>> by_cgroup_name_;
 };

@@ -31,6 +31,24 @@ struct Moment {
   BOBBIN_FIELDS(time_ms, state, reason)
 };
 
+constexpr std::string_view kKilledWhilePaused = "the node ran out of memory while it was paused";
+
+// Of the latest pause.
+struct PauseRecord {
+  bool swaps_out = false;
+  std::optional<uint64_t> oom_kills_before;
+  BOBBIN_FIELDS(swaps_out, oom_kills_before)
+
+  bool was_damaged(const Usage& now) const { return oom_kills_before && now.oom_kills > *oom_kills_before; }
+};
+
+// The container that needs another's room.
+struct Preemptor {
+  std::string id;
+  bool same_user = false;  // otherwise the victim's owner is not told its id
+  BOBBIN_FIELDS(id, same_user)
+};
+
 // Stored beside the spec, and saved before the daemon acts on it.
 struct Progress {
   State state = State::kQueued;
@@ -88,6 +106,9 @@ struct Progress {
   std::optional<View> view;
   std::vector<Moment> timeline;
   uint64_t moments_left_out = 0;
+  PauseRecord pause;
+  std::optional<Preemptor> preempted_for;
+  bool type_is_pending = false;  // the kernel has yet to hear of a NodeManager's promotion or demotion
   BOBBIN_FIELDS(state, arrival, attempt, boot_id, uid, client_pid, pid, monitor_pid, cgroup_parent, work_dir,
                 log_dir, created_ms, started_ms, paused_ms, finished_ms, paused_by, kill_ordered_ms,
                 killed_while_paused, kill_at_ms, kill_status, exit_status, diagnostics, refusal, final_usage,
@@ -95,7 +116,7 @@ struct Progress {
                 restart, swaps, restart_token, restart_failure, probation_ms, probation_ends_ms,
                 upgraded_through, frozen_ms, image, image_config, network, image_archives, engine_cgroups,
                 transit, move, former_move, move_token, left_by, checkpoint, cache_mount, view, timeline,
-                moments_left_out)
+                moments_left_out, pause, preempted_for, type_is_pending)
 
   const std::string& move_name() const { return transit ? transit->name : former_move; }
 };
@@ -129,8 +150,7 @@ struct Container {
   std::optional<std::string> waiting_for;
   std::optional<std::string> unsettled;  // what one end of a move lacks from the other
   bool waits_for_room = false;           // and not merely for a preemption to finish
-  int64_t residue_at_kill = 0;           // counted until it is gone, since part of it may be in zram
-  std::string preempted_for;             // the container that needs its room
+  bool told_to_end = false;              // by its NodeManager
   std::optional<Update> update;
   // Each is asked after every change, until it answers true.
   std::vector<std::function<bool()>> waiters;

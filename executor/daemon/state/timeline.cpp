@@ -37,12 +37,17 @@ std::string why_it_ended(const Progress& progress) {
               progress.diagnostics);
 }
 
+std::string name_for_owner(const Preemptor& winner) {
+  return winner.same_user ? winner.id : "another user's container";
+}
+
 std::string why_it_is_paused(const Container& container) {
   const auto by = container.progress.paused_by;
+  const auto& winner = container.progress.preempted_for;
   if (by == api::PausedBy::kOperator) return "an operator paused it";
-  if (by == api::PausedBy::kNodeManager) return "the NodeManager paused it";
-  return container.preempted_for.empty() ? "the scheduler keeps it paused until there is room"
-                                         : "it was preempted, to make room for " + container.preempted_for;
+  const std::string room = winner ? ", to make room for " + name_for_owner(*winner) : "";
+  if (by == api::PausedBy::kNodeManager) return "it was preempted: the NodeManager paused it" + room;
+  return winner ? "it was preempted" + room : "the scheduler keeps it paused until there is room";
 }
 
 std::string why_it_travels(const api::Move& move) {
@@ -77,8 +82,8 @@ std::string reason_for(const Container& container, Trigger trigger) {
     case Trigger::kResume:
       return container.trouble ? "the pause failed: " + container.trouble->message : "";
     case Trigger::kKill:
-      return text(progress.diagnostics, progress.kill_status && !container.preempted_for.empty()
-                                            ? "; the room goes to " + container.preempted_for
+      return text(progress.diagnostics, progress.kill_status && progress.preempted_for
+                                            ? "; the room goes to " + name_for_owner(*progress.preempted_for)
                                             : "");
     case Trigger::kReinitialize:
       return why_it_restarts(progress);
@@ -124,7 +129,12 @@ void note_arrival(Container& container) {
 
 void note_transition(Container& container, Trigger trigger) {
   add_moment(container.progress, reason_for(container, trigger));
-  if (trigger == Trigger::kResume) container.preempted_for.clear();
+  if (trigger == Trigger::kResume) container.progress.preempted_for.reset();
+}
+
+void note_preemption(Container& victim, const ContainerId& winner, bool same_user) {
+  victim.progress.preempted_for = Preemptor{winner.str(), same_user};
+  log_about(victim.id, "it is preempted", Level::kInfo, text(" for=", winner));
 }
 
 void note(Container& container, std::string_view what) {

@@ -14,6 +14,9 @@ void note(Container& container, std::string_view what);
 // Sets `waiting_for`. Of one wait, the timeline keeps the first cause.
 void note_wait(Container& container, std::string what);
 
+// Before the pause or the kill that `winner` causes.
+void note_preemption(Container& victim, const ContainerId& winner, bool same_user);
+
 api::Explanation explain(const Container& container);
 
 }  // namespace bobbin::daemon

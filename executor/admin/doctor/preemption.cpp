@@ -1,0 +1,59 @@
+// Whether YARN pauses the containers that it preempts on this node, or kills them.
+#include <strings.h>
+
+#include "executor/admin/doctor/doctor.h"
+#include "executor/api/yarn_settings.h"
+
+namespace bobbin::admin {
+namespace {
+
+constexpr const char* kCheck = "preemption";
+
+std::string value_of(const YarnSite& site, const std::string& name) {
+  const auto found = site.settings.find(name);
+  return found != site.settings.end() ? found->second : "";
+}
+
+// There may be several policies. Hadoop reads a Boolean in any case.
+bool has(const YarnSite& site, const yarn::Setting& wanted) {
+  const std::string value = value_of(site, wanted.name);
+  if (wanted.name == yarn::kExecutorPath) return site.calls_bobbin;
+  if (wanted.name == yarn::kQueueLength) return parse_number<int>(value).value_or(0) > 0;
+  return wanted.value == "true" ? strcasecmp(value.c_str(), "true") == 0
+                                : contains(split(value, ','), wanted.value);
+}
+
+std::string lacking(const YarnSite& site, const yarn::Settings& wanted) {
+  std::vector<std::string> lacks;
+  for (const yarn::Setting& each : wanted) {
+    if (!has(site, each)) lacks.push_back(text(each.name, "=", each.value));
+  }
+  return join(lacks, ", ");
+}
+
+Finding check_nodemanager(const YarnSite& site) {
+  const std::string kills = "this node kills the containers that YARN preempts: ";
+  if (const std::string lacks = lacking(site, yarn::for_nodemanager()); !lacks.empty())
+    return {kCheck, Status::kWarn,
+            text(kills, site.path, " lacks ", lacks, "; `bobbin settings nodemanager` prints them")};
+  return {kCheck, Status::kOk, "this node pauses the containers that YARN preempts"};
+}
+
+Finding check_resourcemanager(const YarnSite& site) {
+  const bool fair = value_of(site, yarn::kSchedulerClass).ends_with("FairScheduler");
+  const std::string lacks = lacking(site, yarn::for_resourcemanager(fair));
+  if (lacks.empty())
+    return {kCheck, Status::kOk, "a ResourceManager with this file has a queue's victims paused"};
+  return {
+      kCheck, Status::kWarn,
+      text("a ResourceManager with this file kills a queue's victims, or preempts none: ", site.path,
+           " lacks ", lacks, "; `bobbin settings resourcemanager", fair ? " --fair" : "", "` prints them")};
+}
+
+}  // namespace
+
+Findings check_preemption(const YarnSite& site) {
+  return {check_nodemanager(site), check_resourcemanager(site)};
+}
+
+}  // namespace bobbin::admin

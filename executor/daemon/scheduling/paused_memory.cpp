@@ -1,0 +1,190 @@
+#include "executor/daemon/scheduling/paused_memory.h"
+
+#include <unistd.h>
+
+#include <cmath>
+
+#include "cgroups/usage.h"
+#include "common/clock.h"
+#include "executor/api/units.h"
+#include "executor/daemon/state/timeline.h"
+
+namespace bobbin::daemon {
+namespace {
+
+using scheduler::Relief;
+using scheduler::Swapping;
+using std::chrono::milliseconds;
+
+constexpr int kMaxInterruptions = 3;
+constexpr int64_t kEndingMs = 2000;  // for a killed job's memory to be freed
+constexpr uint64_t kLeastSwapBytes = 1 << 20;
+
+// Soon enough for jobs that fill 10 GiB a second.
+milliseconds until_next_look(int64_t spare) {
+  return milliseconds(std::clamp<int64_t>(spare / (10 << 20), 10, 200));
+}
+
+std::string count_kernel_kills() {
+  return std::string(keyed_line(read_path("/proc/vmstat", 1 << 20).value_or(""), "oom_kill").value_or(""));
+}
+
+int64_t request_of(const Container& container) {
+  return static_cast<int64_t>(std::min<uint64_t>(container.spec.limits.memory_bytes.value_or(0), 1ULL << 46));
+}
+
+}  // namespace
+
+// The work is done from the loop, so that a pause or a resume is answered first.
+PausedMemory::PausedMemory(Parts parts, Control& control) : parts_(parts), control_(control) {
+  parts_.registry.listen([this](const ContainerPtr& container) {
+    if (container->state() == State::kPaused)
+      return parts_.loop.post([this, container] { watch(container); });
+    if (paused_.erase(container) == 0 || container->state() != State::kResuming) return;
+    parts_.loop.post([this, container] {
+      end_if_damaged(container);
+      swap_in(container);
+    });
+  });
+}
+
+void PausedMemory::watch(const ContainerPtr& container) {
+  if (container->state() != State::kPaused) return;
+  if (auto& before = container->progress.pause.oom_kills_before; !before) {
+    before = usage_of(*container).oom_kills;
+    parts_.registry.record(container, std::nullopt);
+  }
+  if (!paused_[container].swap_left && container->progress.pause.swaps_out) swap_out(container);
+  if (!next_look_.pending()) next_look_ = Timer(parts_.loop, milliseconds(10), [this] { look(); });
+}
+
+void PausedMemory::look() {
+  std::erase_if(ending_, [](const ContainerPtr& each) {
+    return each->is_complete() || now_ms() > each->progress.kill_ordered_ms + kEndingMs;
+  });
+  if (const std::string kills = count_kernel_kills(); std::exchange(kernel_kills_, kills) != kills) {
+    for (const auto& [container, pause] : std::map(paused_)) end_if_damaged(container);
+  }
+  if (paused_.empty()) return ending_.clear();
+  const cgroups::Swap swap = cgroups::read_swap();
+  const scheduler::NodeMemory node = ending_.empty() ? read_node(swap) : scheduler::NodeMemory{};
+  if (node.spare < node.promised) relieve(node, swap);
+  next_look_ = Timer(parts_.loop, until_next_look(node.spare), [this] { look(); });
+}
+
+// A capacity below the machine's memory is a promise to whatever else runs on it.
+scheduler::NodeMemory PausedMemory::read_node(const cgroups::Swap& swap) {
+  const int64_t capacity = parts_.settings.policy.capacity.memory;
+  const bool is_capped = capacity < sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
+  const bool can_swap = parts_.settings.reclaim && swap.free_bytes() >= kLeastSwapBytes &&
+                        std::ranges::any_of(paused_, [](const auto& each) { return !each.second.swap_left; });
+  if ((is_capped || can_swap) && now_ms() >= survey_.good_until_ms) survey_ = survey();
+  const int64_t promised = can_swap ? survey_.promised : 0;
+  const int64_t spare = cgroups::read_spare_memory(promised);
+  return {is_capped ? std::min(spare, capacity - survey_.used) : spare, promised};
+}
+
+// It takes at most a twentieth of the daemon's time.
+PausedMemory::Survey PausedMemory::survey() const {
+  const int64_t start_ms = now_ms();
+  Survey found;
+  for (const auto& [id, container] : parts_.registry.all()) {
+    if (container->has_no_process()) continue;
+    const int64_t used = resident(*container);
+    if (!container->spec.nodemanager) found.used += used;
+    if (!container->progress.paused_by) found.promised += std::max<int64_t>(0, request_of(*container) - used);
+  }
+  found.good_until_ms = start_ms + 20 * (now_ms() - start_ms);
+  return found;
+}
+
+void PausedMemory::relieve(scheduler::NodeMemory node, const cgroups::Swap& swap) {
+  std::vector<ContainerPtr> containers;
+  std::vector<scheduler::PausedJob> jobs;
+  for (const auto& [container, pause] : paused_) {
+    containers.push_back(container);
+    jobs.push_back(describe(container, swap));
+  }
+  const std::vector<Relief> reliefs = scheduler::relieve(node, jobs);
+  for (size_t index = 0; index < jobs.size(); ++index) {
+    if (reliefs[index] == Relief::kSwapOut) swap_out(containers[index]);
+    if (reliefs[index] == Relief::kEnd) {
+      end(containers[index],
+          text("the node ran short of memory, and it still occupied ", format_size(jobs[index].kept),
+               " while paused; `bobbin doctor` says what a pause can free here"));
+    }
+  }
+}
+
+// zram's pool is charged to no one, so each job is taken to have its share. Swap that is added, or freed, is
+// worth another try.
+scheduler::PausedJob PausedMemory::describe(const ContainerPtr& container, const cgroups::Swap& swap) const {
+  const auto swapped = static_cast<int64_t>(usage_of(*container).swap_bytes);
+  const double in_pool = static_cast<double>(swap.zram_pool_bytes) / static_cast<double>(swap.used_bytes + 1);
+  const int64_t kept = resident(*container) + std::llround(static_cast<double>(swapped) * in_pool);
+  const auto left = paused_.at(container).swap_left;
+  const bool possible = parts_.settings.reclaim &&
+                        swap.free_bytes() >= (left ? *left + kept : 0) + kLeastSwapBytes &&
+                        parts_.runtime.cgroups_of(*container).map(cgroups::can_reclaim).value_or(false);
+  return {container->progress.attempt, container->progress.paused_by == api::PausedBy::kOperator, kept,
+          swapped,
+          swapping_.contains(container) ? Swapping::kUnderWay
+          : possible                    ? Swapping::kPossible
+                                        : Swapping::kExhausted};
+}
+
+// One request at a time for a container. One that an earlier pause left running is followed by another.
+void PausedMemory::swap_out(const ContainerPtr& container) {
+  if (!std::exchange(container->progress.pause.swaps_out, true)) {
+    note(*container, "its memory is wanted, and goes to swap");
+    parts_.registry.record(container, std::nullopt);
+  }
+  if (!swapping_.insert(container).second) return;
+  parts_.helper.perform(
+      op::Reclaim{container->id}, [this, container, changes = container->changes](const Result<>& done) {
+        swapping_.erase(container);
+        survey_.good_until_ms = 0;
+        // One that did not finish may have left the job free to swap. Another puts that right, paused or not.
+        if (!done && !paused_.contains(container) && !container->has_no_process())
+          parts_.helper.perform(op::Reclaim{container->id}, [](const Result<>& /*restored*/) {});
+        if (!paused_.contains(container)) return;
+        if (changes != container->changes) return watch(container);
+        if (!done && ++paused_[container].interruptions <= kMaxInterruptions) return swap_out(container);
+        if (!done) log_about(container->id, "reclaim its memory: " + done.error().message);
+        paused_[container].swap_left = cgroups::read_swap().free_bytes();
+      });
+}
+
+// Where that would leave the node short, the job reads back only the pages that it touches.
+void PausedMemory::swap_in(const ContainerPtr& container) {
+  const auto swapped = static_cast<int64_t>(usage_of(*container).swap_bytes);
+  if (swapped == 0 || container->state() == State::kKilling || cgroups::read_spare_memory(swapped) < swapped)
+    return;
+  parts_.helper.perform(op::SwapIn{container->id}, [container](const Result<>& done) {
+    if (!done && !container->has_no_process())
+      log_about(container->id, "read its memory back: " + done.error().message);
+  });
+}
+
+// The kernel, where it is quicker than the daemon, kills single processes. A job must not go on without one.
+void PausedMemory::end_if_damaged(const ContainerPtr& container) {
+  if (container->progress.pause.was_damaged(usage_of(*container))) end(container, kKilledWhilePaused);
+}
+
+// It gets no TERM: thawing it would bring back the very memory that is needed.
+void PausedMemory::end(const ContainerPtr& container, std::string_view why) {
+  control_.kill(container, {milliseconds(0), text("preempted: ", why), kStatusPreempted});
+  ending_.push_back(container);
+  survey_.good_until_ms = 0;
+}
+
+Usage PausedMemory::usage_of(const Container& container) const {
+  return parts_.runtime.cgroups_of(container).map(cgroups::read_usage).value_or(Usage{});
+}
+
+int64_t PausedMemory::resident(const Container& container) const {
+  return static_cast<int64_t>(
+      parts_.runtime.cgroups_of(container).map(cgroups::read_memory_without_cache).value_or(0));
+}
+
+}  // namespace bobbin::daemon

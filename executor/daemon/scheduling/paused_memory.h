@@ -1,0 +1,54 @@
+// While any job is paused, watches the node's memory and carries out the decisions of scheduler/relief.h.
+// It brings a resumed job's memory back.
+#pragma once
+
+#include <map>
+#include <set>
+
+#include "cgroups/swap.h"
+#include "executor/daemon/life/control.h"
+#include "executor/scheduler/relief.h"
+
+namespace bobbin::daemon {
+
+class PausedMemory {
+ public:
+  PausedMemory(Parts parts, Control& control);
+  // Takes up a container that is paused, or whose pause has changed.
+  void watch(const ContainerPtr& container);
+
+ private:
+  struct Pause {
+    std::optional<uint64_t> swap_left;  // after it was swapped out as far as it would go
+    int interruptions = 0;              // by the helper's death
+  };
+  // A walk over all containers, which is not repeated at every look.
+  struct Survey {
+    int64_t promised = 0;
+    int64_t used = 0;  // by the containers that the capacity is for
+    int64_t good_until_ms = 0;
+  };
+
+  void look();
+  void relieve(scheduler::NodeMemory node, const cgroups::Swap& swap);
+  scheduler::NodeMemory read_node(const cgroups::Swap& swap);
+  Survey survey() const;
+  scheduler::PausedJob describe(const ContainerPtr& container, const cgroups::Swap& swap) const;
+  void swap_out(const ContainerPtr& container);
+  void swap_in(const ContainerPtr& container);
+  void end_if_damaged(const ContainerPtr& container);
+  void end(const ContainerPtr& container, std::string_view why);
+  Usage usage_of(const Container& container) const;
+  int64_t resident(const Container& container) const;
+
+  Parts parts_;
+  Control& control_;
+  std::map<ContainerPtr, Pause> paused_;
+  std::set<ContainerPtr> swapping_;
+  std::vector<ContainerPtr> ending_;
+  Survey survey_;
+  std::string kernel_kills_;  // on the whole node
+  Timer next_look_;
+};
+
+}  // namespace bobbin::daemon

@@ -1,0 +1,24 @@
+// A NodeManager's word on what its container is allocated. That cannot be refused, so it is stored at once,
+// and the kernel is told as soon as the job is there.
+#pragma once
+
+#include <set>
+
+#include "executor/daemon/parts.h"
+
+namespace bobbin::daemon {
+
+class YarnAllocations {
+ public:
+  explicit YarnAllocations(Parts parts);
+
+  // The limits are only shown: the NodeManager enforces them.
+  Result<> set(const ContainerPtr& container, ExecutionType type, const api::Limits& limits);
+  void tell_kernel(const ContainerPtr& container);
+
+ private:
+  Parts parts_;
+  std::set<ContainerPtr> telling_;
+};
+
+}  // namespace bobbin::daemon
