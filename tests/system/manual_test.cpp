@@ -57,13 +57,18 @@ TEST(manual, has_no_example_that_these_tests_do_not_know_of) {
   const std::map<std::string, size_t> known = {
       {"api.md", 1},       {"commands.md", 1},   {"diagnostics.md", 1}, {"docker.md", 1},
       {"doctor.md", 1},    {"install.md", 3},    {"monitoring.md", 1},  {"moves.md", 3},
-      {"resources.md", 1}, {"scheduling.md", 2}, {"selinux.md", 1},     {"services.md", 3},
+      {"preemption.md", 1}, {"resources.md", 1}, {"scheduling.md", 2}, {"selinux.md", 1},     {"services.md", 3},
       {"testing.md", 3},   {"yarn.md", 1}};
   for (const std::string& page : list_directory(kManual + std::string("docs"))) {
     const Note note(page);
     if (page.ends_with(".md"))
       EXPECT_EQ(blocks_of("docs/" + page).size(), known.contains(page) ? known.at(page) : 0);
   }
+}
+
+TEST(manual, preemption) {
+  for (const char* part : {"BobbinContainersLauncher", "BobbinPreemptionPolicy", "a pause frees"})
+    EXPECT_CONTAINS(play("docs/preemption.md", 0), part);
 }
 
 HOST_TEST(manual, readme) {

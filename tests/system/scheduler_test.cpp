@@ -345,7 +345,8 @@ TEST(scheduler, a_paused_job_that_loses_a_process_to_the_kernel_ends_whole_as_pr
     const std::string cgroup = cgroup_of(id, "memory");
     write_file(cgroup + (is_hybrid() ? "/memory.limit_in_bytes" : "/memory.max"),
                is_hybrid() ? "80M" : "32M");
-    if (is_hybrid()) run({{"sh", "-c", "echo $$ >" + cgroup + "/cgroup.procs; exec " + kProbe + " hog 32"}});
+    if (is_hybrid())
+      run({{"sh", "-c", "echo $$ >" + cgroup + "/cgroup.procs; exec " + kLoad + " random 32 /dev/null"}});
     EVENTUALLY_EQ(state_of(id), "COMPLETE");
     EXPECT_EQ(status_of(id)["exit_status"].number(), -102);
     expect_ok(cli({"rm", "-f", "g"}));

@@ -31,7 +31,7 @@ Result<> explain_method(Node& node, const Call& call, const api::IdParameters& a
 api::Load load_of(const Node& node, const Container& container) {
   const api::Spec& spec = container.spec;
   api::Load load{container.id.str(), spec.user, container.state(), spec.execution_type, spec.limits};
-  load.application = container.yarn_application();
+  load.application = yarn_application_id(container).value_or("");
   load.created_ms = container.progress.created_ms;
   const auto placement = node.parts.runtime.cgroups_of(container);
   if (!placement || !container.has_started()) return load;

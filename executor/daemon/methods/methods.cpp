@@ -79,14 +79,18 @@ Result<ContainerPtr> find_visible(const Node& node, const Call& call, const std:
   return fail(Cause::kNoSuchContainer, "no such container: ", id, "; `bobbin ps` lists them");
 }
 
+std::optional<std::string> yarn_application_id(const Container& container) {
+  const std::string numbers = container.yarn_application();
+  return numbers.empty() ? std::nullopt : std::optional("application_" + numbers);
+}
+
 api::Container describe(const Node& node, const Container& container, bool with_usage) {
   api::Container shown;
   shown.id = container.id.str();
   describe_spec(container.spec, shown);
   describe_progress(container.progress, shown);
   shown.command = container.command();
-  const std::string yarn_application = container.yarn_application();
-  shown.application = yarn_application.empty() ? container.application() : yarn_application;
+  shown.application = yarn_application_id(container).value_or(container.application());
   shown.waiting_for = container.unsettled ? container.unsettled : container.waiting_for;
   const auto placement = node.parts.runtime.cgroups_of(container);
   if (placement) shown.cgroup = placement->front().absolute();

@@ -43,6 +43,8 @@ Done answer_with_nothing(const Call& call, std::string action);
 // Another user's container gets the same answer as one that does not exist.
 Result<ContainerPtr> find_visible(const Node& node, const Call& call, const std::string& id);
 
+// As YARN spells it.
+std::optional<std::string> yarn_application_id(const Container& container);
 api::Container describe(const Node& node, const Container& container, bool with_usage);
 void reply_with(const Node& node, const Call& call, const Container& container, bool with_usage = false);
 // For a call that wants more than one reply.

@@ -21,6 +21,7 @@ import org.apache.hadoop.yarn.api.records.Container;
 import org.apache.hadoop.yarn.api.records.ContainerId;
 import org.apache.hadoop.yarn.api.records.ContainerLaunchContext;
 import org.apache.hadoop.yarn.api.records.ContainerStatus;
+import org.apache.hadoop.yarn.api.records.PreemptionMessage;
 import org.apache.hadoop.yarn.client.ClientRMProxy;
 import org.apache.hadoop.yarn.client.api.AMRMClient;
 import org.apache.hadoop.yarn.client.api.AMRMClient.ContainerRequest;
@@ -108,7 +109,10 @@ final class App {
 
   private void heartbeat() throws Exception {
     AllocateResponse response = scheduler.allocate(0);
-    toldOfPreemption |= response.getPreemptionMessage() != null
+    PreemptionMessage warning = response.getPreemptionMessage();
+    // The FairScheduler always sends one, with an empty list.
+    toldOfPreemption |= warning != null && (warning.getContract() != null
+        || !warning.getStrictContract().getContainers().isEmpty())
         || !response.getUpdatedContainers().isEmpty() || !response.getUpdateErrors().isEmpty();
     allocated.addAll(relocator.onAllocated(response.getAllocatedContainers()));
     relocator.onCompleted(response.getCompletedContainersStatuses())

@@ -81,11 +81,12 @@ final class Queues {
     return Arrays.asList(real, nodes, leaves, scheduler.getRootQueueMetrics().getAllocatedMB());
   }
 
+  /** This scheduler takes no container that would leave an application below its share. */
   private static void describeFair(Settings settings) throws Exception {
     settings.paste("bobbin", "settings", "resourcemanager", "--fair");
     settings.set("yarn.scheduler.fair.allocation.file", Lab.write(Lab.CONF.resolve("fair.xml"),
-        "<allocations><queue name='low'/><queue name='other'/>"
-            + "<queue name='high'><weight>9</weight></queue>"
+        "<allocations><queue name='high'/><queue name='low'><weight>0</weight></queue>"
+            + "<queue name='other'><weight>0</weight></queue>"
             + "<queueMaxAMShareDefault>-1</queueMaxAMShareDefault>"
             + "<defaultFairSharePreemptionTimeout>1</defaultFairSharePreemptionTimeout>"
             + "<defaultFairSharePreemptionThreshold>1</defaultFairSharePreemptionThreshold>"
