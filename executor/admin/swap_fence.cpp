@@ -7,6 +7,7 @@
 #include "common/directory.h"
 #include "common/paths.h"
 #include "executor/admin/doctor/doctor.h"
+
 #include "executor/admin/doctor/fixes.h"
 
 namespace bobbin::admin {
@@ -91,13 +92,22 @@ Result<> set(const std::string& file, const std::string& value) {
                                                                       : context(std::move(written), file);
 }
 
+// At 0 a v2 kernel that runs short kills a paused job in place of swapping it. But nothing else protects
+// programs in the root cgroup. Kernel threads, which are there too, have no command line.
+const char* swappiness_for(const cgroups::Layout& layout) {
+  const cgroups::Hierarchy& unified = layout.front();
+  const auto is_program = [](const std::string& pid) {
+    return pid != "1" && !read_or_nothing(text("/proc/", pid, "/cmdline")).empty();
+  };
+  return !unified.has("memory") ||
+                 std::ranges::any_of(split(value_in(unified.mount + "/cgroup.procs"), '\n'), is_program)
+             ? "0"
+             : "1";
+}
+
 }  // namespace
 
 bool systemd_runs() { return access("/run/systemd/system", F_OK) == 0; }
-
-bool overrules_swappiness(const cgroups::Layout& layout) {
-  return !layout.front().has("memory") || kernel_version() >= std::pair{6, 11};
-}
 
 Result<Places> unfenced_cgroups(const cgroups::Layout& layout, const std::string& parent, uid_t service) {
   const auto memory = std::ranges::find_if(layout, [](const auto& each) { return each.has("memory"); });
@@ -112,15 +122,17 @@ Result<size_t> raise_fence(const std::string& parent, uid_t service) {
   const cgroups::Layout layout = TRY(cgroups::discover());
   const Fd fence = TRY(open_path(paths::swap_fence(), O_RDWR | O_CREAT | O_APPEND, 0600));
   const auto noted = split(TRY(read_all(fence, kMaxFenceBytes)), '\n');
-  std::vector<std::string> files;
-  for (const Place& each : TRY(unfenced_cgroups(layout, parent, service))) files.push_back(rule_file(each));
-  if (overrules_swappiness(layout) && value_in(kSwappiness) != "0") files.emplace_back(kSwappiness);
-  for (const std::string& file : files) {
+  std::vector<std::pair<std::string, std::string>> settings;
+  for (const Place& each : TRY(unfenced_cgroups(layout, parent, service)))
+    settings.emplace_back(rule_file(each), "0");
+  if (const char* wanted = swappiness_for(layout); value_in(kSwappiness) != wanted)
+    settings.emplace_back(kSwappiness, wanted);
+  for (const auto& [file, value] : settings) {
     const std::string line = text(value_in(file), " ", file);
     if (!line.starts_with(' ') && !contains(noted, line)) TRY(write_all(fence.get(), line + "\n"));
-    TRY(set(file, "0"));
+    TRY(set(file, value));
   }
-  return files.size();
+  return settings.size();
 }
 
 // Whatever has been given another value since keeps it.
@@ -129,7 +141,8 @@ Result<bool> lower_fence() {
   if (failed_with(noted, ENOENT)) return false;
   for (const std::string& line : split(TRY(std::move(noted)), '\n')) {
     const std::string file = line.substr(line.find(' ') + 1);
-    if (value_in(file) == "0") TRY(set(file, line.substr(0, line.find(' '))));
+    if (value_in(file) == "0" || (file == kSwappiness && value_in(file) == "1"))
+      TRY(set(file, line.substr(0, line.find(' '))));
   }
   return check(unlink(paths::swap_fence().c_str()), "remove ", paths::swap_fence()).map([] { return true; });
 }

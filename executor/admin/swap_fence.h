@@ -9,9 +9,6 @@ namespace bobbin::admin {
 constexpr const char* kSystemctl = "/bin/systemctl";
 bool systemd_runs();
 
-// Whether a paused job can be swapped out although vm.swappiness is 0.
-bool overrules_swappiness(const cgroups::Layout& layout);
-
 // Those that may swap, and should not.
 Result<std::vector<cgroups::Place>> unfenced_cgroups(const cgroups::Layout& layout, const std::string& parent,
                                                      uid_t service);

@@ -24,7 +24,7 @@ bool lacks_reclaim(const Node& node) {
 }
 
 bool never_swaps(const Node& node) {
-  return !overrules_swappiness(node.layout) && trim(read_or_nothing("/proc/sys/vm/swappiness")) == "0";
+  return node.layout.front().has("memory") && trim(read_or_nothing("/proc/sys/vm/swappiness")) == "0";
 }
 
 Finding check_swap() {
@@ -136,10 +136,11 @@ Findings check_pause(const Node& node) {
   }
   Findings findings = {check_swap()};
   if (auto unfenced = check_swap_fence(node)) findings.push_back(std::move(*unfenced));
-  if (never_swaps(node)) {
-    findings.push_back({"pause", Status::kWarn,
-                        "with vm.swappiness=0 this kernel does not swap a paused job out",
-                        "sysctl vm.swappiness=1"});
+  if (!cgroups::read_swap_areas().empty() && never_swaps(node)) {
+    findings.push_back(
+        {"pause", Status::kWarn,
+         "with vm.swappiness=0 a kernel that runs short may kill a paused job in place of swapping it",
+         "sysctl vm.swappiness=1"});
   }
   return findings;
 }

@@ -62,7 +62,8 @@ final class App {
   void expectToldNothing() throws Exception {
     heartbeat();
     Expect.that("the master was told nothing", !toldOfPreemption && allocated.isEmpty()
-        && ended.keySet().stream().allMatch(each -> jobs.stream().map(Job::id).anyMatch(each::equals)));
+        && ended.keySet().stream()
+            .allMatch(each -> jobs.stream().map(Job::id).anyMatch(each::equals)));
   }
 
   NMClient node() {

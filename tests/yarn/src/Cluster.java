@@ -90,7 +90,8 @@ final class Cluster {
       app.kill();
     }
     apps.clear();
-    for (ApplicationReport left : client.getApplications(EnumSet.of(YarnApplicationState.RUNNING))) {
+    for (ApplicationReport left
+        : client.getApplications(EnumSet.of(YarnApplicationState.RUNNING))) {
       client.killApplication(left.getApplicationId());
     }
   }

@@ -58,7 +58,8 @@ final class Comparison {
     long asked = System.currentTimeMillis();
     Expect.eventually("they have started", () -> high.getAllocatedContainers() == 3
         && ((CapacityScheduler) cluster.scheduler()).getAppsInQueue("high").stream()
-            .flatMap(each -> cluster.scheduler().getSchedulerAppInfo(each).getLiveContainers().stream())
+            .flatMap(each -> cluster.scheduler().getSchedulerAppInfo(each).getLiveContainers()
+                .stream())
             .allMatch(Comparison::isStarted));
     return System.currentTimeMillis() - asked;
   }

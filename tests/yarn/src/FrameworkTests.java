@@ -52,7 +52,8 @@ final class FrameworkTests {
     cluster.nodeManager().restart(HALF);
     try (SecondNode second = new SecondNode("/bin/false", HALF)) {
       Step onBoth = () -> Expect.that("a task is paused on " + second.host(),
-          demoted(cluster).stream().anyMatch(each -> each.getNodeId().getHost().equals(second.host())));
+          demoted(cluster).stream()
+              .anyMatch(each -> each.getNodeId().getHost().equals(second.host())));
       preemptTwice(cluster, Submission.ofSpark(cluster, "alice", SUM), onBoth);
       preemptTwice(cluster, Submission.ofMapReduce(), onBoth);
     } finally {
@@ -80,9 +81,10 @@ final class FrameworkTests {
   private static void preemptTwice(Cluster cluster, Submission submitted, Step whilePaused)
       throws Exception {
     try (Submission job = submitted) {
+      App high = cluster.submit("bob", "high");
       for (String stage : Arrays.asList("map", "reduce")) {
         job.awaitTasks(stage, 2);
-        List<Job> urgent = preempt(cluster);
+        List<Job> urgent = preempt(cluster, high);
         whilePaused.run();
         for (Job each : urgent) {
           finish(each);
@@ -101,7 +103,7 @@ final class FrameworkTests {
   private static void outlast(Cluster cluster, Submission submitted, String key) throws Exception {
     try (Submission job = submitted) {
       job.awaitTasks("map", 2);
-      List<Job> urgent = preempt(cluster);
+      List<Job> urgent = preempt(cluster, cluster.submit("bob", "high"));
       List<RMContainer> victims = demoted(cluster);
       for (RMContainer victim : victims) {
         Expect.eventually("a victim ends", 400, () -> victim.getFinishTime() > 0);
@@ -117,8 +119,7 @@ final class FrameworkTests {
     }
   }
 
-  private static List<Job> preempt(Cluster cluster) throws Exception {
-    App high = cluster.submit("bob", "high");
+  private static List<Job> preempt(Cluster cluster, App high) throws Exception {
     List<Job> urgent = new ArrayList<>();
     while (urgent.size() < 2) {
       urgent.add(high.start(new JobSpec("await end").megabytes(Submission.TASK_MB)).awaitStart());

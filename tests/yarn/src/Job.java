@@ -119,7 +119,8 @@ final class Job {
 
   /** As the ResourceManager, Bobbin and the kernel each have it. */
   void expectType(Cluster cluster, ExecutionType type) throws Exception {
-    String score = type == ExecutionType.GUARANTEED ? Lab.read(Paths.get("/proc/self/oom_score_adj"))
+    String score = type == ExecutionType.GUARANTEED
+        ? Lab.read(Paths.get("/proc/self/oom_score_adj"))
         : "1000\n";
     whileAlive("is " + type, () -> {
       RMContainer known = cluster.scheduler().getRMContainer(id());

@@ -106,10 +106,12 @@ final class NodeScheduler implements EventHandler<ContainerSchedulerEvent> {
 
   /** A container ignores a pause until it runs, and does not pass on an update while recovering. */
   private void catchUp() {
-    makingWay.values().removeIf(each -> pauses && each.getContainerState() == ContainerState.RUNNING);
+    makingWay.values()
+        .removeIf(each -> pauses && each.getContainerState() == ContainerState.RUNNING);
     for (Container each : new ArrayList<>(queuedOpportunistic.values())) {
       if (!isOpportunistic(each)) {
-        queuedGuaranteed.put(each.getContainerId(), queuedOpportunistic.remove(each.getContainerId()));
+        queuedGuaranteed.put(each.getContainerId(),
+            queuedOpportunistic.remove(each.getContainerId()));
       }
     }
   }

@@ -131,7 +131,8 @@ final class Victims {
   /** Wraps {@code recoverContainersOnNode}. Victims come in as guaranteed, and are demoted anew. */
   void recover(List<NMContainerStatus> reports, Runnable recover) {
     List<ContainerId> demoted = new ArrayList<>();
-    for (NMContainerStatus report : reports == null ? new ArrayList<NMContainerStatus>() : reports) {
+    for (NMContainerStatus report
+        : reports == null ? new ArrayList<NMContainerStatus>() : reports) {
       Set<String> tags = new HashSet<>(report.getAllocationTags());
       if (tags.remove(Signs.DEMOTED)) {
         report.setAllocationTags(tags);
