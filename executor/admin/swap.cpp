@@ -20,6 +20,8 @@
 #include "executor/admin/swap_fence.h"
 #include "executor/api/units.h"
 #include "executor/cli/output.h"
+#include "executor/client/client.h"
+
 #include "executor/systemd/units.h"
 
 namespace bobbin::admin {
@@ -30,6 +32,7 @@ using Changes = std::vector<std::string>;
 constexpr std::string_view kLabel = "bobbin";
 constexpr off_t kLabelOffset = 1052;  // in the header that mkswap writes
 constexpr uint64_t kMebibyte = 1 << 20;
+constexpr int64_t kNegligibleBytes = 1 << 20;
 
 std::string unit_name() {
   return text(*systemd::kUnit != '\0' ? systemd::kUnit : "bobbin-other", "-swap.service");
@@ -92,17 +95,52 @@ Result<> make_file(const std::string& path, uint64_t bytes) {
   return made;
 }
 
+// As the daemon counts it, with what running jobs have asked for and not yet used.
+Result<int64_t> spare_memory() {
+  client::Client daemon;
+  int64_t spare = cgroups::read_spare_memory(INT64_MAX);
+  int64_t within_capacity =
+      TRY(daemon.call<api::DaemonReply>("GetDaemon", api::Nothing{})).capacity.memory_bytes;
+  for (const auto& each : TRY(daemon.call<api::ListReply>("List", api::ListParameters{true})).containers) {
+    if (each.state == State::kComplete || !each.usage) continue;
+    const auto used = static_cast<int64_t>(each.usage->memory_bytes);
+    const int64_t promised =
+        each.paused_by
+            ? 0
+            : std::max<int64_t>(static_cast<int64_t>(each.limits.memory_bytes.value_or(0)) - used, 0);
+    spare -= promised;
+    if (!each.nodemanager) within_capacity -= used + promised;
+  }
+  return std::min(spare, within_capacity);
+}
+
 // The kernel reads all of it back into memory, and kills whatever it must to make room.
 Result<> turn_off(const std::string& path) {
   const auto area = area_at(path);
   if (!area) return {};
   const auto used = static_cast<int64_t>(area->used_bytes);
-  if (const int64_t spare = cgroups::read_spare_memory(used); used > 0 && spare < used) {
+  if (const int64_t spare = used > kNegligibleBytes ? TRY(spare_memory()) : used; spare < used) {
     return fail(Cause::kState, "paused jobs have ", format_size(used), " in ", path,
                 ", and the node has only ", format_size(std::max<int64_t>(spare, 0)),
                 " of memory to spare: wait until they have finished");
   }
   return check(swapoff(path.c_str()), "stop swapping to ", path);
+}
+
+Result<> remove_file(const std::string& path, Changes& changes) {
+  TRY(turn_off(path));
+  TRY(check(unlink(path.c_str()), "remove ", path));
+  changes.push_back("removed the swap file " + path);
+  return {};
+}
+
+// Those that are on under an earlier value of swap.file.
+Result<> remove_former_files(const std::string& path, Changes& changes) {
+  for (const cgroups::SwapArea& area : cgroups::read_swap_areas()) {
+    if (area.path != path && size_of_own_file(area.path).value_or(0) > 0)
+      TRY(remove_file(area.path, changes));
+  }
+  return {};
 }
 
 // The disk keeps at least half of what is free, unless a size is given.
@@ -138,7 +176,11 @@ Result<> come_back_at_boot(Changes& changes) {
   if (read_path(unit_file(), 4096).value_or("") == unit) return {};
   TRY(replace_file(unit_file(), unit));
   TRY(check(chmod(unit_file().c_str(), 0644), "chmod ", unit_file()));
-  TRY(run_command({kSystemctl, "enable", unit_name()}));
+  if (auto enabled = run_command({kSystemctl, "enable", unit_name()}); !enabled) {
+    unlink(unit_file().c_str());
+    return fail("the swap is on, but will not come back at boot: ", enabled.error().message);
+  }
+
   changes.push_back(text("enabled ", unit_name(), ", which turns the swap on at each boot"));
   return {};
 }
@@ -149,15 +191,21 @@ Result<> come_back_at_boot(Changes& changes) {
 // would take it from them too.
 Result<> add_swap(const Config& config, const Service& service, uint64_t bytes, Changes& changes) {
   const std::string path = TRY(swap_path(config));
+  TRY(remove_former_files(path, changes));
   TRY(provide_file(path, bytes, changes));
   if (cgroups::read_swap_areas().size() > (area_at(path) ? 1 : 0) && !cgroups::swap_is_for_paused_jobs()) {
     cli::remark("warning: the node has other swap, so whatever may swap today can use the new file too");
-  } else if (const size_t count = TRY(raise_fence(TRY(config.cgroup_parent()), service.uid)); count > 0) {
+  } else if (const size_t count = TRY(raise_fence(config, service.uid)); count > 0) {
     changes.emplace_back("kept all but paused jobs from swapping");
   }
   if (!area_at(path)) {
-    TRY(check(swapon(path.c_str(), 0), "swap to ", path,
-              " (swap.file can name a place on another file system)"));
+    if (auto on = check(swapon(path.c_str(), 0), "swap to ", path,
+                        " (swap.file can name a place on another file system)");
+        !on) {
+      unlink(path.c_str());
+      TRY(lower_fence());
+      return on;
+    }
     changes.push_back("turned on " + path);
   }
   return come_back_at_boot(changes);
@@ -165,18 +213,14 @@ Result<> add_swap(const Config& config, const Service& service, uint64_t bytes, 
 
 Result<> remove_swap(const Config& config, Changes& changes) {
   const std::string path = TRY(swap_path(config));
-  if (TRY(size_of_own_file(path)) > 0) {
-    TRY(turn_off(path));
-    TRY(check(unlink(path.c_str()), "remove ", path));
-    changes.push_back("removed the swap file " + path);
-  }
-  if (access(unit_file().c_str(), F_OK) == 0) {
-    TRY(run_command({kSystemctl, "disable", unit_name()}));
-    TRY(check(unlink(unit_file().c_str()), "remove ", unit_file()));
-    changes.push_back("removed " + unit_name());
-  }
+  if (TRY(size_of_own_file(path)) > 0) TRY(remove_file(path, changes));
+  TRY(remove_former_files(path, changes));
   if (TRY(lower_fence())) changes.emplace_back("let other processes swap again");
-  return {};
+  if (access(unit_file().c_str(), F_OK) < 0) return {};
+  const auto disabled = run_command({kSystemctl, "disable", unit_name()});
+  TRY(check(unlink(unit_file().c_str()), "remove ", unit_file()));
+  changes.push_back("removed " + unit_name());
+  return disabled.map([](auto&&...) {});
 }
 
 }  // namespace bobbin::admin

@@ -47,23 +47,26 @@ uid_t owner_of(const std::string& path) {
 // cgroup, and those that are made there later.
 class Survey {
  public:
-  Survey(const std::string& parent, uid_t service)
-      : containers_(cgroups::containers_path(parent)), service_(service) {}
+  Survey(const std::string& parent, std::string yarn, uid_t service)
+      : containers_(cgroups::containers_path(parent)), yarn_(std::move(yarn)), service_(service) {}
 
-  void add_beneath(const Place& above, int depth, Places& unfenced) const {
+  void add_beneath(const Place& above, int depth, FenceFaults& faults) const {
     const bool v2 = above.hierarchy->version == cgroups::Version::kV2;
     for (const Place& each : depth < kMaxDepth ? children_of(above) : Places()) {
       const bool spared = v2 && is_above_containers(each, depth);
-      if (const std::string rule = value_in(rule_file(each)); !spared && !rule.empty() && rule != "0")
-        unfenced.push_back(each);
-      if (spared || !v2) add_beneath(each, depth + 1, unfenced);
+      const std::string rule = value_in(rule_file(each));
+      if (!spared && !rule.empty() && rule != "0") faults.open.push_back(each);
+      if (spared && rule == "0") faults.closed.push_back(each);
+      if (spared || !v2) add_beneath(each, depth + 1, faults);
     }
   }
 
  private:
   // A NodeManager's hierarchy is known by its owner, and by having no process of its own.
   bool is_above_containers(const Place& place, int depth) const {
-    if (text(containers_, "/").starts_with(place.path + "/") || place.path == "docker") return true;
+    for (const std::string& above : {containers_, yarn_, std::string("docker")}) {
+      if (text(above, "/").starts_with(place.path + "/")) return true;
+    }
     const auto [parent, name] = split_path("/" + place.path);
     if (parent == "/" + containers_ || name.starts_with("container_") || name == "user.slice" ||
         depth >= kMaxDepth)
@@ -75,6 +78,7 @@ class Survey {
   }
 
   std::string containers_;
+  std::string yarn_;
   uid_t service_;
 };
 
@@ -109,22 +113,23 @@ const char* swappiness_for(const cgroups::Layout& layout) {
 
 bool systemd_runs() { return access("/run/systemd/system", F_OK) == 0; }
 
-Result<Places> unfenced_cgroups(const cgroups::Layout& layout, const std::string& parent, uid_t service) {
+Result<FenceFaults> survey_fence(const cgroups::Layout& layout, const Config& config, uid_t service) {
   const auto memory = std::ranges::find_if(layout, [](const auto& each) { return each.has("memory"); });
   if (memory == layout.end()) return fail("this host has no memory cgroup controller");
-  Places unfenced;
-  Survey(parent, service).add_beneath({&*memory, ""}, 0, unfenced);
-  return unfenced;
+  FenceFaults faults;
+  Survey(TRY(config.cgroup_parent()), TRY(config.yarn_hierarchy()).value_or(""), service)
+      .add_beneath({&*memory, ""}, 0, faults);
+  return faults;
 }
 
 // vm.swappiness covers what no rule does: the root cgroup, and those that are made later.
-Result<size_t> raise_fence(const std::string& parent, uid_t service) {
+Result<size_t> raise_fence(const Config& config, uid_t service) {
   const cgroups::Layout layout = TRY(cgroups::discover());
   const Fd fence = TRY(open_path(paths::swap_fence(), O_RDWR | O_CREAT | O_APPEND, 0600));
   const auto noted = split(TRY(read_all(fence, kMaxFenceBytes)), '\n');
   std::vector<std::pair<std::string, std::string>> settings;
-  for (const Place& each : TRY(unfenced_cgroups(layout, parent, service)))
-    settings.emplace_back(rule_file(each), "0");
+  const FenceFaults faults = TRY(survey_fence(layout, config, service));
+  for (const Place& each : faults.open) settings.emplace_back(rule_file(each), "0");
   if (const char* wanted = swappiness_for(layout); value_in(kSwappiness) != wanted)
     settings.emplace_back(kSwappiness, wanted);
   for (const auto& [file, value] : settings) {
@@ -132,7 +137,8 @@ Result<size_t> raise_fence(const std::string& parent, uid_t service) {
     if (!line.starts_with(' ') && !contains(noted, line)) TRY(write_all(fence.get(), line + "\n"));
     TRY(set(file, value));
   }
-  return settings.size();
+  for (const Place& each : faults.closed) TRY(set(rule_file(each), "max"));
+  return settings.size() + faults.closed.size();
 }
 
 // Whatever has been given another value since keeps it.

@@ -3,18 +3,21 @@
 #pragma once
 
 #include "cgroups/placement.h"
+#include "common/config.h"
 
 namespace bobbin::admin {
 
 constexpr const char* kSystemctl = "/bin/systemctl";
 bool systemd_runs();
 
-// Those that may swap, and should not.
-Result<std::vector<cgroups::Place>> unfenced_cgroups(const cgroups::Layout& layout, const std::string& parent,
-                                                     uid_t service);
+struct FenceFaults {
+  std::vector<cgroups::Place> open;    // may swap, and should not
+  std::vector<cgroups::Place> closed;  // keep the containers beneath them from swapping
+};
+Result<FenceFaults> survey_fence(const cgroups::Layout& layout, const Config& config, uid_t service);
 
 // Returns how many settings it changed.
-Result<size_t> raise_fence(const std::string& parent, uid_t service);
+Result<size_t> raise_fence(const Config& config, uid_t service);
 // Says whether there was one.
 Result<bool> lower_fence();
 

@@ -141,6 +141,21 @@ VM_TEST(reclaim, setup_adds_swap_that_only_paused_jobs_use_and_takes_it_back_whe
   EXPECT_EQ(read_file(outside) + read_file("/proc/sys/vm/swappiness"), "max\n" + swappiness);
 }
 
+VM_TEST(reclaim, setup_keeps_swap_that_the_capacity_needs_and_follows_a_change_of_its_file) {
+  configure_bobbin("capacity.memory=100M");
+  const Gate gate;
+  expect_ok(cli({"setup", "--swap", "100M"}));
+  start_holding("job", "random", 64, gate, opportunistic("", "80M"));
+  start_holding("g", "random", 64, gate, guaranteed("", "80M"));
+  expect_swapped_out("job", 64);
+  expect_refusal(cli({"setup", "--no-swap"}), {"paused jobs have"});
+  gate.open();
+  for (const char* id : {"g", "job"}) expect_intact(id);
+  configure_bobbin("swap.file=" + state_path("other"));
+  expect_ok(cli({"setup", "--no-swap"}));
+  EXPECT(!has_swap() && !exists(state_path("swap")));
+}
+
 VM_TEST(reclaim, setup_leaves_other_swap_and_other_files_alone) {
   const Swap swap = Swap::on_disk(16);
   const std::string swappiness = read_file("/proc/sys/vm/swappiness");

@@ -52,11 +52,13 @@ Finding check_swap() {
 
 std::optional<Finding> check_swap_fence(const Node& node) {
   if (!cgroups::swap_is_for_paused_jobs()) return std::nullopt;
-  const auto open = unfenced_cgroups(node.layout, node.settings.cgroup_parent, node.service.uid);
-  if (!open || open->empty()) return std::nullopt;
+  const auto faults = survey_fence(node.layout, node.config, node.service.uid);
+  if (!faults || (faults->open.empty() && faults->closed.empty())) return std::nullopt;
   return Finding{"pause", Status::kWarn,
-                 text("swap is meant for paused jobs alone, but ", open->size(),
-                      " other cgroups may use it, such as ", open->front().absolute()),
+                 faults->closed.empty()
+                     ? text("swap is meant for paused jobs alone, but ", faults->open.size(),
+                            " other cgroups may use it, such as ", faults->open.front().absolute())
+                     : text("paused jobs beneath ", faults->closed.front().absolute(), " may not swap"),
                  fix::bobbin("setup --swap")};
 }
 

@@ -8,6 +8,7 @@ namespace bobbin::admin {
 namespace {
 
 constexpr const char* kCheck = "preemption";
+constexpr const char* kObserveOnly = "yarn.resourcemanager.monitor.capacity.preemption.observe_only";
 
 std::string value_of(const YarnSite& site, const std::string& name) {
   const auto found = site.settings.find(name);
@@ -42,6 +43,16 @@ Finding check_nodemanager(const YarnSite& site) {
 Finding check_resourcemanager(const YarnSite& site) {
   const bool fair = value_of(site, yarn::kSchedulerClass).ends_with("FairScheduler");
   const std::string lacks = lacking(site, yarn::for_resourcemanager(fair));
+  const std::string policies = value_of(site, "yarn.resourcemanager.scheduler.monitor.policies");
+  if (lacks.empty() && !fair && policies.find(".ProportionalCapacityPreemptionPolicy") != std::string::npos)
+    return {kCheck, Status::kWarn,
+            text(site.path,
+                 " names Hadoop's ProportionalCapacityPreemptionPolicy beside Bobbin's, so victims are "
+                 "chosen twice: take Hadoop's out")};
+  if (lacks.empty() && !fair && has(site, {kObserveOnly, "true"}))
+    return {kCheck, Status::kWarn,
+            text("a ResourceManager with this file preempts nothing: ", site.path, " sets ", kObserveOnly)};
+
   if (lacks.empty())
     return {kCheck, Status::kOk, "a ResourceManager with this file has a queue's victims paused"};
   return {

@@ -101,7 +101,10 @@ PausedMemory::Survey PausedMemory::survey() const {
 void PausedMemory::relieve(scheduler::NodeMemory node, const cgroups::Swap& swap) {
   std::vector<ContainerPtr> containers;
   std::vector<scheduler::PausedJob> jobs;
+  // capacity.memory does not count a NodeManager's containers, so they cannot relieve it.
+  const bool machine_is_short = cgroups::read_spare_memory(node.promised) < node.promised;
   for (const auto& [container, pause] : paused_) {
+    if (container->spec.nodemanager && !machine_is_short) continue;
     containers.push_back(container);
     jobs.push_back(describe(container, swap));
   }

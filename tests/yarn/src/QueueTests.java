@@ -24,8 +24,9 @@ final class QueueTests {
       throws Exception {
     App low = cluster.submit("alice", "low");
     Job victim = start(low);
+    App high = cluster.submit("bob", "high");
     for (int round = 0; round < 2; round++) {
-      Job urgent = preempt(cluster.submit("bob", "high"), victim);
+      Job urgent = preempt(high, victim);
       victim.expectType(cluster, OPPORTUNISTIC);
       String told = Lab.run("bobbin", "explain", victim.id().toString());
       Expect.contains("bobbin explain", "it was preempted", told);
@@ -41,7 +42,8 @@ final class QueueTests {
   @Scenario({QUEUES, FAIR})
   static void victimIsPromotedAfterRestartsAndAFailOver(Cluster cluster) throws Exception {
     Job victim = start(cluster.submit("alice", "low"));
-    Job urgent = preempt(cluster.submit("bob", "high"), victim);
+    App high = cluster.submit("bob", "high");
+    Job urgent = preempt(high, victim);
     cluster.resourceManagers().restart();
     victim.expectType(cluster, OPPORTUNISTIC);
     finish(urgent);
@@ -49,7 +51,7 @@ final class QueueTests {
 
     cluster.resourceManagers().failOver();
     expectBack(cluster, victim);
-    urgent = preempt(cluster.submit("bob", "high"), victim);
+    urgent = preempt(high, victim);
     Lab.run("bobbin", "daemon", "stop");
     cluster.nodeManager().restart();
     victim.expectPaused();
@@ -123,6 +125,27 @@ final class QueueTests {
           () -> endedPauses() == before + 1);
       finish(urgent);
       Queues.expectAccounts(cluster);
+    }
+    cluster.resourceManagers().restart(); // It would wait ten minutes for the second node.
+  }
+
+  @Scenario(ASYNC)
+  static void roomForOneElsewhereCostsOneVictim(Cluster cluster) throws Exception {
+    App low = cluster.submit("alice", "low");
+    List<Job> victims = new ArrayList<>();
+    while (victims.size() < 2) {
+      victims.add(low.start(new JobSpec("await end").megabytes(MOST_OF_THE_NODE / 2)).awaitStart());
+    }
+    Job urgent = preempt(cluster.submit("bob", "high"), victims.get(1));
+    victims.get(0).expectPaused();
+    try (SecondNode room = new SecondNode("/bin/false",
+        "-Dyarn.nodemanager.resource.memory-mb=" + MOST_OF_THE_NODE / 2)) {
+      Expect.eventually("one is given up, to run on " + room.host(),
+          () -> low.endOf(victims.get(0).id()).isPresent()
+              || low.endOf(victims.get(1).id()).isPresent());
+      Job spared = victims.get(low.endOf(victims.get(0).id()).isPresent() ? 1 : 0);
+      finish(urgent);
+      finish(spared);
     }
     cluster.resourceManagers().restart(); // It would wait ten minutes for the second node.
   }

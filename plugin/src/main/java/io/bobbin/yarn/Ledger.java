@@ -1,5 +1,6 @@
 package io.bobbin.yarn;
 
+import java.util.Collection;
 import java.util.HashSet;
 import java.util.Set;
 import org.apache.hadoop.yarn.api.records.ContainerStatus;
@@ -38,6 +39,7 @@ final class Ledger {
     strike(victim);
     victim.getContainer().setExecutionType(ExecutionType.OPPORTUNISTIC);
     attemptOf(victim).addRMContainer(victim.getContainerId(), victim);
+    keepFromMaster(victim);
     // It is still there, for whatever must not run beside it.
     context.getAllocationTagsManager()
         .addContainer(victim.getNodeId(), victim.getContainerId(), tagsOf(victim));
@@ -52,6 +54,7 @@ final class Ledger {
     node.recoverContainer(victim);
     attempt.getQueue().recoverContainer(scheduler.getClusterResource(), attempt, victim);
     attempt.recoverContainer(node, victim);
+    keepFromMaster(victim);
     OpportunisticSchedulerMetrics.getMetrics().incrReleasedOppContainers(1);
   }
 
@@ -62,6 +65,17 @@ final class Ledger {
     release.run(container,
         SchedulerUtils.createAbnormalContainerStatus(container.getContainerId(), "Demoted"),
         RMContainerEventType.ACQUIRED);
+  }
+
+  /** One that an earlier attempt started is listed as recovered each time that it is added. */
+  void keepFromMaster(RMContainer container) {
+    SchedulerApplicationAttempt attempt = attemptOf(container);
+    try {
+      ((Collection<?>) Internals.field(SchedulerApplicationAttempt.class,
+          "recoveredPreviousAttemptContainers", attempt)).remove(container.getContainer());
+    } catch (ReflectiveOperationException e) {
+      throw new IllegalStateException(e);
+    }
   }
 
   SchedulerApplicationAttempt attemptOf(RMContainer container) {

@@ -26,6 +26,7 @@ final class PauseLimit {
 
   static final String UNKNOWN_MS = "yarn.nodemanager.bobbin.pause-limit-ms";
   private static final long DEFAULT_UNKNOWN_MS = 30_000;
+  private static final String UNREAD = "its job's time-outs cannot be read: ";
   private static final long NONE = Long.MAX_VALUE;
   /** By this age a MapReduce task has made its first report. */
   private static final long STARTED_MS = 60_000;
@@ -49,10 +50,21 @@ final class PauseLimit {
       if (line.contains("org.apache.spark.executor.YarnCoarseGrainedExecutorBackend")) {
         return ofSpark(files.read("__spark_conf__/__spark_conf__.properties"), line);
       }
-      return unknown(node, "its framework's time-outs are not known");
+      long limit = node.getLong(UNKNOWN_MS, DEFAULT_UNKNOWN_MS);
+      return new PauseLimit(limit > 0 ? limit : NONE,
+          UNKNOWN_MS + " applies, since its framework's time-outs are not known");
     } catch (IOException | RuntimeException e) {
-      return unknown(node, "its job's time-outs cannot be read: " + e.getMessage());
+      return unread(e.getMessage());
     }
+  }
+
+  /** Stands in until the job's configuration has been read. */
+  static PauseLimit unread(String why) {
+    return new PauseLimit(DEFAULT_UNKNOWN_MS, UNREAD + why);
+  }
+
+  boolean isUnread() {
+    return cause.startsWith(UNREAD);
   }
 
   long millis() {
@@ -61,11 +73,6 @@ final class PauseLimit {
 
   String cause() {
     return cause;
-  }
-
-  private static PauseLimit unknown(Configuration node, String why) {
-    long limit = node.getLong(UNKNOWN_MS, DEFAULT_UNKNOWN_MS);
-    return new PauseLimit(limit > 0 ? limit : NONE, UNKNOWN_MS + " applies, since " + why);
   }
 
   /**

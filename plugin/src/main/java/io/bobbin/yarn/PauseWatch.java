@@ -4,6 +4,8 @@ import java.io.IOException;
 import java.util.Locale;
 import java.util.Map;
 import java.util.WeakHashMap;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
 import java.util.concurrent.ScheduledExecutorService;
 import java.util.concurrent.TimeUnit;
@@ -30,16 +32,15 @@ final class PauseWatch implements EventHandler<ContainerEvent> {
   private static final long TICK_MS = 500;
   /** A job that runs for less between two pauses may not have been heard from. */
   private static final long HEARD_AFTER_MS = 5_000;
+  private static final long READ_PATIENCE_MS = 30_000;
 
   private final Context node;
   private final Dispatcher events;
   private final BobbinContainerExecutor executor;
-  private final ScheduledExecutorService thread = Executors.newSingleThreadScheduledExecutor(
-      work -> {
-        Thread made = new Thread(work, "Bobbin pause watch");
-        made.setDaemon(true);
-        return made;
-      });
+  private final ScheduledExecutorService thread =
+      Executors.newSingleThreadScheduledExecutor(PauseWatch::newThread);
+  /** A job's files may be slow to read, which must not hold up the watch. */
+  private final ExecutorService readers = Executors.newFixedThreadPool(4, PauseWatch::newThread);
   private final Map<Container, Watched> watched = new WeakHashMap<>();
 
   PauseWatch(Context node, Dispatcher events, BobbinContainerExecutor executor) {
@@ -54,6 +55,7 @@ final class PauseWatch implements EventHandler<ContainerEvent> {
 
   void stop() {
     thread.shutdown();
+    readers.shutdown();
   }
 
   /** This listener runs after the container has handled the same event. */
@@ -108,13 +110,23 @@ final class PauseWatch implements EventHandler<ContainerEvent> {
       return;
     }
     long since = files.pausedSince();
-    if (state.limit == null) {
-      state.limit = PauseLimit.of(container.getLaunchContext().getCommands(),
-          since - container.getContainerStartTime(),
-          name -> executor.bobbin().run("read", container.getContainerId(), name), node.getConf());
-    }
     long paused = System.currentTimeMillis() - since;
-    if (paused >= state.limit.millis()) {
+    boolean fresh = state.reading == null;
+    if (!fresh && state.reading.isDone()) {
+      state.limit = state.reading.exceptionally(e -> PauseLimit.unread(e.toString())).join();
+    }
+    if (fresh || state.reading.isDone() && state.limit.isUnread()) {
+      state.limit = fresh ? PauseLimit.unread("that takes too long") : state.limit;
+      state.readSince = fresh ? System.currentTimeMillis() : state.readSince;
+      state.reading = CompletableFuture.supplyAsync(() -> PauseLimit.of(
+          container.getLaunchContext().getCommands(), since - container.getContainerStartTime(),
+          name -> executor.bobbin().run("read", container.getContainerId(), name), node.getConf()),
+          readers);
+    }
+    // A NodeManager that restarts finds pauses that are old already.
+    boolean patient =
+        state.limit.isUnread() && System.currentTimeMillis() - state.readSince < READ_PATIENCE_MS;
+    if (paused >= state.limit.millis() && !patient) {
       executor.bobbin().run("preempt", container.getContainerId(), "--force",
           "it was paused for " + paused / 1000 + " s, and " + state.limit.cause());
     }
@@ -137,12 +149,18 @@ final class PauseWatch implements EventHandler<ContainerEvent> {
   private void attempt(Container container, Step step) {
     try {
       step.run(container);
-    } catch (IOException | RuntimeException e) {
+    } catch (IOException | RuntimeException | OutOfMemoryError e) {
       if (!String.valueOf(e.getMessage()).equals(of(container).lastFailure)) {
         LOG.warn("Will try again for {}: {}", container.getContainerId(), e.toString());
       }
       of(container).lastFailure = String.valueOf(e.getMessage());
     }
+  }
+
+  private static Thread newThread(Runnable work) {
+    Thread made = new Thread(work, "Bobbin pause watch");
+    made.setDaemon(true);
+    return made;
   }
 
   private static boolean isAboutToBePreempted(ContainerTokenIdentifier token) {
@@ -161,6 +179,8 @@ final class PauseWatch implements EventHandler<ContainerEvent> {
   private static final class Watched {
     private int reportedVersion;
     private PauseLimit limit;
+    private CompletableFuture<PauseLimit> reading;
+    private long readSince;
     private boolean mayHaveBeenPaused = true;
     private long resumedAt = System.currentTimeMillis();
     private String lastFailure;
@@ -168,7 +188,7 @@ final class PauseWatch implements EventHandler<ContainerEvent> {
     /** A pause demotes the container in Bobbin, even one that was promoted an instant before. */
     void resumed() {
       reportedVersion = 0;
-      limit = null;
+      reading = null;
       mayHaveBeenPaused = true;
       resumedAt = System.currentTimeMillis();
     }

@@ -24,6 +24,7 @@ final class Victim {
   private final String rack;
   private final long demotedAt = System.currentTimeMillis();
   private long toldAt = demotedAt;
+  private long roomSince = Long.MAX_VALUE;
   private ApplicationAttemptId askedBy;
 
   Victim(RMContainer container, SchedulerNode node) {
@@ -51,6 +52,13 @@ final class Victim {
   /** The most that a kill would cost. */
   long millisWorked() {
     return demotedAt - container.getCreationTime();
+  }
+
+  /** For how long each look has found room for it elsewhere. */
+  long millisWithRoom(boolean found) {
+    long now = System.currentTimeMillis();
+    roomSince = !found ? Long.MAX_VALUE : Math.min(roomSince, now);
+    return found ? now - roomSince : 0;
   }
 
   /** True once in each period. */

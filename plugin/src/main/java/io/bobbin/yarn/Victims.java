@@ -1,9 +1,11 @@
 package io.bobbin.yarn;
 
+import java.util.ArrayDeque;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Collection;
 import java.util.Collections;
+import java.util.Deque;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
@@ -44,7 +46,6 @@ import org.apache.hadoop.yarn.server.resourcemanager.scheduler.SchedulerUtils;
 import org.apache.hadoop.yarn.server.resourcemanager.scheduler.event.AppRemovedSchedulerEvent;
 import org.apache.hadoop.yarn.server.resourcemanager.scheduler.event.NodeRemovedSchedulerEvent;
 import org.apache.hadoop.yarn.server.resourcemanager.scheduler.event.SchedulerEvent;
-import org.apache.hadoop.yarn.util.resource.Resources;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -59,8 +60,10 @@ final class Victims {
   }
 
   private static final Logger LOG = LoggerFactory.getLogger(Victims.class);
-  /** A NodeManager that restarts can lose the answer to a heartbeat, and a demotion with it. */
+  /** A NodeManager that restarts can lose the answer to a heartbeat, and the news in it. */
   private static final long REMINDER_MS = 15_000;
+  /** For a master to learn of a kill, ask again, and take the room that was seen. */
+  private static final long REPLACEMENT_MS = 15_000;
 
   private final AbstractYarnScheduler<?, ?> scheduler;
   private final Supplier<RMContext> context;
@@ -69,6 +72,10 @@ final class Victims {
   /** No master may release a container at the instant that it is demoted. Taken first. */
   private final ReadWriteLock heartbeats = new ReentrantReadWriteLock();
   private final Map<ApplicationId, Map<ContainerId, Victim>> victims = new ConcurrentHashMap<>();
+  /** When each was promoted, until its node has been reminded. */
+  private final Map<RMContainer, Long> promoted = new ConcurrentHashMap<>();
+  /** When each victim was given up whose replacement may yet take room elsewhere. */
+  private final Deque<Long> givenUp = new ArrayDeque<>();
   /** Their masters count their versions, which a demotion would upset. */
   private final Set<RMContainer> updatedByMaster =
       Collections.synchronizedSet(Collections.newSetFromMap(new WeakHashMap<>()));
@@ -99,7 +106,11 @@ final class Victims {
   boolean spare(RMContainer container) {
     return holding(heartbeats.writeLock(), () -> holding(schedulerLock, () -> {
       if (!wouldPause(container) || scheduler.getRMContainer(container.getContainerId()) == null) {
-        announceKill(container);
+        // A lazy preemption may never come.
+        if (!context.get().getYarnConfiguration()
+            .getBoolean("yarn.scheduler.capacity.lazy-preemption-enabled", false)) {
+          announceKill(container);
+        }
         return false;
       }
       demote(container);
@@ -114,6 +125,7 @@ final class Victims {
     return holding(heartbeats.readLock(), () -> {
       Map<ContainerId, Victim> own = of(attempt.getApplicationId());
       screen(updates, own);
+      remindOfPromotions();
       List<ResourceRequest> requests = new ArrayList<>(ask);
       own.values().forEach(victim -> requests.addAll(requestsFor(victim, attempt)));
       Allocation allocation = allocate.apply(requests);
@@ -162,6 +174,7 @@ final class Victims {
       for (RMContainer each : aside) {
         SchedulerApplicationAttempt attempt = ledger.attemptOf(each);
         attempt.addRMContainer(each.getContainerId(), each);
+        ledger.keepFromMaster(each);
         ((RMContainerImpl) each).setQueueName(attempt.getQueueName());
       }
       schedulerLock.unlock();
@@ -192,6 +205,7 @@ final class Victims {
   private void demote(RMContainer container) {
     ContainerId id = container.getContainerId();
     LOG.info("Demoting {} in place of killing it", id);
+    promoted.remove(container);
     ledger.demote(container, context.get());
     victims.computeIfAbsent(id.getApplicationAttemptId().getApplicationId(),
         key -> new ConcurrentHashMap<>())
@@ -227,26 +241,54 @@ final class Victims {
       candidates.remove(victim);
       ledger.promote(victim.container());
       NodeNotices.send(context.get(), victim.container());
+      promoted.put(victim.container(), System.currentTimeMillis());
     } else if (victim != null) {
       victim.askAgain(); // Another NodeManager on the same host had the room.
     }
   }
 
-  /** Once it has waited for as long as it had worked, starting again is the quicker way. */
+  private void remindOfPromotions() {
+    promoted.forEach((container, at) -> {
+      if (System.currentTimeMillis() - at >= REMINDER_MS && promoted.remove(container, at)
+          && wouldPause(container)) {
+        NodeNotices.send(context.get(), container);
+      }
+    });
+  }
+
+  /**
+   * Once it has waited for as long as it had worked, starting again is the quicker way. Room that
+   * is free only for an instant is on its way to someone else.
+   */
   private boolean isBetterOffElsewhere(Victim victim) {
+    long places = victim.isOver() || victim.millisDemoted() <= victim.millisWorked()
+        ? 0 : placesElsewhere(victim);
+    if (victim.millisWithRoom(places > 0) <= 2 * nodeHeartbeatMs()) {
+      return false;
+    }
+    synchronized (givenUp) {
+      long now = System.currentTimeMillis();
+      givenUp.removeIf(at -> now - at > REPLACEMENT_MS);
+      return givenUp.size() < places && givenUp.add(now);
+    }
+  }
+
+  /** How many containers like the victim its queue could start now, on other nodes. */
+  private long placesElsewhere(Victim victim) {
     RMContainer container = victim.container();
     Resource size = container.getAllocatedResource();
     SchedulerApplicationAttempt attempt = ledger.attemptOf(container);
     SchedulerNode own = scheduler.getSchedulerNode(container.getNodeId());
-    if (victim.isOver() || victim.millisDemoted() <= victim.millisWorked() || attempt == null
-        || own == null || fits(size, own.getUnallocatedResource())
-        || !fits(size, attempt.getHeadroom()) || isGrantedRoom(victim, attempt)) {
-      return false;
+    if (attempt == null || own == null || placesIn(own.getUnallocatedResource(), size) > 0
+        || isGrantedRoom(victim, attempt)) {
+      return 0;
     }
-    return scheduler.getNodeTracker().getAllNodes().stream().anyMatch(node ->
-        node.getPartition().equals(own.getPartition()) && node.getReservedContainer() == null
-            && fits(size, node.getUnallocatedResource())
-            && !attempt.isPlaceBlacklisted(node.getNodeName()));
+    return Math.min(placesIn(attempt.getHeadroom(), size),
+        scheduler.getNodeTracker().getAllNodes().stream()
+            .filter(node -> node.getPartition().equals(own.getPartition())
+                && node.getReservedContainer() == null
+                && !attempt.isPlaceBlacklisted(node.getNodeName()))
+            .mapToLong(node -> placesIn(node.getUnallocatedResource(), size)).sum());
   }
 
   private static boolean isGrantedRoom(Victim victim, SchedulerApplicationAttempt attempt) {
@@ -282,8 +324,8 @@ final class Victims {
         });
   }
 
-  private boolean fits(Resource size, Resource room) {
-    return Resources.fitsIn(scheduler.getResourceCalculator(), size, room);
+  private long placesIn(Resource room, Resource size) {
+    return Math.max(scheduler.getResourceCalculator().computeAvailableContainers(room, size), 0);
   }
 
   private long nodeHeartbeatMs() {
