@@ -3,6 +3,7 @@ package io.bobbin.yarn.tests;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.nio.file.Paths;
+import java.nio.file.StandardCopyOption;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
@@ -29,7 +30,8 @@ final class SecondNode implements AutoCloseable {
         Lab.read(config).replace("[bobbin]\n", "[bobbin]\ncheckpoint.criu=" + criu + "\n"));
     Lab.run("bobbin", "setup", "--listen", "127.0.0.1:" + PORT);
     Path key = Files.copy(Lab.PREFIX.resolve("etc/hadoop/bobbin/cluster.key"),
-        Lab.directory(ROOT, Lab.SERVICE_USER, "755").resolve("key"));
+        Lab.directory(ROOT, Lab.SERVICE_USER, "755").resolve("key"),
+        StandardCopyOption.REPLACE_EXISTING);
     Lab.run("mount", "--rbind", Lab.ROOT.toString(), view.toString());
     List<String> command = new ArrayList<>(Arrays.asList(
         Lab.PREFIX.resolve("tests/lab/sandbox").toString(), System.getenv("BOBBIN_TEST_STAGE"),

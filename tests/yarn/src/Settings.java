@@ -51,7 +51,7 @@ final class Settings {
 
   /** Each file is read after its own defaults, so all get every setting. */
   void save() throws IOException {
-    for (String name : "core-site yarn-site mapred-site capacity-scheduler".split(" ")) {
+    for (String name : "core-site hdfs-site yarn-site mapred-site capacity-scheduler".split(" ")) {
       try (OutputStream out = Files.newOutputStream(Lab.CONF.resolve(name + ".xml"))) {
         conf.writeXml(out);
       }

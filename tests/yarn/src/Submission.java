@@ -111,7 +111,9 @@ final class Submission implements AutoCloseable {
     if (!cluster.setup().hasHadoopsWaits()) {
       settings.add("spark.yarn.scheduler.heartbeat.interval-ms=200");
     }
-    if (cluster.kerberos() != null) {
+    if (cluster.kerberos() == null) {
+      settings.add("spark.yarn.stagingDir=" + Lab.TMP.toUri());
+    } else {
       settings.add("spark.kerberos.principal=" + cluster.kerberos().principalOf(user));
       settings.add("spark.kerberos.keytab=" + cluster.kerberos().keytab(user, user));
     }
