@@ -283,7 +283,10 @@ final class Victims {
         || isGrantedRoom(victim, attempt)) {
       return 0;
     }
-    return Math.min(placesIn(attempt.getHeadroom(), size),
+    // A victim's own request may have reserved its full node, which counts against the queue.
+    long reserved = attempt.getReservedContainers().stream().map(RMContainer::getContainer)
+        .filter(Victim::isRoomForOne).count();
+    return Math.min(placesIn(attempt.getHeadroom(), size) + reserved,
         scheduler.getNodeTracker().getAllNodes().stream()
             .filter(node -> node.getPartition().equals(own.getPartition())
                 && node.getReservedContainer() == null
