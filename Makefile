@@ -1,6 +1,6 @@
 # make            build                  sudo make demo   build, and show a job being paused
 # make install    PREFIX=/usr/local      sudo make test   every test; T=part-of-a-name chooses
-# make uninstall  make deb
+# make uninstall  make deb               sudo make demo-spark   the same for real Spark, beside Hadoop's kill
 # make format     make lint              sudo make bench  sudo make soak
 
 VERSION := 0.1.0
