@@ -3,6 +3,7 @@ package io.bobbin.yarn;
 import java.util.Collection;
 import java.util.HashSet;
 import java.util.Set;
+import org.apache.hadoop.yarn.api.records.ContainerId;
 import org.apache.hadoop.yarn.api.records.ContainerStatus;
 import org.apache.hadoop.yarn.api.records.ExecutionType;
 import org.apache.hadoop.yarn.server.metrics.OpportunisticSchedulerMetrics;
@@ -49,7 +50,7 @@ final class Ledger {
   void promote(RMContainer victim) {
     SchedulerApplicationAttempt attempt = attemptOf(victim);
     SchedulerNode node = scheduler.getSchedulerNode(victim.getNodeId());
-    attempt.removeRMContainer(victim.getContainerId());
+    unlist(victim);
     victim.getContainer().setExecutionType(ExecutionType.GUARANTEED);
     node.recoverContainer(victim);
     attempt.getQueue().recoverContainer(scheduler.getClusterResource(), attempt, victim);
@@ -65,6 +66,16 @@ final class Ledger {
     release.run(container,
         SchedulerUtils.createAbnormalContainerStatus(container.getContainerId(), "Demoted"),
         RMContainerEventType.ACQUIRED);
+  }
+
+  /** The method's return type differs between Hadoop's releases. */
+  void unlist(RMContainer container) {
+    try {
+      SchedulerApplicationAttempt.class.getMethod("removeRMContainer", ContainerId.class)
+          .invoke(attemptOf(container), container.getContainerId());
+    } catch (ReflectiveOperationException e) {
+      throw new IllegalStateException(e);
+    }
   }
 
   /** One that an earlier attempt started is listed as recovered each time that it is added. */

@@ -168,7 +168,7 @@ final class Victims {
     List<RMContainer> aside = of(application).values().stream().filter(each -> !each.isOver())
         .map(Victim::container).collect(Collectors.toList());
     try {
-      aside.forEach(each -> ledger.attemptOf(each).removeRMContainer(each.getContainerId()));
+      aside.forEach(ledger::unlist);
       return move.run();
     } finally {
       for (RMContainer each : aside) {
