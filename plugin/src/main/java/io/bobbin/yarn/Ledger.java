@@ -54,7 +54,8 @@ final class Ledger {
     victim.getContainer().setExecutionType(ExecutionType.GUARANTEED);
     node.recoverContainer(victim);
     attempt.getQueue().recoverContainer(scheduler.getClusterResource(), attempt, victim);
-    attempt.recoverContainer(node, victim);
+    call(attempt, "recoverContainer", new Class<?>[] {SchedulerNode.class, RMContainer.class},
+        node, victim);
     keepFromMaster(victim);
     OpportunisticSchedulerMetrics.getMetrics().incrReleasedOppContainers(1);
   }
@@ -68,14 +69,9 @@ final class Ledger {
         RMContainerEventType.ACQUIRED);
   }
 
-  /** The method's return type differs between Hadoop's releases. */
   void unlist(RMContainer container) {
-    try {
-      SchedulerApplicationAttempt.class.getMethod("removeRMContainer", ContainerId.class)
-          .invoke(attemptOf(container), container.getContainerId());
-    } catch (ReflectiveOperationException e) {
-      throw new IllegalStateException(e);
-    }
+    call(attemptOf(container), "removeRMContainer", new Class<?>[] {ContainerId.class},
+        container.getContainerId());
   }
 
   /** One that an earlier attempt started is listed as recovered each time that it is added. */
@@ -96,5 +92,15 @@ final class Ledger {
   static Set<String> tagsOf(RMContainer container) {
     Set<String> tags = container.getAllocationTags();
     return tags == null ? new HashSet<>() : new HashSet<>(tags);
+  }
+
+  /** For methods whose return type differs between Hadoop's releases. */
+  private static void call(SchedulerApplicationAttempt attempt, String name, Class<?>[] types,
+      Object... arguments) {
+    try {
+      SchedulerApplicationAttempt.class.getMethod(name, types).invoke(attempt, arguments);
+    } catch (ReflectiveOperationException e) {
+      throw new IllegalStateException(e);
+    }
   }
 }
