@@ -45,6 +45,50 @@ std::string_view unquote(std::string_view value) {
   return trim(value.substr(1, value.size() - 2));
 }
 
+struct SecurityKey {
+  std::string_view section;
+  std::string_view name;
+};
+constexpr auto kSecurityKeys = std::to_array<SecurityKey>({{kTopSection, "banned.users"},
+                                                           {kTopSection, "allowed.system.users"},
+                                                           {kTopSection, "min.user.id"},
+                                                           {kBobbinSection, "isolation.minimum"},
+                                                           {kBobbinSection, "yarn.isolation"},
+                                                           {kBobbinSection, "seccomp.deny"},
+                                                           {kBobbinSection, "seccomp.allow"},
+                                                           {kBobbinSection, "exec.enabled"}});
+
+// Whether one becomes the other by adding, dropping or changing at most `slips` letters.
+bool is_near(std::string_view one, std::string_view other, size_t slips) {
+  while (!one.empty() && other.starts_with(one.front())) one.remove_prefix(1), other.remove_prefix(1);
+  if (one.empty() || other.empty()) return one.size() + other.size() <= slips;
+  return slips > 0 && (is_near(one.substr(1), other, slips - 1) || is_near(one, other.substr(1), slips - 1) ||
+                       is_near(one.substr(1), other.substr(1), slips - 1));
+}
+
+// A restriction that was meant, and would have no effect.
+Result<> check_takes_effect(const Config& config, const Config::Entry& entry) {
+  const auto refuse = [&](const auto&... why) {
+    return fail(Cause::kConfiguration, "line ", entry.line, ": ", quote(entry.key), why...);
+  };
+  for (const auto& [section, name] : kSecurityKeys) {
+    if (!is_near(entry.key, name, 2)) continue;
+    if (entry.key != name) return refuse(" is no key: did you mean ", name, "?");
+    if (entry.section != section)
+      return refuse(" has no effect there: move it ",
+                    section.empty() ? "above the first section" : "into [bobbin]");
+  }
+  if (entry.key == "banned.users" && contains(entry.value, ';'))
+    return refuse(" takes commas between its names, not ';'");
+  const std::string_view rising =
+      entry.key == "exec.enabled" ? "1 true false 0" : "hadoop standard movable docker";
+  const bool is_stricter = rising.find(to_name(entry.value)) >
+                           rising.find(to_name(config.get(entry.section, entry.key).value_or("")));
+  if ((entry.key == "isolation.minimum" || entry.key == "exec.enabled") && is_stricter)
+    return refuse(" has a laxer value further up: keep one");
+  return {};
+}
+
 }  // namespace
 
 Result<Config> Config::load() {
@@ -53,7 +97,10 @@ Result<Config> Config::load() {
   if (failed_with(file, ENOENT))
     return fail(Cause::kConfiguration, "no configuration at ", path, ": run `bobbin setup` as root");
   if (!file) return fail(Cause::kConfiguration, "configuration ", file.error().message);
-  return blame(Cause::kConfiguration, context(read_all(*file, kMaxConfigBytes).and_then(parse), path));
+  Config config =
+      TRY(blame(Cause::kConfiguration, context(read_all(*file, kMaxConfigBytes).and_then(parse), path)));
+  for (const Entry& entry : config.entries_) TRY(context(check_takes_effect(config, entry), path));
+  return config;
 }
 
 Result<Config> Config::parse(std::string_view content) {
@@ -107,7 +154,14 @@ Result<std::string> Config::require(std::string_view section, std::string_view k
 }
 
 std::vector<std::string> Config::list(std::string_view section, std::string_view key) const {
-  auto items = split(get(section, key).value_or(""), ',');
+  std::string all = get(section, key).value_or("");
+  // Each line of these forbids something, so all count.
+  for (const Entry& entry : entries_) {
+    if ((key == "banned.users" || key == "seccomp.deny") && entry.section == section && entry.key == key &&
+        &entry != find(section, key))
+      all += "," + entry.value;
+  }
+  auto items = split(all, ',');
   for (std::string& item : items) item = std::string(unquote(item));
   return items;
 }

@@ -31,7 +31,7 @@ struct GivenDirectory {
   BOBBIN_FIELDS(path, mode, required)
 };
 
-// A directory that a movable container sees at `target`. It is opened, and made if `mode` is set, as the
+// A directory that a container sees at `target`. It is opened, and made if `mode` is set, as the
 // user.
 struct Bind {
   std::string source;
@@ -81,7 +81,7 @@ struct Launch {
   Limits limits;
   std::vector<std::string> borrowed_cgroups;  // the NodeManager's, as absolute directories
   std::vector<GivenDirectory> directories;    // as for MakeDirectories
-  std::vector<Bind> binds;                    // movable containers only
+  std::vector<Bind> binds;                    // not at Hadoop's isolation
   int32_t inherit_from = 0;                   // a pid, or 0 for the process that started the helper
   std::string pid_file;                       // only passed on to the monitor
   std::string work_dir;                       // only recorded, for SetLinks
@@ -113,6 +113,8 @@ struct Exec {
 // group's leader is in that container's cgroup. To one that root's configuration lets run as root, root sends
 // it.
 struct Signal {
+  static constexpr int32_t kEveryProcess = INT32_MIN;  // as `leader`: each one in the cgroup, never as root
+
   ContainerId id;
   int32_t leader = 0;
   int32_t signal = 0;

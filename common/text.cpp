@@ -1,5 +1,8 @@
 #include "common/text.h"
 
+#include <algorithm>
+#include <bit>
+
 namespace bobbin {
 namespace {
 
@@ -13,13 +16,21 @@ std::string_view take_until(std::string_view& rest, char separator) {
   return item;
 }
 
-// C0 and DEL, or either byte of a C1 control in UTF-8.
-bool is_control(std::string_view value, size_t at) {
-  auto byte = [&](size_t index) {
-    return index < value.size() ? static_cast<unsigned char>(value[index]) : 0;
-  };
-  auto starts_c1 = [&](size_t index) { return byte(index) == 0xc2 && (byte(index + 1) & 0xe0) == 0x80; };
-  return byte(at) < 0x20 || byte(at) == 0x7f || starts_c1(at) || (at > 0 && starts_c1(at - 1));
+// The length of the character at the start, if that is whole UTF-8 of several bytes; otherwise 1.
+size_t character_length(std::string_view value) {
+  const auto lead = static_cast<unsigned char>(value.front());
+  const size_t length = lead < 0xc2 || lead > 0xf4 ? 1 : std::countl_one(lead);
+  const std::string_view rest = value.substr(1, length - 1);
+  const bool whole =
+      rest.size() == length - 1 && std::ranges::all_of(rest, [](char each) { return (each & 0xc0) == 0x80; });
+  return whole ? length : 1;
+}
+
+// C0, DEL and C1, which may be one byte or UTF-8.
+bool is_control(std::string_view character) {
+  const auto last = static_cast<unsigned char>(character.back());
+  return (character.size() == 1 || character.front() == '\xc2') &&
+         (last < 0x20 || (last >= 0x7f && last < 0xa0));
 }
 
 }  // namespace
@@ -51,13 +62,12 @@ std::string join(const std::vector<std::string>& items, std::string_view separat
 std::string printable(std::string_view value) {
   constexpr std::string_view kHex = "0123456789abcdef";
   std::string out;
-  for (size_t at = 0; at < value.size(); ++at) {
-    const auto byte = static_cast<unsigned char>(value[at]);
-    if (is_control(value, at)) {
+  while (!value.empty()) {
+    const std::string_view character = value.substr(0, character_length(value));
+    value.remove_prefix(character.size());
+    if (!is_control(character)) out += character;
+    for (const unsigned char byte : is_control(character) ? character : "")
       out += {'\\', 'x', kHex[byte >> 4], kHex[byte & 0xf]};
-    } else {
-      out += value[at];
-    }
   }
   return out;
 }

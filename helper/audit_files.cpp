@@ -17,7 +17,45 @@ namespace {
 constexpr const char* kLog = "audit.log";
 constexpr std::string_view kOlderLog = "audit.log.";
 constexpr const char* kLost = "lost";  // empty, so that a full disk has room for it
-constexpr uint64_t kShares = 8;        // the log has one, and the older logs have the rest
+constexpr std::string_view kKeptLines = "kept.";
+// The log has one share, the older logs have five, and what is kept of still older ones has two.
+constexpr uint64_t kShares = 8;
+constexpr uint64_t kKeptShares = 2;
+constexpr size_t kMaxLogBytes = 512 << 20;
+
+// Ordinary users can cause any number of these, by reading logs and asking for resources.
+bool is_routine(const std::string& line) {
+  const auto operations = {"CheckUser", "StartWorker", "StartLocalizer", "SetLinks", "MakeDirectories"};
+  return (line.ends_with(" result=asked") || line.ends_with(" result=ok")) &&
+         std::ranges::any_of(operations, [&](const char* each) {
+           return line.find(text(" op=", each, " ")) != std::string::npos;
+         });
+}
+
+// Newest first, those that do not fit.
+Result<std::vector<std::string>> surplus_of(const Fd& directory, std::string_view prefix, uint64_t room) {
+  auto entries = TRY(read_directory(TRY(open_beneath(directory, ".", kDirectory))));
+  std::ranges::sort(entries, std::greater(), &DirectoryEntry::name);
+  std::vector<std::string> surplus;
+  uint64_t total = 0;
+  for (const DirectoryEntry& entry : entries) {
+    struct stat status {};
+    if (entry.name.starts_with(prefix) && fstatat(directory.get(), entry.name.c_str(), &status, 0) == 0 &&
+        (total += status.st_size) > room)
+      surplus.push_back(entry.name);
+  }
+  return surplus;
+}
+
+Result<> keep_the_rest(const Fd& directory, const std::string& log) {
+  std::string kept;
+  for (const std::string& line : split(TRY(read_beneath(directory, log, kMaxLogBytes)), '\n'))
+    kept += is_routine(line) ? "" : line + "\n";
+  if (kept.empty()) return {};
+  const std::string name = text(kKeptLines, log.substr(kOlderLog.size()));
+  return write_all(TRY(open_beneath(directory, name, O_WRONLY | O_APPEND | O_CREAT | O_EXCL, 0600)).get(),
+                   kept);
+}
 
 }  // namespace
 
@@ -59,16 +97,13 @@ Result<> AuditFiles::write(const std::string& bytes, const std::string& time) co
 
 // By bytes and not by files, so that a rotation that comes early costs no line.
 Result<> AuditFiles::prune() const {
-  auto entries = TRY(read_directory(TRY(open_beneath(directory_, ".", kDirectory))));
-  std::ranges::sort(entries, std::greater(), &DirectoryEntry::name);
-  uint64_t total = max_bytes_ / kShares;
-  for (const DirectoryEntry& entry : entries) {
-    struct stat status {};
-    if (!entry.name.starts_with(kOlderLog) || fstatat(directory_.get(), entry.name.c_str(), &status, 0) < 0)
-      continue;
-    total += status.st_size;
-    if (total > max_bytes_) unlinkat(directory_.get(), entry.name.c_str(), 0);
+  for (const std::string& log :
+       TRY(surplus_of(directory_, kOlderLog, max_bytes_ / kShares * (kShares - kKeptShares - 1)))) {
+    (void)keep_the_rest(directory_, log);
+    unlinkat(directory_.get(), log.c_str(), 0);
   }
+  for (const std::string& kept : TRY(surplus_of(directory_, kKeptLines, max_bytes_ / kShares * kKeptShares)))
+    unlinkat(directory_.get(), kept.c_str(), 0);
   return {};
 }
 

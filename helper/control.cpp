@@ -58,13 +58,24 @@ Result<> perform(const Context& helper, const op::Signal& request, Call& /*call*
   if (request.signal < 0 || request.signal >= NSIG)
     return fail(Cause::kInvalid, "invalid signal ", request.signal);
   const Record record = TRY(helper.records.read(request.id));
+  const Account user{record.user, "", record.uid, record.gid, {}};
+  if (request.leader == op::Signal::kEveryProcess) {
+    const auto all = TRY(TRY(helper.cgroup_of(request.id)).processes());
+    TRY(become_shielded(user, helper.service.account));
+    for (const pid_t pid : all) {
+      if (pid > 1) kill(pid, request.signal);
+    }
+    return {};
+  }
   const Fd leader = TRY(open_pidfd(request.leader));
   if (!contains(TRY(TRY(helper.cgroup_of(request.id)).processes()), request.leader)) {
     return fail_with_errno(ESRCH, "process ", request.leader, " is not in container ", request.id);
   }
-  if (!record.docker.runs_as_images_user)
-    TRY(become_shielded(Account{record.user, "", record.uid, record.gid, {}}, helper.service.account));
-  return signal_group(leader, request.leader, request.signal);
+  if (!record.docker.runs_as_images_user) TRY(become_shielded(user, helper.service.account));
+  TRY(signal_group(leader, request.leader, request.signal));
+  // A stopped job would never run its handler.
+  if (request.signal == SIGTERM) (void)signal_group(leader, request.leader, SIGCONT);
+  return {};
 }
 
 Result<> perform(const Context& helper, const op::Freeze& request, Call& /*call*/) {

@@ -30,11 +30,11 @@ Result<> join_cgroups(const Context& helper, const cgroups::Placement& placement
 }
 
 // At Hadoop's level there is nothing to join, but under SELinux the job has a /tmp of its own.
-Result<> share_tmp(const ContainerId& id) {
+Result<> share_tmp(const ContainerId& id, const Service& service) {
   if (TRY(labels::context_for(labels::kContainer)).empty()) return {};
   TRY(check(unshare(CLONE_NEWNS), "make a mount namespace"));
   TRY(set_propagation(MS_SLAVE));
-  return mount_own_tmp(id);
+  return mount_own_tmp(id, service);
 }
 
 }  // namespace
@@ -50,7 +50,7 @@ Result<> perform(const Context& helper, const op::Exec& request, Call& call) {
           ? Fd()
           : TRY(find_first_process(TRY(helper.open_cgroup(placement.front())), record.uid)).handle;
   TRY(join_cgroups(helper, placement));
-  if (!init) TRY(share_tmp(request.id));
+  if (!init) TRY(share_tmp(request.id, helper.service));
   TRY(labels::execute_as(labels::kContainer, request.id.str()));
   TRY(check(setsid(), "setsid"));
   TRY(helper.callers_own.apply());

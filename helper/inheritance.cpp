@@ -47,16 +47,21 @@ Result<Inheritance> Inheritance::read(const Fd& process) {
 
 Result<Inheritance> Inheritance::of_caller() { return read(TRY(open_path("/proc/self", kDirectory))); }
 
-// The directory's descriptor stays with one process, even if its pid is used again.
+// The directory's descriptor stays with one process, even if its pid is used again. But that process may
+// enter or leave a setuid program meanwhile.
 Result<Inheritance> Inheritance::of_process(pid_t pid, uid_t owner) {
   const Fd process = TRY(open_path(text("/proc/", pid), kDirectory));
+  const auto check_owner = [&]() -> Result<> {
+    const std::string status = TRY(read_beneath(process, "status", kMaxProcFile));
+    if (keyed_line(status, "Uid:") != text(owner, "\t", owner, "\t", owner, "\t", owner)) {
+      return fail(Cause::kDenied, "process ", pid,
+                  " is not the service account's, so a job cannot inherit from it");
+    }
+    return {};
+  };
+  TRY(check_owner());
   const Inheritance found = TRY(read(process));
-  const std::string status = TRY(read_beneath(process, "status", kMaxProcFile));
-  if (keyed_line(status, "Uid:") != text(owner, "\t", owner, "\t", owner, "\t", owner)) {
-    return fail(Cause::kDenied, "process ", pid,
-                " is not the service account's, so a job cannot inherit from it");
-  }
-  return found;
+  return check_owner().map([&] { return found; });
 }
 
 Result<> Inheritance::apply() const {

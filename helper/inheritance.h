@@ -4,6 +4,7 @@
 
 #include <sys/resource.h>
 
+#include <algorithm>
 #include <array>
 
 #include "common/fd.h"
@@ -11,9 +12,10 @@
 
 namespace bobbin::helper {
 
-// An opportunistic job is the kernel's first choice when memory runs out.
+// An opportunistic job is the kernel's first choice when memory runs out. No job shares its NodeManager's
+// protection: at -1000 it would hang at its limit.
 constexpr int oom_score_for(ExecutionType type, int inherited) {
-  return type == ExecutionType::kOpportunistic ? 1000 : inherited;
+  return type == ExecutionType::kOpportunistic ? 1000 : std::max(inherited, 0);
 }
 
 class Inheritance {

@@ -4,10 +4,12 @@
 //         `---------------------------------------------> the service account --> bobbin-monitor
 #include <linux/sched.h>
 #include <sys/mount.h>
-#include <sys/prctl.h>
+
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <bit>
 #include <csignal>
 
 #include "cgroups/delegation.h"
@@ -25,6 +27,8 @@ namespace bobbin::helper {
 namespace {
 
 using op::Launch;
+
+constexpr uint32_t kLeastPidMax = 32'768;
 
 enum class Kind : uint8_t { kOrdinary, kService };
 
@@ -45,7 +49,7 @@ class Launcher {
                          prepare_cgroups(helper_, placement, {request_.limits, request_.execution_type})));
     if (kind == Kind::kService) TRY(blame(Cause::kCgroup, delegate_cgroups()));
     start_signal_ = TRY(make_packet_pair());
-    TRY(check(prctl(PR_SET_CHILD_SUBREAPER, 1), "become a subreaper"));
+
     const pid_t pid = TRY(clone_into_cgroup());
     if (pid == 0) run_first_process();
     return become_monitor(helper_, request_, call_, {pid, user_.account().uid}, cgroups_.front(),
@@ -55,6 +59,13 @@ class Launcher {
  private:
   bool confined() const { return request_.isolation != Isolation::kHadoop; }
   int descriptor(size_t index) const { return call_.descriptors[index].get(); }
+
+  // A NodeManager's directories are there by default.
+  bool needs_nodes_tmp() const {
+    return request_.work_dir.starts_with("/tmp/") ||
+           std::ranges::any_of(request_.directories,
+                               [](const GivenDirectory& each) { return each.path.starts_with("/tmp/"); });
+  }
 
   Result<> check_work_dir() const {
     if (!labelled_ || request_.isolation == Isolation::kMovable || !request_.work_dir.starts_with("/tmp/"))
@@ -97,6 +108,7 @@ class Launcher {
     TRY(check(setsid(), "setsid"));
     for (size_t index = 1; index < cgroups_.size(); ++index) TRY(cgroups_[index].enter());
     TRY(set_oom_score());
+    if (confined()) choose_first_pid();
     if (labelled_) TRY(labels::execute_as(labels::kContainer, request_.id.str()));
     const Fd init = TRY(arrange_mounts());
     TRY(check(chdir("/"), "change to /"));
@@ -113,14 +125,31 @@ class Launcher {
     return write_beneath(TRY(open_path("/proc/self", kDirectory)), "oom_score_adj", text(score));
   }
 
+  // Programs name files after their pids, so jobs begin far apart. The launcher's pid is no other live job's,
+  // and an odd factor keeps such numbers distinct. A movable job must fit any node's pid_max.
+  void choose_first_pid() const {
+    const auto kernel = open_path("/proc/sys/kernel", O_PATH | O_DIRECTORY);
+    if (!kernel) return;
+    uint32_t range = kLeastPidMax;
+    if (request_.isolation != Isolation::kMovable)
+      range = std::bit_floor(
+          parse_number<uint32_t>(trim(read_beneath(*kernel, "pid_max", 64).value_or(""))).value_or(range));
+    (void)write_beneath(*kernel, "ns_last_pid", text(std::max(launcher_ * 2'654'435'761U % range, 1U)));
+  }
+
   // Returns the init program, as the container sees it.
   Result<Fd> arrange_mounts() const {
     if (request_.isolation == Isolation::kMovable)
       return mount_movable(user_, request_.binds, helper_.programs.init);
     // As a slave, the container still sees what the host mounts later, such as automounted homes.
     if (confined() || labelled_) TRY(set_propagation(MS_SLAVE));
-    if (labelled_) TRY(context(mount_own_tmp(request_.id), "give the job its own /tmp"));
-    if (confined()) TRY(mount_standard(user_));
+    const std::vector<Tree> shared = TRY(clone_binds(user_.account(), request_.binds));
+    if (labelled_ || (confined() && !needs_nodes_tmp())) {
+      const Fd tickets = labelled_ ? Fd() : clone_ticket_cache(user_.account());
+      TRY(context(mount_own_tmp(request_.id, helper_.service), "give the job its own /tmp"));
+      if (tickets) (void)attach_ticket_cache(user_.account(), tickets);
+    }
+    if (confined()) TRY(mount_standard(user_.account(), shared));
     return helper_.programs.init.duplicate();
   }
 
@@ -139,6 +168,7 @@ class Launcher {
   Call& call_;
   PermittedUser user_;
   Inheritance inherited_;
+  uint32_t launcher_ = getpid();
   bool labelled_ = false;                 // by SELinux
   std::vector<cgroups::Cgroup> cgroups_;  // the v2 one first
   Fd service_leaf_;
@@ -151,8 +181,8 @@ Result<> launch(const Context& helper, const Launch& request, Call& call, Kind k
     return fail(Cause::kInvalid, "a launch needs ", int{Launch::kFirstFile}, " descriptors");
   if (request.isolation == Isolation::kDocker)
     return fail(Cause::kInvalid, "a Docker container has a launch of its own");
-  if (request.isolation != Isolation::kMovable && !request.binds.empty())
-    return fail(Cause::kInvalid, "only a movable container takes binds");
+  if (request.isolation == Isolation::kHadoop && !request.binds.empty())
+    return fail(Cause::kInvalid, "a container at the isolation hadoop takes no binds");
   PermittedUser user = TRY(PermittedUser::check(request.user));
   const Inheritance inherited = TRY(inheritance_for(helper, request));
   return Launcher(helper, request, call, std::move(user), inherited).run(kind);

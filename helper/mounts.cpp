@@ -3,7 +3,9 @@
 #include <sys/mount.h>
 // libmount's header comes second, because it defines whichever MS_ flags it does not find.
 #include <libmount.h>
+#include <linux/magic.h>
 #include <sys/sendfile.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 #include <cstdlib>
@@ -16,18 +18,28 @@
 namespace bobbin::helper {
 namespace {
 
-// A JVM keeps a file named after its pid in /tmp/hsperfdata_USER, and pids repeat across namespaces.
-// Tools such as jps still find the private directory, through /proc/PID/root. Where the name is not the
-// user's own directory, the JVM does without the file, and so does this.
-Result<> hide_jvm_files(const Account& user) {
-  const auto directory = acting_as(user, [&]() -> Result<Fd> {
-    return make_beneath(TRY(open_path("/tmp", O_PATH)), text("hsperfdata_", user.name), 0755);
-  });
-  constexpr std::array kNotTheUsers = {EACCES, ELOOP, ENOTDIR, EXDEV, ENOENT, EROFS, ENOSPC, EDQUOT};
-  if (!directory && !contains(kNotTheUsers, directory.error().number)) return Failure(directory.error());
-  if (!directory || TRY(directory->status()).st_uid != user.uid) return {};
-  return mount_on(*directory, "tmpfs",
-                  text("nosuid,nodev,noexec,mode=755,size=64m,uid=", user.uid, ",gid=", user.gid));
+// What the kernel's own files allow can depend on who opened them, and in a restore root does.
+Result<Fd> clone_storage(const Fd& source) {
+  constexpr auto kKernels =
+      std::to_array<uint32_t>({PROC_SUPER_MAGIC, SYSFS_MAGIC, CGROUP_SUPER_MAGIC, CGROUP2_SUPER_MAGIC,
+                               DEBUGFS_MAGIC, TRACEFS_MAGIC, SECURITYFS_MAGIC, SELINUX_MAGIC, BPF_FS_MAGIC});
+  struct statfs mount {};
+  TRY(check(fstatfs(source.get(), &mount), "statfs"));
+  if (contains(kKernels, static_cast<uint32_t>(mount.f_type)))
+    return fail(Cause::kDenied, "it is one of the kernel's own file systems");
+  return clone_mount(source, 0);
+}
+
+std::string ticket_cache_of(const Account& user) { return text("/tmp/krb5cc_", user.uid); }
+
+// It is made here if an earlier release set the node up.
+Result<Fd> open_tmp_parent(const Service& service) {
+  const std::string path = text(paths::kStateDirectory, "/", labels::kTmpDirectory);
+  auto parent = open_path(path, O_PATH | O_DIRECTORY | O_NOFOLLOW);
+  if (!failed_with(parent, ENOENT)) return parent;
+  if (mkdir(path.c_str(), 0711) == 0)
+    TRY(check(lchown(path.c_str(), service.account.uid, service.shared_group), "chown ", path));
+  return context(open_path(path, O_PATH | O_DIRECTORY | O_NOFOLLOW), "run `bobbin setup`");
 }
 
 }  // namespace
@@ -76,10 +88,8 @@ Result<> set_propagation(unsigned long flag) {
 
 // A job may run setuid programs, which trust /tmp to be root's and sticky. The service account owns the
 // parent, so that is judged on the open directory.
-Result<> mount_own_tmp(const ContainerId& id) {
-  const Fd parent = TRY(context(
-      open_path(text(paths::kStateDirectory, "/", labels::kTmpDirectory), O_PATH | O_DIRECTORY | O_NOFOLLOW),
-      "run `bobbin setup`"));
+Result<> mount_own_tmp(const ContainerId& id, const Service& service) {
+  const Fd parent = TRY(open_tmp_parent(service));
   const std::string scope = labels::scope_of(id.str());
   TRY(labels::make_directory(parent.get(), scope, 01777, scope));
   const Fd tmp = TRY(open_beneath(parent, scope, O_PATH | O_DIRECTORY));
@@ -89,9 +99,53 @@ Result<> mount_own_tmp(const ContainerId& id) {
   return attach(TRY(clone_mount(tmp, 0)), TRY(open_path("/tmp", O_PATH | O_DIRECTORY)));
 }
 
-Result<> mount_standard(const PermittedUser& user) {
-  TRY(hide_jvm_files(user.account()));
-  return mount_on(TRY(open_path("/proc", kDirectory)), "proc", "nosuid,nodev,noexec");
+// The last step is into the directory itself, which proves that the user may enter it.
+Result<Fd> reach(const Account& user, const std::string& path, uint32_t make_with_mode) {
+  if (!path.starts_with('/')) return fail(Cause::kInvalid, "not an absolute path");
+  return acting_as(user, [&] {
+    for (size_t end = 0; make_with_mode != 0 && end != std::string::npos;) {
+      end = path.find('/', end + 1);
+      mkdir(path.substr(0, end).c_str(), end == std::string::npos ? make_with_mode & 0755 : 0750);
+    }
+    return open_path(path + "/.", O_PATH | O_DIRECTORY);
+  });
+}
+
+Result<std::vector<Tree>> clone_binds(const Account& user, const std::vector<Bind>& binds) {
+  std::vector<Tree> trees;
+  for (const Bind& wanted : binds) {
+    Fd tree = TRY(context(reach(user, wanted.source, wanted.mode).and_then(clone_storage), "bind ",
+                          printable(wanted.source)));
+    trees.push_back({wanted.target, std::move(tree)});
+  }
+  return trees;
+}
+
+Fd clone_ticket_cache(const Account& user) {
+  const auto file = acting_as(user, [&] { return open_path(ticket_cache_of(user), O_PATH | O_NOFOLLOW); });
+  const auto status = file.and_then(&Fd::status);
+  return status && S_ISREG(status->st_mode) && status->st_uid == user.uid
+             ? clone_mount(*file, 0).value_or(Fd())
+             : Fd();
+}
+
+Result<> attach_ticket_cache(const Account& user, const Fd& tree) {
+  return attach(tree, TRY(acting_as(user, [&] {
+                  return open_path(ticket_cache_of(user), O_RDONLY | O_CREAT | O_NOFOLLOW | O_NONBLOCK, 0600);
+                })));
+}
+
+// Nothing of root's is opened once the user's trees are attached.
+Result<> mount_standard(const Account& user, const std::vector<Tree>& shared) {
+  TRY(mount_on(TRY(open_path("/proc", kDirectory)), "proc", "nosuid,nodev,noexec"));
+  if (auto memory = open_path("/dev/shm", kDirectory); !failed_with(memory, ENOENT))
+    TRY(mount_on(TRY(std::move(memory)), "tmpfs", "nosuid,nodev,mode=1777"));
+  for (const Tree& each : shared) {
+    TRY(context(
+        reach(user, each.target, 0750).and_then([&](const Fd& point) { return attach(each.mount, point); }),
+        "bind at ", printable(each.target)));
+  }
+  return {};
 }
 
 }  // namespace bobbin::helper

@@ -1,4 +1,4 @@
-// Mounting. The last four are for a new mount namespace.
+// Mounting. Those from set_propagation on are for a new mount namespace.
 #pragma once
 
 #include "common/fd.h"
@@ -6,6 +6,13 @@
 #include "helper/users.h"
 
 namespace bobbin::helper {
+
+// A mount that is not yet attached anywhere.
+struct Tree {
+  std::string target;
+  Fd mount;
+  bool is_system = false;
+};
 
 // Mounts a new file system on an open directory. `options` are as in fstab.
 Result<> mount_on(const Fd& directory, const char* type, const std::string& options);
@@ -23,11 +30,19 @@ Result<Fd> copy_init(const Fd& directory, const Fd& init);
 // Changes how mounts spread to and from the host, for the whole table.
 Result<> set_propagation(unsigned long flag);
 
-// Puts the directory that the container's SELinux scope has for that on /tmp.
-Result<> mount_own_tmp(const ContainerId& id);
+// Opens a directory as the user, who also makes it if `make_with_mode` is not zero.
+Result<Fd> reach(const Account& user, const std::string& path, uint32_t make_with_mode);
+Result<std::vector<Tree>> clone_binds(const Account& user, const std::vector<Bind>& binds);
 
-// The host's files, with a /proc for the new PID namespace.
-Result<> mount_standard(const PermittedUser& user);
+// Puts a directory on /tmp that the container shares only with the rest of its YARN application.
+Result<> mount_own_tmp(const ContainerId& id, const Service& service);
+
+// The user's Kerberos tickets, in their default file in /tmp. Empty if there is none.
+Fd clone_ticket_cache(const Account& user);
+Result<> attach_ticket_cache(const Account& user, const Fd& tree);
+
+// The host's files and these trees, with its own /dev/shm, and a /proc for the new PID namespace.
+Result<> mount_standard(const Account& user, const std::vector<Tree>& shared);
 
 // A new root, built from a short list. Returns the init program, copied into it.
 Result<Fd> mount_movable(const PermittedUser& user, const std::vector<Bind>& binds, const Fd& init);

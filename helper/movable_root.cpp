@@ -2,18 +2,15 @@
 // on it a few non-recursive binds, which a restore can point at the same things on another node.
 #include "helper/movable_root.h"
 
-#include <linux/magic.h>
 #include <sys/mount.h>
 #include <sys/syscall.h>
 #include <sys/sysmacros.h>
-#include <sys/vfs.h>
 #include <unistd.h>
 
 #include <climits>
 
 #include "common/paths.h"
 #include "helper/mounts.h"
-#include "helper/privilege.h"
 
 namespace bobbin::helper {
 namespace {
@@ -49,18 +46,6 @@ constexpr std::array<Link, 5> kLinks = {{{"dev/fd", "/proc/self/fd"},
 // Never crosses into a bind or follows a link, so root makes directories only in its own tmpfs.
 Result<Fd> mount_point(const Fd& root, const std::string& target) { return make_beneath(root, target, 0755); }
 
-// What the kernel's own files allow can depend on who opened them, and in a restore root does.
-Result<Fd> clone_storage(const Fd& source) {
-  constexpr auto kKernels =
-      std::to_array<uint32_t>({PROC_SUPER_MAGIC, SYSFS_MAGIC, CGROUP_SUPER_MAGIC, CGROUP2_SUPER_MAGIC,
-                               DEBUGFS_MAGIC, TRACEFS_MAGIC, SECURITYFS_MAGIC, SELINUX_MAGIC, BPF_FS_MAGIC});
-  struct statfs mount {};
-  TRY(check(fstatfs(source.get(), &mount), "statfs"));
-  if (contains(kKernels, static_cast<uint32_t>(mount.f_type)))
-    return fail(Cause::kDenied, "it is one of the kernel's own file systems");
-  return clone_mount(source, 0);
-}
-
 // The host's own, if `path` is a symlink in its root.
 Result<std::optional<std::string>> link_at(const std::string& path) {
   std::array<char, PATH_MAX + 1> target{};
@@ -68,16 +53,6 @@ Result<std::optional<std::string>> link_at(const std::string& path) {
   if (readlink(path.c_str(), target.data(), PATH_MAX) > 0) return target.data();
   if (errno == EINVAL || errno == ENOENT) return std::nullopt;
   return fail_with_errno(errno, "read link ", path);
-}
-
-// Runs as the user. The last step is into the directory itself, which proves that the user may enter it.
-Result<Fd> reach(const std::string& path, uint32_t make_with_mode) {
-  if (!path.starts_with('/')) return fail(Cause::kInvalid, "not an absolute path");
-  for (size_t end = 0; make_with_mode != 0 && end != std::string::npos;) {
-    end = path.find('/', end + 1);
-    mkdir(path.substr(0, end).c_str(), end == std::string::npos ? make_with_mode & 0755 : 0750);
-  }
-  return open_path(path + "/.", O_PATH | O_DIRECTORY);
 }
 
 Result<> add_fixtures(const Fd& root) {
@@ -123,11 +98,7 @@ Result<std::vector<Tree>> clone_trees(const Account& user, const std::vector<Bin
     Fd tree = TRY(context(clone_mount(TRY(std::move(source)), MOUNT_ATTR_RDONLY), "bind ", path));
     trees.push_back({path, std::move(tree), true});
   }
-  for (const Bind& wanted : binds) {
-    const auto source = acting_as(user, [&] { return reach(wanted.source, wanted.mode); });
-    Fd tree = TRY(context(source.and_then(clone_storage), "bind ", printable(wanted.source)));
-    trees.push_back({wanted.target, std::move(tree)});
-  }
+  for (Tree& each : TRY(clone_binds(user, binds))) trees.push_back(std::move(each));
   return trees;
 }
 
@@ -136,7 +107,7 @@ Result<> attach_trees(const Fd& root, const Account& user, const std::vector<Tre
   for (const Tree& each : trees) {
     auto target = mount_point(root, each.target);
     if (failed_with(target, EXDEV) || failed_with(target, ELOOP) || failed_with(target, ENOTDIR))
-      target = acting_as(user, [&] { return reach(each.target, 0750); });
+      target = reach(user, each.target, 0750);
     TRY(context(target.and_then([&](const Fd& point) { return attach(each.mount, point); }), "bind at ",
                 printable(each.target)));
   }

@@ -1,20 +1,11 @@
 // The steps of a movable container's root. A launch takes them at once, and a restore at CRIU's pace.
 #pragma once
 
-#include "common/fd.h"
-#include "common/operations.h"
-#include "helper/users.h"
+#include "helper/mounts.h"
 
 namespace bobbin::helper {
 
 constexpr const char* kMovableInit = "bobbin/init";
-
-// A mount that is not yet attached anywhere.
-struct Tree {
-  std::string target;
-  Fd mount;
-  bool is_system = false;
-};
 
 // What a container sees of the host, read-only, where the host has it.
 std::vector<std::string> system_paths();

@@ -4,6 +4,7 @@
 #include <pwd.h>
 #include <strings.h>
 
+#include <algorithm>
 #include <climits>
 
 #include "common/ids.h"
@@ -43,8 +44,15 @@ Result<Account> look_up(const std::string& name) {
   return account;
 }
 
-// Directory services ignore case, and a uid may have aliases, so the uid's own name is compared too. Looking
-// up each banned name instead would cost a launch a failed query for every one that does not exist.
+// SSSD may answer for `name` with `name@domain`. While it is down, that form is all there is to go by.
+bool has_uid_of(const std::string& name, const Account& account) {
+  errno = 0;
+  if (const passwd* entry = getpwnam(name.c_str())) return entry->pw_uid == account.uid;
+  return errno != 0 && errno != ENOENT &&
+         strncasecmp(account.name.c_str(), text(name, "@").c_str(), name.size() + 1) == 0;
+}
+
+// Directory services ignore case, and a uid may have aliases, so the uid and its own name are compared too.
 Result<> check_not_banned(const Config& config, const Account& account) {
   const auto configured = config.get(kTopSection, "banned.users");
   const passwd* owner = getpwuid(account.uid);
@@ -54,12 +62,14 @@ Result<> check_not_banned(const Config& config, const Account& account) {
   const std::string uids_name = owner->pw_name;
   auto is_called = [&](const std::string& name) {
     return strcasecmp(name.c_str(), account.name.c_str()) == 0 ||
-           strcasecmp(name.c_str(), uids_name.c_str()) == 0;
+           strcasecmp(name.c_str(), uids_name.c_str()) == 0 || has_uid_of(name, account);
   };
   if (is_called(config.cache_user()))
     return fail(Cause::kUser, "user ", quote(account.name),
                 " is refused: it is the cache account (cache.user)");
   for (const auto& name : configured ? config.list(kTopSection, "banned.users") : split(kDefaultBans, ',')) {
+    if (name.find_first_of(" \t") != std::string::npos && getpwnam(name.c_str()) == nullptr)
+      return config.reject(kTopSection, "banned.users", "names with commas between them");
     if (!is_called(name)) continue;
     if (configured)
       return fail(Cause::kUser, "user ", quote(account.name), " is banned by banned.users in ",
@@ -72,7 +82,11 @@ Result<> check_not_banned(const Config& config, const Account& account) {
 
 Result<> check_uid(const Config& config, const Account& account) {
   const uint32_t minimum = TRY(config.number(kTopSection, "min.user.id", kDefaultMinUid));
-  if (account.uid >= minimum || contains(config.list(kTopSection, "allowed.system.users"), account.name))
+  if (account.uid >= minimum ||
+      std::ranges::any_of(config.list(kTopSection, "allowed.system.users"), [&](const std::string& name) {
+        const passwd* entry = getpwnam(name.c_str());
+        return entry != nullptr && entry->pw_uid == account.uid;
+      }))
     return {};
   return fail(Cause::kUser, "user ", quote(account.name), " has uid ", account.uid, ", below min.user.id (",
               minimum, "); allowed.system.users in ", paths::config_file(), " can exempt it");

@@ -43,12 +43,10 @@ std::vector<Expectation> expected_files(const Service& service, const daemon::Se
       {paths::run_directory(), true, uid, gid, 0755, "bobbin_runtime_t"},
       {settings.work_dir, true, uid, gid, 0711, "bobbin_shared_t"},
       {settings.log_dir, true, uid, gid, 0711, "bobbin_shared_t"},
+      {text(paths::kStateDirectory, "/", labels::kTmpDirectory), true, uid, gid, 0711, labels::kShared},
   };
-  if (labels::policy_is_loaded()) {
-    files.insert(files.end(), {{text(paths::kStateDirectory, "/", labels::kTmpDirectory), true, uid, gid,
-                                0711, labels::kShared},
-                               {text(paths::kStateDirectory, "/audit"), true, 0, 0, 0700, "bobbin_audit_t"}});
-  }
+  if (labels::policy_is_loaded())
+    files.push_back({text(paths::kStateDirectory, "/audit"), true, 0, 0, 0700, "bobbin_audit_t"});
   if (!settings.checkpoints) return files;
   files.insert(files.end(), {{paths::images_directory(), true, 0, 0, 0700, "bobbin_helper_state_t"},
                              {paths::keys_directory(), true, 0, 0, 0755},

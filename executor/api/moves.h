@@ -46,6 +46,11 @@ struct SendAwayParameters {
   BOBBIN_FIELDS(id, to, mode, deadline_ms)
 };
 
+struct SetOpenParameters {
+  bool open = false;
+  BOBBIN_FIELDS(open)
+};
+
 struct SettleParameters {
   std::string id;
   std::optional<bool> moved;

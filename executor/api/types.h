@@ -63,6 +63,13 @@ struct ServiceSpec {
   BOBBIN_FIELDS(timeout_ms)
 };
 
+// A directory of the node's that the job sees at `target`.
+struct Mount {
+  std::string source;
+  std::string target;
+  BOBBIN_FIELDS(source, target)
+};
+
 struct Spec {
   std::optional<std::string> id;
   std::string user;
@@ -83,9 +90,11 @@ struct Spec {
   std::optional<ServiceSpec> service;
   std::optional<std::string> child_of;
   std::optional<std::string> child_group;
+  std::vector<Mount> mounts;
+  bool keep_files = false;  // auto_remove spares a container whose job has written files
   BOBBIN_FIELDS(id, user, command, environment, execution_type, isolation, limits, attach, auto_remove, token,
                 nodemanager, resources, application, image, image_file, origin, service, child_of,
-                child_group)
+                child_group, mounts, keep_files)
 };
 
 enum class PausedBy : uint8_t { kOperator, kNodeManager, kScheduler };
@@ -194,7 +203,8 @@ struct ResumeParameters {
 struct KillParameters {
   std::string id;
   bool force = false;
-  BOBBIN_FIELDS(id, force)
+  bool detach = false;
+  BOBBIN_FIELDS(id, force, detach)
 };
 
 struct SignalParameters {

@@ -75,6 +75,8 @@ void add_usage(const api::Container& container, const Usage& usage, Rows& rows) 
   rows.push_back({"memory", text(live ? now : "", format_size(usage.memory_peak_bytes), " at the peak")});
   rows.push_back({"cpu time", format_decimal(usage.cpu_seconds) + " s"});
   if (live) rows.push_back({"processes", text(usage.processes)});
+  if (live && usage.oom_kills > 0)
+    rows.push_back({"out of memory", text("the kernel has killed ", usage.oom_kills, " of its processes")});
 }
 
 std::string show_resource(const api::Localization& resource) {

@@ -1,5 +1,7 @@
 // The commands that change containers: pause, resume, update, kill, rm.
 #include <csignal>
+#include <map>
+#include <ranges>
 
 #include "executor/api/nodemanager.h"
 #include "executor/api/units.h"
@@ -53,6 +55,21 @@ Result<api::Container> remove(Client& daemon, const std::string& id, bool force)
   return removed;
 }
 
+// All are told first, so that they share one grace period. One that removes itself may be gone by its turn.
+Result<int> kill_gently(const Options& options) {
+  std::map<std::string, api::Container> told;
+  Client first;
+  for (const std::string& id : options.ids | std::views::drop(1)) {
+    if (auto killed = first.call_for_container("Kill", api::KillParameters{id, false, true}))
+      told[id] = std::move(*killed);
+  }
+  return change_each(options, [&](Client& daemon, const auto& id) -> Result<api::Container> {
+    auto killed = call(daemon, "Kill", "killing", api::KillParameters{id, false});
+    if (!killed && killed.error().cause == Cause::kNoSuchContainer && told.contains(id)) return told[id];
+    return killed;
+  });
+}
+
 }  // namespace
 
 Result<int> pause(const Options& options) {
@@ -86,10 +103,7 @@ Result<int> update(const Options& options) {
 }
 
 Result<int> kill(const Options& options) {
-  if (!options.signal)
-    return change_each(options, [](Client& daemon, const auto& id) {
-      return call(daemon, "Kill", "killing", api::KillParameters{id, false});
-    });
+  if (!options.signal) return kill_gently(options);
   const int number = TRY(parse_signal(*options.signal));
   return change_each(options,
                      [&](Client& daemon, const auto& id) { return send_signal(daemon, id, number); });

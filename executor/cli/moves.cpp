@@ -168,10 +168,14 @@ Result<int> settle(const Options& options) {
 
 // One move to each target at a time.
 Result<int> drain(const Options& options) {
+  if (options.open == !options.targets.empty())
+    return fail(Cause::kInvalid, "drain: give either --to HOST:PORT or --open");
   for (const std::string& target : options.targets) TRY(context(Address::parse(target), "--to"));
   api::SendAwayParameters asked;
   asked.mode = TRY(mode_of(options));
   asked.deadline_ms = TRY(deadline_of(options));
+  TRY(Client().call<api::Nothing>(api::moves_method("SetOpen"), api::SetOpenParameters{options.open}));
+  if (options.open) return options.json ? print_json(std::vector<Drained>()).map([] { return 0; }) : 0;
   const auto containers = TRY(containers_to_drain());
   std::vector<Drained> drained(containers.size());
   std::atomic<size_t> next = 0;
@@ -188,9 +192,7 @@ Result<int> drain(const Options& options) {
     }));
   }
   lanes.clear();
-  const auto left = std::count_if(drained.begin(), drained.end(), [](const Drained& each) {
-    return each.outcome == "left" || each.outcome == "failed";
-  });
+  const size_t left = TRY(containers_to_drain()).size();  // a NodeManager may have launched more
   TRY(options.json
           ? print_json(drained)
           : print(left == 0 ? "the node is empty\n"

@@ -69,8 +69,9 @@ class Builder {
     return value("--deadline", "TIME", &Options::deadline, "Give up after this long (default: 10m)");
   }
   Builder& mode() {
-    return value("--mode", "MODE", &Options::mode,
-                 "live, restart, or auto (the default): live where that can be done");
+    return value(
+        "--mode", "MODE", &Options::mode,
+        "live; restart, with its files but not its memory; or auto (the default): whichever loses no work");
   }
   Builder& user() {
     app_.add_option("--user", options_.user, "Whom the job runs as")->type_name("NAME")->required();
@@ -105,6 +106,9 @@ void describe_run(Builder command) {
   command.flag("--movable", &Options::movable, "The same as --isolation movable");
   command.value("--isolation", "LEVEL", &Options::isolation, "hadoop, standard (default) or movable");
   command.repeated("--env", "NAME=VALUE", &Options::environment, "Set a variable; may be repeated");
+  command.repeated("--mount", "DIR[:PATH]", &Options::mounts,
+                   "Share a directory of the node's, such as /tmp; may be repeated");
+  command.flag("--rm", &Options::remove, "Delete its files when it ends, even if the job wrote some");
   command.repeated("--resource", "NAME=URL", &Options::resources,
                    "Put a file in the work directory first; may be repeated. See `bobbin localize --help`");
   command.value("--application", "NAME", &Options::application,
@@ -391,12 +395,13 @@ void describe_settle(Builder command) {
 void describe_drain(Builder command) {
   command
       .does(drain,
-            "  bobbin drain --to node2:7470 node3:7470\n\nExit status: 0 if the node is empty, 1 if not.")
+            "  bobbin drain --to node2:7470 node3:7470\n  bobbin drain --open\n\nThe node takes no new "
+            "containers until it is opened. Exit status: 0 if the node is empty, 1 if not.")
       .json()
       .mode()
-      .deadline();
+      .deadline()
+      .flag("--open", &Options::open, "Take new containers again");
   command.repeated("--to", "HOST:PORT", &Options::targets, "One node or more")
-      ->required()
       ->expected(1, -1)
       ->allow_extra_args();
 }

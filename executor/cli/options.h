@@ -55,6 +55,8 @@ struct Options {
   bool swap_out = false;
   bool no_swap = false;
   bool fair = false;
+  bool remove = false;
+  bool open = false;
   std::optional<std::string> id;
   std::string user;
   std::optional<std::string> memory;
@@ -80,6 +82,7 @@ struct Options {
   std::optional<std::string> subject;
   std::vector<std::string> targets;
   std::vector<std::string> resources;
+  std::vector<std::string> mounts;
   std::vector<std::string> environment;
   std::vector<std::string> job;
   ServiceOptions service;

@@ -3,6 +3,7 @@
 
 #include <csignal>
 #include <ctime>
+#include <filesystem>
 
 #include "executor/api/units.h"
 #include "executor/cli/children.h"
@@ -38,12 +39,29 @@ Result<api::Spec> make_spec(const Options& options) {
   spec.image = options.image;
   spec.image_file = options.image_file;
   spec.limits = TRY(parse_limits(options));
-  spec.attach = spec.auto_remove = !options.detach;
+  spec.attach = !options.detach;
+  spec.auto_remove = spec.attach || options.remove;
+  spec.keep_files = !options.remove;
+  for (const std::string& each : options.mounts) {
+    std::error_code error;
+    const std::string source =
+        std::filesystem::absolute(each.substr(0, each.find(':')), error).lexically_normal();
+    spec.mounts.push_back({source, contains(each, ':') ? each.substr(each.find(':') + 1) : source});
+  }
   spec.token = random_hex(32);
   spec.resources = TRY(parse_resources(options));
   spec.application = options.application;
   TRY(make_service(options, spec));
   return spec;
+}
+
+void warn_of_hidden_files(const api::Spec& spec) {
+  if (spec.isolation == Isolation::kHadoop || !spec.mounts.empty()) return;
+  for (const std::string& word : spec.command) {
+    if ((word.starts_with("/tmp/") || word.starts_with("/dev/shm/")) && access(word.c_str(), F_OK) == 0)
+      return remark(text("the job has its own /tmp and /dev/shm, and will not see ", word, ": add --mount ",
+                         split_path(word).parent));
+  }
 }
 
 // The signal may overtake the Run that it concerns. If it cannot be delivered, a signal that ends a process
@@ -135,6 +153,7 @@ Result<int> run(const Options& options) {
   if (options.json && !options.detach)
     return fail("run: --json needs -d, since standard output is the job's");
   const api::Spec spec = TRY(make_spec(options));
+  warn_of_hidden_files(spec);
   return options.detach ? run_detached(spec, options.json) : run_attached(spec);
 }
 

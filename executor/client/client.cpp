@@ -14,6 +14,7 @@ namespace {
 
 constexpr int kLongestReconnectMs = 2000;
 constexpr int kQuietAttempts = 8;
+constexpr int kLookAtSilenceMs = 2000;
 constexpr size_t kMaxResponseBytes = 1 << 30;
 // A daemon that dies this often on one call, each time within moments, is dying of that call.
 constexpr int kMaxQuickLosses = 200;
@@ -37,6 +38,13 @@ Result<Fd> connect_to(const varlink::Address& address) {
                 " is not served by that directory's owner: run `bobbin doctor`");
   }
   return socket;
+}
+
+bool is_stopped(const Fd& socket) {
+  const auto daemon = peer_of(socket);
+  const std::string status =
+      daemon ? read_path(text("/proc/", daemon->pid, "/status"), 1 << 16).value_or("") : "";
+  return keyed_line(status, "State:").value_or("").starts_with('T');
 }
 
 }  // namespace
@@ -114,8 +122,16 @@ Result<Client::Answer> Client::exchange(std::string_view request, const CallOpti
 Result<Client::Answer> Client::receive(const CallOptions& options) {
   std::array<char, 16 << 10> buffer;
   size_t end = input_.find('\0');
-  while (end == std::string::npos) {
-    if (options.watched >= 0 && !TRY(wait_readable(socket_.get(), -1, options))) continue;
+  for (bool told = false; end == std::string::npos;) {
+    if (!TRY(wait_readable(socket_.get(), told ? -1 : kLookAtSilenceMs, options))) {
+      if (told || !is_stopped(socket_)) continue;
+      told = true;
+
+      (void)write_all(
+          STDERR_FILENO,
+          "bobbin: waiting for the daemon, which a signal has stopped: `sudo bobbin daemon stop` ends it\n");
+      continue;
+    }
     const auto received = receive_bytes(socket_, buffer);
     if (!received || received->bytes.empty()) return Answer();
     if (input_.size() > kMaxResponseBytes)

@@ -24,12 +24,15 @@ constexpr std::string_view kUsage =
     "Runs Bobbin's daemon in the foreground, as the service account. Clients start it when they need it;\n"
     "see `bobbin daemon --help`.\n";
 
-// A daemon that has just been killed may hold the lock for a moment after its socket has closed.
-Result<Fd> become_the_only_daemon() {
+// The lock that counts is on the directory, which no one deletes by mistake. A daemon that has just been
+// killed may hold it for a moment after its socket has closed.
+Result<FdPair> become_the_only_daemon() {
   constexpr int kTries = 400;
   Fd lock = TRY(context(open_path(paths::daemon_lock(), O_RDWR | O_CREAT, 0600),
                         "bobbind runs only as the service account, after `bobbin setup`"));
-  for (int tries = 0; flock(lock.get(), LOCK_EX | LOCK_NB) < 0; ++tries) {
+  Fd directory = TRY(open_path(paths::daemon_directory(), kDirectory));
+  for (int tries = 0;
+       flock(directory.get(), LOCK_EX | LOCK_NB) < 0 || flock(lock.get(), LOCK_EX | LOCK_NB) < 0; ++tries) {
     if (tries == kTries)
       return Failure(Error{"another bobbind is running: `bobbin daemon stop` ends it", kAnotherDaemon});
     std::this_thread::sleep_for(std::chrono::milliseconds(5));
@@ -37,7 +40,17 @@ Result<Fd> become_the_only_daemon() {
   // This kind of lock names its holder, to whoever must stop a daemon that has lost its sockets.
   const struct flock whole { .l_type = F_WRLCK };
   fcntl(lock.get(), F_SETLK, &whole);
-  return lock;
+  return FdPair{std::move(directory), std::move(lock)};
+}
+
+// With its lock file and its socket gone, no one could reach or stop it. The next command starts another.
+void end_if_lost(Loop& loop, const Fd& lock) {
+  const bool reachable = access(text(paths::run_directory(), "/", paths::kSocketName).c_str(), F_OK) == 0;
+  if (const auto status = lock.status(); status && status->st_nlink == 0 && !reachable) {
+    log_line("bobbind stops, since its lock and its socket have been deleted; containers keep running");
+    _exit(kStatusBobbinFailed);
+  }
+  run_after(loop, std::chrono::seconds(1), [&] { end_if_lost(loop, lock); });
 }
 
 // The client that started the daemon may have been pinned for its own job's sake. Returns the old limit on
@@ -85,7 +98,7 @@ Result<> serve(bool supervised, const Action& ready) {
   const rlimit open_files = prepare_process();
   Fd spawner = TRY(spawner::fork_off());
   const Settings settings = TRY(Settings::from(TRY(Config::load())));
-  const Fd lock = TRY(become_the_only_daemon());
+  const FdPair locks = TRY(become_the_only_daemon());
   const cgroups::Layout layout = TRY(cgroups::discover());
   TRY(confine_self(settings, layout));
   Loop loop;
@@ -105,6 +118,7 @@ Result<> serve(bool supervised, const Action& ready) {
   TRY(server.listen());
   log_line(text("bobbind ", paths::kVersion, " is ready, with ", registry.all().size(), " containers"),
            Level::kInfo);
+  end_if_lost(loop, locks.second);
   ready();
   loop.run();
   keeper.dismiss();

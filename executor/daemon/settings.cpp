@@ -72,7 +72,7 @@ Result<> read_resource_keys(const Config& config, Settings& settings) {
   settings.bounds.max_bytes = TRY(size(config, "localize.max.size", 64ULL << 30));
   settings.bounds.max_entries = TRY(positive(config, "localize.max.entries", 1'000'000));
   settings.bounds.timeout_ms = TRY(positive(config, "localize.timeout.ms", 15'000));
-  settings.bounds.tries = TRY(positive(config, "localize.tries", 3));
+  settings.bounds.tries = TRY(positive(config, "localize.tries", 7));
   settings.probation = TRY(milliseconds(config, "upgrade.probation.ms", 30'000));
   return {};
 }
@@ -81,6 +81,7 @@ Result<> read_move_keys(const Config& config, Settings& settings) {
   settings.checkpoints = TRY(flag(config, "checkpoint.enabled", false));
   settings.parallel_moves = TRY(positive(config, "relocate.parallel", 4));
   settings.link_timeout_ms = TRY(positive(config, "relocate.timeout.ms", 30'000));
+  settings.trial = TRY(milliseconds(config, "relocate.trial.ms", 10'000));
   settings.listen = TRY(own_address(config, "relocate.listen"));
   return {};
 }

@@ -42,6 +42,7 @@ constexpr auto kBobbinKeys = std::to_array<std::string_view>({"service.user",
                                                               "relocate.listen",
                                                               "relocate.parallel",
                                                               "relocate.timeout.ms",
+                                                              "relocate.trial.ms",
                                                               "isolation.minimum",
                                                               "seccomp.deny",
                                                               "seccomp.allow",
@@ -74,6 +75,7 @@ struct Settings {
   std::optional<Address> listen;
   uint32_t parallel_moves = 0;  // in each direction
   uint32_t link_timeout_ms = 0;
+  std::chrono::milliseconds trial{};  // of a restarted copy, before the origin is given up
   uint32_t max_history = 0;
   uint64_t max_log_bytes = 0;  // zero for no limit
   std::optional<Address> metrics;

@@ -1,17 +1,20 @@
 // bobbin-init: a container's first program, run as the job's user. It carries out the job's plan. As PID 1
-// it then stays, to forward signals and reap orphans; elsewhere it becomes the job. It also starts the
-// commands of `bobbin exec`.
+// it then stays, to forward signals, reap orphans and copy logs; elsewhere it becomes the job. It also starts
+// the commands of `bobbin exec`.
 #include <malloc.h>
 #include <sys/prctl.h>
 #include <sys/un.h>
+#include <sys/wait.h>
 #include <unistd.h>
+
+#include <csignal>
+#include <ctime>
 
 #include "common/docker.h"
 #include "common/process.h"
 #include "common/start_signal.h"
 #include "executor/init/enter.h"
-#include "executor/init/linger.h"
-#include "executor/init/start.h"
+#include "executor/init/supervisor.h"
 
 namespace bobbin::init {
 namespace {
@@ -33,28 +36,9 @@ Result<> attach() {
 }
 
 // Outside Docker it holds nothing that leads out of the container, so that CRIU can dump it.
-void let_go() {
-  close_range(0, kPlan, 0);
-  close_range(kFirstFile, ~0U, 0);
+void let_go(const Job& job, const Fd& monitor) {
+  job.logs.close_the_rest(monitor.get());
   if (chdir("/") == 0) malloc_trim(0);
-}
-
-// The kernel drops a signal to PID 1 that would take its default action, but keeps one that is blocked.
-int supervise(pid_t job) {
-  sigset_t all;
-  sigfillset(&all);
-  bool terminated = false;
-  while (true) {
-    const int number = sigwaitinfo(&all, nullptr);
-    terminated = terminated || number == SIGTERM;
-    if (number > 0 && number != SIGCHLD) killpg(job, number);
-    int status = 0;
-    for (pid_t ended = 0; (ended = waitpid(-1, &status, WNOHANG)) > 0;) {
-      if (ended != job) continue;
-      if (terminated && shell_status(status) == kStatusTerminated) linger_for_group(job);
-      return shell_status(status);
-    }
-  }
 }
 
 // The engine removes the cgroup as soon as this process ends, so it leaves the daemon a moment to read the
@@ -79,14 +63,14 @@ int main(int count, char** arguments) {
   if (in_docker && !init::attach()) return kStatusBobbinFailed;
   Fd monitor(init::kStartSignal);
   int status = kStatusBobbinFailed;
-  const auto job = init::start(monitor, status);
+  auto job = init::start(monitor, status);
   if (!job) {
     report_start_failure(monitor, status, job.error().message);
     return status;
   }
-  if (mode == "enter") return init::attend(*job, monitor);
+  if (mode == "enter") return init::attend(job->pid, monitor);
   in_docker ? void(send_bytes(monitor, kStarted)) : monitor.close();
-  init::let_go();
+  init::let_go(*job, monitor);
   status = init::supervise(*job);
   if (in_docker) init::report_exit(monitor, status);
   _exit(status);

@@ -49,8 +49,10 @@ struct JobPlan {
   std::vector<Link> links;
   std::string links_dir;
   Stay stay = Stay::kAsFirstProcess;
+  uint32_t linger_ms = 0;  // from a TERM, for which the job's process group may outlast its leader
+  bool ignores_sigpipe = false;
   BOBBIN_FIELDS(command, environment, login_environment, directories, files, work_dir, log_dir, affinity,
-                links, links_dir, stay)
+                links, links_dir, stay, linger_ms, ignores_sigpipe)
 };
 
 }  // namespace bobbin

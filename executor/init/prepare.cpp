@@ -26,11 +26,6 @@ Result<> copy_file(const Fd& source, const PlannedPath& wanted) {
   return context(copy_contents(source.get(), copy.get()), "copy to ", wanted.path);
 }
 
-Result<> redirect(int stream, const std::string& path) {
-  const Fd log = TRY(open_path(path, O_WRONLY | O_CREAT | O_APPEND, 0640));
-  return check(dup2(log.get(), stream), "redirect to ", path);
-}
-
 // The /dev/null that the init was given lies on a mount of the host, where CRIU cannot follow it.
 Result<> reopen_null_input() {
   struct stat input {};
@@ -55,7 +50,9 @@ Result<> apply(const Affinity& affinity) {
 Result<> make_links(const JobPlan& plan) {
   const Fd work_dir = TRY(open_path(plan.links_dir, kDirectory));
   for (const Link& link : plan.links) {
-    if (!TRY(add_link(work_dir, link))) return fail("link ", quote(link.name), ": the name is taken");
+    if (!link.present.empty()) TRY(swap_link(work_dir, link));
+    if (link.present.empty() && !TRY(add_link(work_dir, link)))
+      return fail("link ", quote(link.name), ": the name is taken");
   }
   return {};
 }
@@ -76,10 +73,6 @@ Result<> prepare(const JobPlan& plan, int first_file, int& status) {
   TRY(check(chdir(plan.work_dir.c_str()), "enter the work directory ", plan.work_dir));
   if (!plan.links.empty()) TRY(judge(make_links(plan), {"", 0, kStatusNotPrepared}, status));
   TRY(reopen_null_input());
-  if (!plan.log_dir.empty()) {
-    TRY(redirect(STDOUT_FILENO, plan.log_dir + "/stdout"));
-    TRY(redirect(STDERR_FILENO, plan.log_dir + "/stderr"));
-  }
   return apply(plan.affinity);
 }
 

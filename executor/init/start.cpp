@@ -1,6 +1,7 @@
 #include "executor/init/start.h"
 
 #include <sys/ioctl.h>
+
 #include <unistd.h>
 
 #include <algorithm>
@@ -10,6 +11,7 @@
 #include "common/start_signal.h"
 #include "common/wire.h"
 #include "executor/init/prepare.h"
+#include "executor/init/program.h"
 
 namespace bobbin::init {
 namespace {
@@ -61,18 +63,25 @@ int spawn_job(char* const* arguments, bool takes_terminal, pid_t& job) {
   return child < 0 ? errno : failure;
 }
 
+bool stays(const JobPlan& plan) {
+  return plan.stay == Stay::kAsFirstProcess ? getpid() == 1 : plan.stay != Stay::kNever;
+}
+
 Result<pid_t> run_command(const JobPlan& plan, int& status) {
   const auto arguments = c_strings(plan.command);
   auto environment = c_strings(plan.environment);
   environ = environment.data();
   pid_t job = 0;
-  const bool stays = plan.stay == Stay::kAsFirstProcess ? getpid() == 1 : plan.stay != Stay::kNever;
-  const int failure =
-      stays ? spawn_job(arguments.data(), plan.stay == Stay::kForAnExec, job) : become_job(arguments.data());
+  const int failure = stays(plan) ? spawn_job(arguments.data(), plan.stay == Stay::kForAnExec, job)
+                                  : become_job(arguments.data());
+  const std::string path = getenv("PATH") != nullptr ? getenv("PATH") : "";
   environ = nullptr;
   if (failure == 0) return job;
   status = failure == ENOENT ? kStatusNotFound : kStatusCannotExecute;
   const std::string& program = plan.command.front();
+  if (const auto why =
+          failure == ENOENT ? missing_interpreter(find_program(program, path, ".")) : std::nullopt)
+    return fail("execute ", quote(program), ": ", *why);
   const bool relative = contains(program, '/') && !program.starts_with('/');
   return fail_with_errno(failure, "execute ", quote(program),
                          relative ? " in the job's work directory, " + plan.work_dir : "");
@@ -86,13 +95,17 @@ void set_mask(bool block_all) {
   sigprocmask(SIG_SETMASK, &signals, nullptr);
 }
 
-Result<pid_t> start(const Fd& monitor, int& status) {
+Result<Job> start(const Fd& monitor, int& status) {
   TRY(check(fcntl(monitor.get(), F_SETFD, FD_CLOEXEC), "take the monitor's socket"));
   JobPlan plan = TRY(read_plan());
   if (plan.login_environment) add_login_environment(plan.environment);
   if (!wait_for_go(monitor)) return fail("the monitor is gone");
   TRY(prepare(plan, kFirstFile, status));
-  return run_command(plan, status);
+  Job job{0, plan.linger_ms};
+  if (!plan.log_dir.empty()) TRY(job.logs.open(plan.log_dir, stays(plan)));
+  if (plan.ignores_sigpipe) (void)signal(SIGPIPE, SIG_IGN);
+  job.pid = TRY(run_command(plan, status));
+  return job;
 }
 
 }  // namespace bobbin::init

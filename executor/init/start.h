@@ -1,7 +1,7 @@
 // From the init's descriptors to a running command.
 #pragma once
 
-#include "common/fd.h"
+#include "executor/init/logs.h"
 
 namespace bobbin::init {
 
@@ -9,7 +9,13 @@ enum Descriptor : uint8_t { kPlan = 3, kStartSignal, kFirstFile };
 
 void set_mask(bool block_all);
 
-// Returns the job's pid, unless the plan is to become the job. On failure, `status` is what to end with.
-Result<pid_t> start(const Fd& monitor, int& status);
+struct Job {
+  pid_t pid = 0;
+  uint32_t linger_ms = 0;
+  Logs logs;
+};
+
+// Returns unless the plan is to become the job. On failure, `status` is what to end with.
+Result<Job> start(const Fd& monitor, int& status);
 
 }  // namespace bobbin::init

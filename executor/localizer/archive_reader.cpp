@@ -40,6 +40,7 @@ ArchiveEntry::Kind kind_of(archive_entry* entry) {
   const auto type = archive_entry_filetype(entry);
   if (type == AE_IFREG) return Kind::kFile;
   if (type == AE_IFDIR) return Kind::kDirectory;
+  if (type == AE_IFIFO) return Kind::kFifo;
   return type == AE_IFLNK ? Kind::kSymlink : Kind::kSpecial;
 }
 
@@ -48,6 +49,15 @@ la_ssize_t feed(archive* reader, void* decompressor, const void** bytes) {
   if (!block) archive_set_error(reader, EIO, "%s", block.error().message.c_str());
   *bytes = block ? block->data() : nullptr;
   return block ? static_cast<la_ssize_t>(block->size()) : -1;
+}
+
+// libarchive composes the accents in UTF-8 names that it reads, but not in those that it gives out. It keeps
+// the first converter that it makes for a pair of encodings, so this has it make the second kind.
+void keep_names_as_they_are(archive* reader) {
+  archive_entry* entry = archive_entry_new2(reader);
+  archive_entry_set_pathname(entry, "name");
+  archive_entry_pathname_utf8(entry);
+  archive_entry_free(entry);
 }
 
 std::string or_empty(const char* value) { return value != nullptr ? value : ""; }
@@ -63,7 +73,9 @@ Result<ArchiveReader> ArchiveReader::open(const Fd& file) {
   reader.decompressor_ = TRY(Decompressor::open(file));
   archive* const opened = reader.archive_.get();
   archive_read_support_format_tar(opened);
-  if (!reader.is_compressed()) archive_read_support_format_zip_seekable(opened);
+  // A zip whose directory is not found, as behind a long comment, is read from its start.
+  if (!reader.is_compressed()) archive_read_support_format_zip(opened);
+  keep_names_as_they_are(opened);
   const int status = reader.is_compressed()
                          ? archive_read_open(opened, reader.decompressor_.get(), nullptr, feed, nullptr)
                          : archive_read_open_fd(opened, file.get(), kBlockBytes);
@@ -94,6 +106,7 @@ Result<std::optional<ArchiveEntry>> ArchiveReader::next_entry() {
   entry.target = or_empty(entry.kind == ArchiveEntry::Kind::kHardLink ? archive_entry_hardlink(read)
                                                                       : archive_entry_symlink(read));
   entry.size = std::max<int64_t>(archive_entry_size(read), 0);
+  is_empty_ = entry.size == 0 && archive_entry_size_is_set(read) != 0;
   entry.modified = {archive_entry_mtime(read), archive_entry_mtime_nsec(read)};
   if (archive_format(archive_.get()) == ARCHIVE_FORMAT_ZIP) entry.path = zip_name(std::move(entry.path));
   if (entry.kind == ArchiveEntry::Kind::kFile && entry.path.ends_with('/'))
@@ -101,8 +114,9 @@ Result<std::optional<ArchiveEntry>> ArchiveReader::next_entry() {
   return entry;
 }
 
-// A wrong CRC is only a warning to libarchive.
+// A wrong CRC is only a warning to libarchive, and an empty file in LZMA an error.
 Result<std::optional<ArchiveBlock>> ArchiveReader::next_block() {
+  if (is_empty_) return std::nullopt;
   const void* bytes = nullptr;
   size_t size = 0;
   la_int64_t offset = 0;

@@ -11,7 +11,7 @@ struct archive;
 namespace bobbin::localizer {
 
 struct ArchiveEntry {
-  enum class Kind : uint8_t { kFile, kDirectory, kSymlink, kHardLink, kSpecial };
+  enum class Kind : uint8_t { kFile, kDirectory, kSymlink, kHardLink, kFifo, kSpecial };
 
   Kind kind = Kind::kFile;
   std::string path;
@@ -42,6 +42,7 @@ class ArchiveReader {
   Failure failure() const;
 
   int file_ = -1;
+  bool is_empty_ = false;  // the present entry
   std::unique_ptr<Decompressor> decompressor_;
   std::unique_ptr<archive, int (*)(archive*)> archive_;
 };

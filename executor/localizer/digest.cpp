@@ -17,7 +17,7 @@ std::string in_hex(const std::array<unsigned char, 32>& digest) {
 
 }  // namespace
 
-Result<> read_blocks(const Fd& file, const std::function<Result<>(std::string_view)>& take) {
+Result<> read_blocks(const Fd& file, const Take& take) {
   std::vector<char> block(256 << 10);
   for (off_t offset = 0;;) {
     const ssize_t count = pread(file.get(), block.data(), block.size(), offset);
@@ -27,17 +27,24 @@ Result<> read_blocks(const Fd& file, const std::function<Result<>(std::string_vi
   }
 }
 
-Result<std::string> sha256_of(const Fd& file, Pulse& pulse) {
+Result<std::string> sha256_of_blocks(const std::function<Result<>(const Take&)>& read) {
   const std::unique_ptr<EVP_MD_CTX, decltype(&EVP_MD_CTX_free)> state(EVP_MD_CTX_new(), EVP_MD_CTX_free);
   bool good = state && EVP_DigestInit_ex(state.get(), EVP_sha256(), nullptr) == 1;
-  TRY(read_blocks(file, [&](std::string_view block) {
+  TRY(read([&](std::string_view block) {
     good = good && EVP_DigestUpdate(state.get(), block.data(), block.size()) == 1;
-    return pulse.beat();
+    return Result<>();
   }));
   std::array<unsigned char, 32> digest{};
   if (!good || EVP_DigestFinal_ex(state.get(), digest.data(), nullptr) != 1)
     return fail("OpenSSL cannot compute a SHA-256");
   return in_hex(digest);
+}
+
+Result<std::string> sha256_of(const Fd& file, Pulse& pulse) {
+  return sha256_of_blocks([&](const Take& take) {
+    return read_blocks(
+        file, [&](std::string_view block) { return take(block).and_then([&] { return pulse.beat(); }); });
+  });
 }
 
 Result<std::string> sha256_of(std::string_view bytes) {

@@ -27,8 +27,9 @@ Result<> Draft::check_size(uint64_t bytes) const {
 }
 
 Result<task::Fetched> keep_trying(uint32_t tries, const Draft& draft, Pulse& pulse,
-                                  const std::function<Result<task::Fetched>()>& attempt) {
+                                  const std::function<Result<task::Fetched>()>& attempt, const Http* server) {
   constexpr std::chrono::milliseconds kFirstDelay{250};
+  constexpr std::chrono::minutes kLongestRest{5};
   uint64_t furthest = 0;
   for (uint32_t failures = 0, made = 1;; ++made) {
     auto fetched = attempt();
@@ -37,7 +38,10 @@ Result<task::Fetched> keep_trying(uint32_t tries, const Draft& draft, Pulse& pul
     furthest = std::max(furthest, draft.size());
     if (failures >= tries)
       return fail(fetched.error().message, " (tried ", made, made == 1 ? " time)" : " times)");
-    TRY(pulse.sleep(kFirstDelay * (1 << std::min(2 * (failures - 1), 6U))));
+    const auto asked = std::min<std::chrono::seconds>(
+        server != nullptr ? server->asked_rest() : std::chrono::seconds(), kLongestRest);
+    TRY(pulse.sleep(
+        std::max<std::chrono::milliseconds>(asked, kFirstDelay * (1 << std::min(2 * (failures - 1), 6U)))));
   }
 }
 

@@ -3,7 +3,7 @@
 
 #include <functional>
 
-#include "executor/localizer/pulse.h"
+#include "executor/localizer/http.h"
 #include "executor/localizer/task.h"
 
 namespace bobbin::localizer {
@@ -32,7 +32,8 @@ class Draft {
 
 // Calls `attempt` until it succeeds, fails for good, or has failed `tries` times without adding to the draft.
 Result<task::Fetched> keep_trying(uint32_t tries, const Draft& draft, Pulse& pulse,
-                                  const std::function<Result<task::Fetched>()>& attempt);
+                                  const std::function<Result<task::Fetched>()>& attempt,
+                                  const Http* server = nullptr);
 
 Result<task::Fetched> download_http(const task::Fetch& task, Draft& draft, Pulse& pulse);
 Result<task::Fetched> download_webhdfs(const task::Fetch& task, Draft& draft, Pulse& pulse);

@@ -1,5 +1,6 @@
 // From a source to a finished cache entry.
 #include <unistd.h>
+#include <zlib.h>
 
 #include <cstdio>
 
@@ -15,6 +16,7 @@ namespace bobbin::localizer {
 namespace {
 
 constexpr const char* kDraftName = ".download";  // no source's file name starts with a dot
+constexpr uint32_t kLocalTries = 3;
 
 // File times advance in ticks, or on some file systems in seconds. A file that changed in this tick could
 // change again and keep its times.
@@ -32,13 +34,15 @@ class Fetcher {
     made_ = make_entry();
     TRY(context(task::confine_to_entry(task_, made_ ? task_.directory : ""), "confine the localizer"));
     const Scheme scheme = task_.source.scheme;
-    task::Fetched fetched = TRY(scheme == Scheme::kHttp      ? download_http(task_, draft_, pulse_)
-                                : scheme == Scheme::kWebHdfs ? download_webhdfs(task_, draft_, pulse_)
-                                                             : keep_trying(task_.bounds.tries, draft_, pulse_,
-                                                                           [this] { return copy(); }));
+    task::Fetched fetched =
+        TRY(scheme == Scheme::kHttp      ? download_http(task_, draft_, pulse_)
+            : scheme == Scheme::kWebHdfs ? download_webhdfs(task_, draft_, pulse_)
+                                         : keep_trying(std::min(task_.bounds.tries, kLocalTries), draft_,
+                                                       pulse_, [this] { return copy(); }));
     if (fetched.reused) return fetched;
     if (draft_.file()) TRY(finish_draft());
     fetched.bytes = bytes_;
+    fetched.checksum = checksum_;
     fetched.source_bytes = pulse_.transfer.bytes;
     return fetched;
   }
@@ -75,7 +79,7 @@ class Fetcher {
     TRY(pulse_.sleep(time_to_settle(before)));
     Result<> copied;
     if (task_.source.archive && task_.source.sha256.empty()) {
-      copied = unpack_from(file);
+      copied = sum_up(file).and_then([&] { return unpack_from(file); });
     } else {
       TRY(draft_.start(before.st_size));
       copied = read_blocks(file, [this](std::string_view block) { return draft_.append(block); });
@@ -85,7 +89,19 @@ class Fetcher {
     return copied.map([&] { return task::Fetched{false, version_of(before)}; });
   }
 
+  // It tells a move whether two nodes' sources differ. It need not withstand a forger, who is the user.
+  Result<> sum_up(const Fd& file) {
+    uLong sum = 0;
+    TRY(read_blocks(file, [&](std::string_view block) {
+      sum = crc32_z(sum, reinterpret_cast<const Bytef*>(block.data()), block.size());
+      return pulse_.beat();
+    }));
+    checksum_ = text("crc32:", sum);
+    return {};
+  }
+
   Result<> finish_draft() {
+    TRY(sum_up(draft_.file()));
     const std::string& wanted = task_.source.sha256;
     if (!wanted.empty()) {
       const std::string found = TRY(sha256_of(draft_.file(), pulse_));
@@ -121,6 +137,7 @@ class Fetcher {
   std::string name_ = task_.source.file_name();
   Draft draft_{[this] { return create_draft(); }, task_.bounds.max_bytes, pulse_};
   uint64_t bytes_ = 0;
+  std::string checksum_;
 };
 
 }  // namespace

@@ -25,6 +25,13 @@ Failure refusal(long status) {
   return status >= 500 || status == 408 || status == 429 ? transient(message) : fail(message);
 }
 
+// Many servers call a .gz file encoded, and some give a character set here.
+bool is_compression(std::string encoding, const std::string& path) {
+  for (char& each : encoding) each = static_cast<char>(std::tolower(static_cast<unsigned char>(each)));
+  if (encoding.ends_with("gzip")) return !path.ends_with(".gz") && !path.ends_with(".tgz");
+  return encoding == "deflate" || encoding == "br" || encoding == "zstd";
+}
+
 bool may_pass(CURLcode code) {
   return contains(std::array{CURLE_COULDNT_RESOLVE_HOST, CURLE_COULDNT_CONNECT, CURLE_OPERATION_TIMEDOUT,
                              CURLE_PARTIAL_FILE, CURLE_GOT_NOTHING, CURLE_SEND_ERROR, CURLE_RECV_ERROR,
@@ -70,13 +77,20 @@ struct Http::Exchange {
     const std::string range = header("Content-Range");  // bytes START-END/TOTAL
     const std::string start = range.substr(0, range.find('-'));
     read.range_start = parse_number<uint64_t>(start.substr(start.find(' ') + 1));
+    read.range_total = parse_number<uint64_t>(range.substr(range.find('/') + 1));
+    read.ends_with_connection = !read.length && header("Transfer-Encoding").empty() &&
+                                info<long>(CURLINFO_HTTP_VERSION) < CURL_HTTP_VERSION_2_0;
+    read.is_encoded = is_compression(header("Content-Encoding"), url.path);
+    if (read.is_encoded) read.length.reset();
     return read;
   }
 
   Result<> begin_once() {
     if (head) return {};
     head = read_head();
-    if (is_success(head->status) && request.begin) wanted = TRY(request.begin(*head));
+    http.asked_rest_ = std::chrono::seconds(info<curl_off_t>(CURLINFO_RETRY_AFTER));
+    if (is_success(head->status) && request.begin && head->is_encoded == http.decodes_)
+      wanted = TRY(request.begin(*head));
     return {};
   }
 
@@ -120,6 +134,7 @@ struct Http::Exchange {
     curl_easy_setopt(curl, CURLOPT_NOBODY, request.take ? 0L : 1L);
     curl_easy_setopt(curl, CURLOPT_HTTPHEADER, headers);
     curl_easy_setopt(curl, CURLOPT_USERAGENT, "bobbin");
+    curl_easy_setopt(curl, CURLOPT_ACCEPT_ENCODING, http.decodes_ ? "identity" : nullptr);
     curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
     curl_easy_setopt(curl, CURLOPT_BUFFERSIZE, kBufferBytes);
     curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, detail.data());
@@ -154,15 +169,20 @@ Http::Http(uint32_t timeout_ms, Pulse& pulse)
       pulse_(pulse),
       curl_(curl_easy_init(), [](void* curl) { curl_easy_cleanup(curl); }) {}
 
+// Whether to decode is chosen before a request, so a wrong guess costs another.
 Result<Head> Http::perform(const HttpRequest& request) {
   if (!curl_) return fail("libcurl cannot start");
   error_body_.clear();
   std::unique_ptr<curl_slist, decltype(&curl_slist_free_all)> headers(nullptr, curl_slist_free_all);
   for (const auto& each : request.headers) headers.reset(curl_slist_append(headers.release(), each.c_str()));
-  Exchange exchange{*this, request};
-  auto head = exchange.run(headers.get());
-  curl_easy_reset(curl_.get());  // it must not keep pointers into the exchange
-  return head;
+  asked_rest_ = {};
+  for (int guess = 0; guess < 2; ++guess) {
+    Exchange exchange{*this, request};
+    auto head = exchange.run(headers.get());
+    curl_easy_reset(curl_.get());  // it must not keep pointers into the exchange
+    if (!head || std::exchange(decodes_, head->is_encoded) == head->is_encoded || !request.take) return head;
+  }
+  return transient("the server keeps changing its Content-Encoding");
 }
 
 }  // namespace bobbin::localizer

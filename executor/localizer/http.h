@@ -17,6 +17,9 @@ struct Head {
   std::string path;
   std::optional<uint64_t> length;
   std::optional<uint64_t> range_start;
+  std::optional<uint64_t> range_total;
+  bool ends_with_connection = false;  // so a cut looks like the end
+  bool is_encoded = false;            // its lengths and ranges are not those of the file
 };
 
 struct HttpRequest {
@@ -41,6 +44,8 @@ class Http {
   Result<Head> perform(const HttpRequest& request);
   // The start of such a response's body.
   const std::string& error_body() const { return error_body_; }
+  // How long the last response asked to be left alone.
+  std::chrono::seconds asked_rest() const { return asked_rest_; }
 
  private:
   struct Exchange;
@@ -49,6 +54,8 @@ class Http {
   Pulse& pulse_;
   std::unique_ptr<void, void (*)(void*)> curl_;
   std::string error_body_;
+  std::chrono::seconds asked_rest_{};
+  bool decodes_ = false;
 };
 
 }  // namespace bobbin::localizer

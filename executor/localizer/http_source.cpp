@@ -24,7 +24,8 @@ class HttpSource {
     if (head) announced_ = *head;
     if (head && head->just_modified && task_.source.sha256.empty())
       TRY(pulse_.sleep(std::chrono::seconds(1)));
-    return keep_trying(task_.bounds.tries, draft_, pulse_, [this] { return get(); });
+    return keep_trying(
+        task_.bounds.tries, draft_, pulse_, [this] { return get(); }, &http_);
   }
 
  private:
@@ -33,7 +34,7 @@ class HttpSource {
   }
 
   std::vector<std::string> conditions() const {
-    if (first_ && draft_.size() > 0 && !version_of(*first_).empty()) {
+    if (first_ && draft_.size() > 0 && !first_->is_encoded && !version_of(*first_).empty()) {
       const bool strong = first_->etag.starts_with('"') || first_->modified.empty();
       return {text("Range: bytes=", draft_.size(), "-"),
               "If-Range: " + (strong ? first_->etag : first_->modified)};
@@ -46,9 +47,13 @@ class HttpSource {
 
   Result<bool> begin(const Head& head) {
     if (head.status == 206) {
-      if (first_ && head.range_start == draft_.size() && head.etag == first_->etag &&
-          head.modified == first_->modified && head.path == first_->path)
+      const auto whole = head.range_total || !first_ ? head.range_total : first_->length;
+      if (first_ && whole && whole == first_->length.value_or(*whole) && head.range_start == draft_.size() &&
+          !head.is_encoded && head.etag == first_->etag && head.modified == first_->modified &&
+          head.path == first_->path) {
+        first_->length = whole;
         return true;
+      }
       first_.reset();
       return transient("the source changed during the download");
     }
@@ -56,10 +61,10 @@ class HttpSource {
     if (head.status != 200 && head.status != 203)
       return fail("the server answered ", head.status, ", with no content");
     first_ = head;
-    // A body with no length ends where the connection does, even if that is a cut.
-    if (!head.length && !version_of(head).empty() && head.etag == announced_.etag &&
-        head.modified == announced_.modified)
-      first_->length = announced_.length;
+    const bool as_announced =
+        !head.is_encoded && head.etag == announced_.etag && head.modified == announced_.modified;
+    if (!head.length && as_announced && !version_of(head).empty()) first_->length = announced_.length;
+    least_ = head.ends_with_connection && as_announced ? announced_.length.value_or(0) : 0;
     return draft_.start(first_->length).map([] { return true; });
   }
 
@@ -69,7 +74,7 @@ class HttpSource {
                                          [this](std::string_view bytes) { return draft_.append(bytes); }}));
     if (head.status != 206 && is_cached(head)) return task::Fetched{true};
     const Head whole = first_.value_or(head);
-    if (draft_.size() != whole.length.value_or(draft_.size()))
+    if (draft_.size() != whole.length.value_or(std::max(draft_.size(), least_)))
       return transient("the body was cut off after ", draft_.size(), " bytes");
     return task::Fetched{false, version_of(whole)};
   }
@@ -78,9 +83,10 @@ class HttpSource {
   Draft& draft_;
   Pulse& pulse_;
   Http http_;
-  std::string cached_ = task_.cached.is_there() ? task_.cached.version : "";
+  std::string cached_ = task_.cached.is_intact() ? task_.cached.version : "";
   Head announced_;             // by HEAD
   std::optional<Head> first_;  // of the response that the draft starts with
+  uint64_t least_ = 0;         // of a body whose end only HEAD can tell
 };
 
 }  // namespace

@@ -4,6 +4,7 @@
 #include <archive_entry.h>
 #include <unistd.h>
 
+#include <map>
 #include <set>
 
 #include "executor/localizer/archive_reader.h"
@@ -81,18 +82,73 @@ Result<std::string> read_config(ArchiveReader& reader) {
   return config;
 }
 
-Result<> copy_layer(ArchiveReader& reader, TarWriter& out, Pulse& pulse) {
-  while (const auto block = TRY(context(reader.next_block(), "the archive is damaged or cut short"))) {
-    TRY(out.write(block->bytes));
-    pulse.transfer.bytes += block->bytes.size();
-    TRY(pulse.beat());
+// Copies the present entry, and meanwhile has libarchive undo its compression, if it has any.
+class LayerCopy {
+ public:
+  LayerCopy(ArchiveReader& reader, TarWriter& out, Pulse& pulse)
+      : reader_(reader), out_(out), pulse_(pulse) {}
+
+  Result<> run(const Take& take) {
+    const std::unique_ptr<archive, decltype(&archive_read_free)> layer(archive_read_new(), archive_read_free);
+    for (auto* support :
+         {archive_read_support_filter_gzip, archive_read_support_filter_bzip2, archive_read_support_filter_xz,
+          archive_read_support_filter_zstd, archive_read_support_format_raw})
+      support(layer.get());
+    archive_entry* entry = nullptr;
+    int status = archive_read_open(layer.get(), this, nullptr, feed, nullptr);
+    if (status == ARCHIVE_OK) status = archive_read_next_header(layer.get(), &entry);
+    const void* bytes = nullptr;
+    size_t size = 0;
+    for (la_int64_t offset = 0;
+         status == ARCHIVE_OK &&
+         (status = archive_read_data_block(layer.get(), &bytes, &size, &offset)) == ARCHIVE_OK;)
+      TRY(take({static_cast<const char*>(bytes), size}).and_then([&] { return pulse_.beat(); }));
+    TRY(copied_);
+    while (!TRY(copy_block()).empty()) continue;
+    return {};
   }
-  return {};
+
+ private:
+  Result<std::string_view> copy_block() {
+    const auto block =
+        is_over_ ? std::nullopt : TRY(context(reader_.next_block(), "the archive is damaged or cut short"));
+    is_over_ = !block;
+    if (is_over_) return "";
+    TRY(out_.write(block->bytes));
+    pulse_.transfer.bytes += block->bytes.size();
+    return pulse_.beat().map([&] { return block->bytes; });
+  }
+
+  static la_ssize_t feed(archive* /*layer*/, void* self, const void** bytes) {
+    auto& copy = *static_cast<LayerCopy*>(self);
+    const auto block = copy.copy_block();
+    if (!block) copy.copied_ = Failure(block.error());
+    *bytes = block ? block->data() : nullptr;
+    return block ? static_cast<la_ssize_t>(block->size()) : -1;
+  }
+
+  ArchiveReader& reader_;
+  TarWriter& out_;
+  Pulse& pulse_;
+  Result<> copied_;
+  bool is_over_ = false;
+};
+
+// The engine does not look at a layer that it has already, perhaps from another user's image.
+Result<> check_layers(const std::string& config, const ArchivedImage& image,
+                      std::map<uint32_t, std::string> digests) {
+  std::vector<std::string> found;
+  found.reserve(image.layer_members.size());
+  for (const uint32_t member : image.layer_members) found.push_back("sha256:" + digests[member]);
+  if (json::to<std::vector<std::string>>(TRY(json::parse(config))["rootfs"]["diff_ids"])
+          .value_or(std::vector<std::string>()) == found)
+    return {};
+  return fail("the archive is damaged: its layers are not those that the image's configuration names");
 }
 
 }  // namespace
 
-// The engine checks the layers against the configuration, and this checks that against the digest. Until
+// The layers are checked against the configuration, and that against the digest. Until
 // then there is no manifest, and so nothing for the engine to load.
 Result<> rewrite_image(const Fd& archive, const Fd& output, const ArchivedImage& image, const Fd& daemon) {
   ArchiveReader reader = TRY(ArchiveReader::open(archive));
@@ -101,6 +157,7 @@ Result<> rewrite_image(const Fd& archive, const Fd& output, const ArchivedImage&
   TarWriter out;
   TRY(out.open(output.get()));
   std::set<uint32_t> layers(image.layer_members.begin(), image.layer_members.end());
+  std::map<uint32_t, std::string> digests;
   std::string config;
   for (uint32_t index = 0; config.empty() || !layers.empty(); ++index) {
     const auto entry = TRY(reader.next_entry());
@@ -108,10 +165,12 @@ Result<> rewrite_image(const Fd& archive, const Fd& output, const ArchivedImage&
     if (index == image.config_member) config = TRY(read_config(reader));
     if (layers.erase(index) == 0) continue;
     TRY(out.begin(layer_name(index), entry->size));
-    TRY(copy_layer(reader, out, pulse));
+    digests[index] =
+        TRY(sha256_of_blocks([&](const Take& take) { return LayerCopy(reader, out, pulse).run(take); }));
   }
   if ("sha256:" + TRY(sha256_of(config)) != image.digest)
     return fail("the archive changed while it was loaded");
+  TRY(check_layers(config, image, std::move(digests)));
   TRY(out.add("config.json", config));
   TRY(out.add("manifest.json", manifest_of(image)));
   return out.close();

@@ -15,9 +15,10 @@ using Kind = ArchiveEntry::Kind;
 constexpr uint64_t kDiskBlock = 4096;
 constexpr mode_t kFinalMode = 0555;  // as YARN gives: an archive from Windows marks nothing as executable
 
+// A leading slash is dropped, as by GNU tar.
 Result<std::string> inside(std::string_view path) {
   const auto names = path_names(path);
-  if (path.starts_with('/') || contains(names, "..")) return fail(quote(path), " leads outside the archive");
+  if (contains(names, "..")) return fail(quote(path), " leads outside the archive");
   return join(names, "/");
 }
 
@@ -39,9 +40,9 @@ class Unpacker {
         TRY(context(add(*entry, path), quote(path)));
       TRY(advance_(reader_.bytes_read()));
     }
-    for (const auto& path : symlinks_) TRY(check_stays_inside(path));
+
     for (const auto& path : directories_)
-      TRY(check(fchmod(TRY(open_beneath(top_, path, kDirectory)).get(), kFinalMode), "chmod"));
+      TRY(check(fchmod(TRY(open_inside(path)).get(), kFinalMode), "chmod"));
     return bytes_;
   }
 
@@ -61,30 +62,27 @@ class Unpacker {
   }
 
   Result<> add(const ArchiveEntry& entry, const std::string& path) {
-    if (entry.kind == Kind::kSpecial) return fail("a device, pipe or socket is not unpacked");
+    if (entry.kind == Kind::kSpecial) return fail("a device or socket is not unpacked");
     if (entry.kind == Kind::kDirectory) return enter(path, true);
+    // tar writes a file that it meets twice as a link to itself.
+    if (entry.kind == Kind::kHardLink && TRY(inside(entry.target)) == path) return {};
     const auto [above, name] = split_path(path);
     TRY(enter(above, false));
     if (entry.kind == Kind::kFile) return add_file(entry, name);
     unlinkat(current_.get(), name.c_str(), 0);
-    if (entry.kind == Kind::kHardLink) {
-      const auto [from_above, from] = split_path(TRY(inside(entry.target)));
-      const Fd from_directory = TRY(open_beneath(top_, from_above, kDirectory));
-      struct stat status {};
-      if (fstatat(from_directory.get(), from.c_str(), &status, AT_SYMLINK_NOFOLLOW) == 0 &&
-          S_ISLNK(status.st_mode))
-        symlinks_.push_back(path);
-      return check(linkat(from_directory.get(), from.c_str(), current_.get(), name.c_str(), 0), "link");
-    }
-    symlinks_.push_back(path);
-    return check(symlinkat(entry.target.c_str(), current_.get(), name.c_str()), "symlink");
+    if (entry.kind == Kind::kFifo) return check(mkfifoat(current_.get(), name.c_str(), kFinalMode), "mkfifo");
+    if (entry.kind == Kind::kSymlink)
+      return check(symlinkat(entry.target.c_str(), current_.get(), name.c_str()), "symlink");
+    const auto [from_above, from] = split_path(TRY(inside(entry.target)));
+    return check(linkat(TRY(open_inside(from_above)).get(), from.c_str(), current_.get(), name.c_str(), 0),
+                 "link");
   }
 
   // Entries come directory by directory, so the last one stays open. One that the archive only implies counts
   // as an entry too.
   Result<> enter(const std::string& path, bool listed) {
     if (current_ && path == current_path_) return {};
-    auto opened = open_beneath(top_, path, kDirectory);
+    auto opened = open_inside(path);
     if (failed_with(opened, ENOENT)) {
       const auto [above, name] = split_path(path);
       TRY(enter(above, false));
@@ -93,7 +91,7 @@ class Unpacker {
       directories_.push_back(path);
     }
     if (failed_with(opened, ELOOP) || failed_with(opened, ENOTDIR))
-      return fail("it lies beneath a link or a file, and may lead outside the archive");
+      return fail("it lies beneath a file, or a link that leads nowhere");
     current_ = TRY(std::move(opened));
     current_path_ = path;
     return {};
@@ -129,16 +127,15 @@ class Unpacker {
     return {};
   }
 
-  // Links can lead through each other, so the kernel judges them, once all are there.
-  Result<> check_stays_inside(const std::string& path) const {
-    open_how how{.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_BENEATH};
+  // A link may lead anywhere, but the kernel follows only those that stay inside.
+  Result<Fd> open_inside(const std::string& directory) const {
+    open_how how{.flags = kDirectory | O_CLOEXEC, .resolve = RESOLVE_BENEATH};
     long opened = -1;
     do {
-      opened = syscall(SYS_openat2, top_.get(), path.c_str(), &how, sizeof how);
+      opened = syscall(SYS_openat2, top_.get(), directory.c_str(), &how, sizeof how);
     } while (opened < 0 && errno == EAGAIN);
-    if (opened < 0 && errno == EXDEV) return fail("the link ", quote(path), " leads outside the archive");
-    if (opened >= 0) close(static_cast<int>(opened));
-    return {};
+    if (opened < 0 && errno == EXDEV) return fail(quote(directory), " leads outside the archive");
+    return own(opened, "open ", quote(directory));
   }
 
   ArchiveReader reader_;
@@ -148,7 +145,7 @@ class Unpacker {
   Fd current_;
   std::string current_path_;
   std::vector<std::string> directories_ = {"."};
-  std::vector<std::string> symlinks_;
+
   uint64_t entries_ = 0;
   uint64_t bytes_ = 0;
 };

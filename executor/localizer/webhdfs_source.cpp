@@ -59,7 +59,7 @@ class WebHdfsSource {
   // OPEN has no condition, so the file is looked at before and after.
   Result<task::Fetched> attempt() {
     const FileStatus before = TRY(status());
-    if (before.version() == task_.cached.version && task_.cached.is_there()) return task::Fetched{true};
+    if (before.version() == task_.cached.version && task_.cached.is_intact()) return task::Fetched{true};
     if (std::exchange(drafted_, before.version()) != before.version()) TRY(draft_.start(before.length));
     const std::string offset = draft_.size() > 0 ? text("&offset=", draft_.size()) : "";
     if (draft_.size() < before.length)
@@ -69,6 +69,8 @@ class WebHdfsSource {
       return transient("the server sent ", draft_.size(), " bytes of ", before.length);
     return task::Fetched{false, drafted_};
   }
+
+  const Http& server() const { return http_; }
 
  private:
   Result<> call(const std::string& operation, std::function<Result<>(std::string_view)> take) {
@@ -109,7 +111,8 @@ class WebHdfsSource {
 
 Result<task::Fetched> download_webhdfs(const task::Fetch& task, Draft& draft, Pulse& pulse) {
   WebHdfsSource source(task, draft, pulse);
-  return keep_trying(task.bounds.tries, draft, pulse, [&] { return source.attempt(); });
+  return keep_trying(
+      task.bounds.tries, draft, pulse, [&] { return source.attempt(); }, &source.server());
 }
 
 }  // namespace bobbin::localizer

@@ -5,8 +5,10 @@
 #include <poll.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
+#include <csignal>
 #include <cstdio>
 
 #include "cgroups/cgroup.h"
@@ -14,7 +16,7 @@
 #include "common/process.h"
 #include "common/start_signal.h"
 #include "executor/confine/programs.h"
-#include "executor/init/linger.h"
+#include "executor/monitor/leftovers.h"
 
 namespace bobbin::monitor {
 namespace {
@@ -23,6 +25,7 @@ enum Descriptor : uint8_t { kStatusFile = 3, kLifeline, kStartSignal, kCgroupKil
 
 constexpr int kStatusPidFile = 26;  // Hadoop's
 constexpr int kEmptyPollMs = 2;     // the kernel spaces out notifications of cgroup.events by 10 ms
+constexpr int kLeftoversPollMs = 10;
 
 // As the NodeManager expects: decimal, no newline, mode 0700, and never seen half-written.
 Result<> publish(const std::string& path, int value) {
@@ -48,8 +51,10 @@ class Monitor {
   void run() {
     confined_ = confine::as_monitor(pid_file_);
     while (!status_ || start_signal_ || restorer_ != 0) wait_for_event();
-    // The init has done its own lingering; only a job without one can leave its group behind.
-    if (status_ == kStatusTerminated && !in_docker() && populated()) linger_for_group(job_);
+    // Only a job without a PID namespace leaves any. The daemon sends their TERM, which this account may not.
+    if (launched_ && !failure_status_ && !in_docker() && !empties_within(kLeftoversFinishWithin) &&
+        record("left"))
+      empties_within(pid_file_.empty() ? kLeftoversGrace * 2 : kLongestNodeManagerGrace);
     if (!in_docker()) empty_cgroup();
     // A job that took its init's place has told only the engine how it ended.
     if (!launched_ || (in_docker() && !reporting_ && !failure_status_)) return;
@@ -154,6 +159,17 @@ class Monitor {
   bool populated() const {
     const auto events = cgroups::read_events(events_);
     return events && events->populated;
+  }
+
+  // False too if the client has gone, and everything is to be killed at once.
+  bool empties_within(std::chrono::milliseconds patience) {
+    for (const auto end = std::chrono::steady_clock::now() + patience; populated();) {
+      std::array<pollfd, 2> watched{{{events_.get(), POLLPRI, 0}, {lifeline_.get(), 0, 0}}};
+      if (!lifeline_ || std::chrono::steady_clock::now() >= end) return false;
+      if (poll(watched.data(), watched.size(), kLeftoversPollMs) > 0 && watched[1].revents != 0)
+        lifeline_.close();
+    }
+    return true;
   }
 
   void empty_cgroup() {

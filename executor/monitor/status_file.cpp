@@ -25,6 +25,7 @@ StatusFile StatusFile::parse(std::string_view content) {
   }
   file.cgroups = split(keyed_line(content, "cgroups").value_or(""), ' ');
   file.started = content.find("\nstarted\n") != std::string_view::npos;
+  file.left_processes = content.find("\nleft\n") != std::string_view::npos;
   if (const auto line = numbered_line(content, "failed")) {
     file.failure_status = word<int32_t>(*line, 0);
     file.failure = line->substr(line->find(' ') + 1);

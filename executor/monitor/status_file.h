@@ -5,6 +5,7 @@
 //   launched PID UID MONITOR_PID  the job may have run; without this line it has not
 //   started                       the command was executed...
 //   failed STATUS MESSAGE         ...or could not be
+//   left                          the job has ended, and processes of its are still there
 //   exited STATUS TIME_MS         the cgroup is empty
 //
 // The locked descriptor travels with the request to the monitor. So the lock is held for exactly as long as
@@ -31,6 +32,7 @@ struct StatusFile {
   std::optional<Launched> launched;
   std::vector<std::string> cgroups;
   bool started = false;
+  bool left_processes = false;
   std::optional<int32_t> failure_status;
   std::string failure;
   std::optional<int32_t> exit_status;

@@ -41,12 +41,13 @@ class Sender {
   Result<> send_round(Stream& files, bool last) {
     const ContainerId id = TRY(ContainerId::parse(job_.id));
     const ContainerId name = TRY(ContainerId::parse(job_.name));
-    Stream images = TRY(Stream::of_helper(op::Dump{id, {name, relay_.rounds()}, last}));
+    std::optional<Stream> images;
+    if (!job_.files_only) images = TRY(Stream::of_helper(op::Dump{id, {name, relay_.rounds()}, last}));
     TRY(link_.send(json::from(RoundStart{last})));
     const std::string_view end = last ? parcel::kEnd : parcel::kEndOfPass;
     (void)send_packet(files.socket(), end);
     TRY(relay_.send(files, end));
-    TRY(relay_.send(images));
+    if (images) TRY(relay_.send(*images));
     TRY(link_.receive(kMaxGreetingBytes));
     relay_.count_round();
     return {};
@@ -62,14 +63,15 @@ Result<> receive_rounds(Link& link, const Job& job) {
   const ContainerId name = TRY(ContainerId::parse(job.name));
   TRY(perform(op::MakeDirectories{job.user, job.given_directories}));
   Stream files = TRY(Stream::of_worker(job.user, {job.files}));
-  TRY(link.send({}));
+  TRY(link.send(json::from(Ready{job.files_only})));
   Relay relay(link);
   for (RoundStart round; !round.last; relay.count_round()) {
     round = TRY(json::to<RoundStart>(TRY(link.receive(kMaxGreetingBytes))));
-    Stream images = TRY(Stream::of_helper(op::ReceiveDump{id, job.user, {name, relay.rounds()}}));
+    std::optional<Stream> images;
+    if (!job.files_only)
+      images = TRY(Stream::of_helper(op::ReceiveDump{id, job.user, {name, relay.rounds()}}));
     TRY(relay.receive(files));
-    TRY(relay.receive(images));
-    TRY(images.finish());
+    if (images) TRY(relay.receive(*images).and_then([&] { return images->finish(); }));
     if (round.last) TRY(files.finish());
     TRY(link.send({}));
   }
@@ -95,9 +97,10 @@ Result<json::Value> listen(TlsLink& link) {
                 ": install one release on both");
   const Greeting greeting = TRY(json::to<Greeting>(said));
   TRY(link.send(TRY(ask(Verb::kGreeted, json::from(Caller{link.peer_host(), greeting}), &link))));
-  // A target that hangs up now has chosen a restart, or has given up.
-  if (!greeting.pull || !link.receive(kMaxGreetingBytes)) return json::Value();
-  TRY(Sender(link, TRY(json::to<Job>(TRY(ask(Verb::kBegin, {}, &link))))).run());
+  if (!greeting.pull) return json::Value();
+  // A target that hangs up now needs nothing more, or has given up.
+  if (const auto ready = link.receive(kMaxGreetingBytes))
+    TRY(Sender(link, TRY(json::to<Job>(TRY(ask(Verb::kBegin, *ready, &link))))).run());
   return json::Value();
 }
 

@@ -19,7 +19,7 @@ struct Claimant {
   BOBBIN_FIELDS(user, application)
 };
 
-// Answered with a passport. For a live move the target later says Ready, and the rounds follow.
+// Answered with a passport. If the target later says Ready, the rounds follow.
 struct Pull {
   std::string id;
   std::string name;  // of this move, and of its checkpoint
@@ -36,7 +36,8 @@ struct Outcome {
   std::string name;
   bool committed = false;
   api::Move report;
-  BOBBIN_FIELDS(id, arrival, name, committed, report)
+  bool origin_was_waiting = false;  // when it gave its passport
+  BOBBIN_FIELDS(id, arrival, name, committed, report, origin_was_waiting)
 };
 
 struct Receipt {
@@ -61,6 +62,11 @@ struct Greeting {
   std::optional<Outcome> outcome;
   std::optional<Invitation> invitation;
   BOBBIN_FIELDS(version, pull, outcome, invitation)
+};
+
+struct Ready {
+  bool files_only = false;  // for a restart
+  BOBBIN_FIELDS(files_only)
 };
 
 // Followed by a stream of files and one of images, which the target acknowledges.
@@ -106,7 +112,8 @@ struct Job {
   bool precopy = false;
   std::vector<GivenDirectory> given_directories;
   task::Unpack files;  // its roots are the work directory and the log directory, at either end
-  BOBBIN_FIELDS(id, user, name, precopy, given_directories, files)
+  bool files_only = false;
+  BOBBIN_FIELDS(id, user, name, precopy, given_directories, files, files_only)
 };
 
 enum class Errand : uint8_t { kCall, kServe, kSave, kLoad };
@@ -127,10 +134,10 @@ struct Order {
 enum class Verb : uint8_t {
   kHelper,   // an operation, for the daemon to pass on
   kGreeted,  // a Caller, answered with what to reply
-  kBegin,    // answered with a Job
+  kBegin,    // a Ready, answered with a Job
   kFreeze,
   kHandOver,  // answered with Go
-  kAccept,    // an Offer, answered with a Job once there is room, or with null for a restart
+  kAccept,    // an Offer, answered with a Job once there is room, or with null if nothing is to be sent
   kGo,
   kProgress,
   kEnd

@@ -92,11 +92,13 @@ class Planner {
             claim.request.millicpus > claim.holds.millicpus ? over.millicpus : 0};
   }
 
-  // A guaranteed claim competes only with its own kind. One that does not fit lets a smaller one pass.
+  // A guaranteed claim competes only with its own kind. One that does not fit lets a smaller one pass, until
+  // it is overdue.
   void reserve(size_t index) {
     const Claim& claim = claims_[index];
     if (const Resources short_by = lacking(guaranteed_, claim, holds_soon(claim)); short_by != kNothing) {
       decisions_[index] = {Verdict::kAwaitRoom, short_by};
+      if (claim.overdue) guaranteed_ = guaranteed_ + claim.request;
       return;
     }
     guaranteed_ = guaranteed_ - holds_soon(claim) + claim.request;
@@ -112,6 +114,7 @@ class Planner {
     const Claim& claim = claims_[index];
     const Resources short_by = lacking(now_ + promised_, claim, claim.holds);
     decisions_[index] = {short_by == kNothing ? Verdict::kAdmit : Verdict::kAwaitRoom, short_by};
+    if (short_by != kNothing && claim.overdue) promised_ = promised_ + claim.request;
     if (short_by != kNothing) return;
     now_ = now_ - claim.holds + claim.request;
     soon_ = soon_ - holds_soon(claim) + claim.request;
@@ -149,7 +152,7 @@ class Planner {
   const std::vector<Claim>& claims_;
   std::vector<Decision> decisions_;
   Resources now_;         // taken at this moment
-  Resources promised_;    // to guaranteed claims that wait for a preemption
+  Resources promised_;    // to guaranteed claims that wait for a preemption, and to overdue ones
   Resources soon_;        // taken, or reserved, once what is under way has happened
   Resources guaranteed_;  // the part of that which no preemption can free
 };

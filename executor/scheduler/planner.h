@@ -37,7 +37,8 @@ struct Claim {
   ExecutionType type = ExecutionType::kGuaranteed;
   Phase phase = Phase::kQueued;
   Resources request;
-  Resources holds;  // what it may use at this moment
+  Resources holds;       // what it may use at this moment
+  bool overdue = false;  // it has waited for so long that later claims may no longer take its room
 };
 
 enum class Preemption : uint8_t { kPause, kKill };

@@ -4,7 +4,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include <cerrno>
+#include <array>
 
 #include "executor/service/socket_owner.h"
 
@@ -25,7 +25,11 @@ bool comes_from_this_user(int socket) {
 extern "C" int accept(int listener, sockaddr* address, socklen_t* size) {
   const int socket = accept4(listener, address, size, 0);
   if (socket < 0 || comes_from_this_user(socket)) return socket;
+  // Each release of PMIx closes its listener on one error or another. All shrug off a caller that has hung
+  // up.
   close(socket);
-  errno = ECONNABORTED;
-  return -1;
+  std::array<int, 2> ends{};
+  if (socketpair(AF_UNIX, SOCK_STREAM, 0, ends.data()) < 0) return -1;
+  close(ends[1]);
+  return ends[0];
 }

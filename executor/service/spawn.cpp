@@ -12,6 +12,7 @@
 
 #include "common/process.h"
 #include "common/start_signal.h"
+#include "executor/init/program.h"
 
 namespace bobbin::service {
 namespace {
@@ -76,19 +77,6 @@ std::map<std::string, std::string> by_name(const std::vector<std::string>& varia
   return named;
 }
 
-// As execvp would, but once for all, and with the children's own PATH.
-std::string find_program(const std::string& name, const std::string& path, const std::string& work_dir) {
-  if (contains(name, '/')) return name;
-  for (const std::string& directory : split(path, ':')) {
-    std::string candidate = text(directory.starts_with('/') ? "" : work_dir + "/", directory, "/", name);
-    struct stat status {};
-    if (stat(candidate.c_str(), &status) == 0 && S_ISREG(status.st_mode) &&
-        access(candidate.c_str(), X_OK) == 0)
-      return candidate;
-  }
-  return "";
-}
-
 class Spawner {
  public:
   Spawner(const api::LaunchChildContainer& launch, const Variables& variables)
@@ -146,9 +134,13 @@ class Spawner {
     spawned_.failure_status = fault.action != kExecute ? kStatusBobbinFailed
                               : fault.number == ENOENT ? kStatusNotFound
                                                        : kStatusCannotExecute;
-    spawned_.failure =
-        text("child ", child, ": ", fault.action, fault.object, ": ", std::strerror(fault.number),
-             fault.number == EAGAIN ? " (the service is at its limit on processes)" : "");
+    const auto why = spawned_.failure_status == kStatusNotFound
+                         ? missing_interpreter(
+                               program_.starts_with('/') ? program_ : text(launch_.work_dir, "/", program_))
+                         : std::nullopt;
+    spawned_.failure = text("child ", child, ": ", fault.action, fault.object, ": ",
+                            why.value_or(std::strerror(fault.number)),
+                            fault.number == EAGAIN ? " (the service is at its limit on processes)" : "");
   }
 
   const api::LaunchChildContainer& launch_;

@@ -15,13 +15,14 @@ Result<> perform(const Delete& task, const Fd& /*daemon*/) {
   return first_failure;
 }
 
+// As Hadoop's executor does, it gives a file's own path, and a name with a line break as it is.
 Result<> perform(const List& task, const Fd& /*daemon*/) {
+  auto directory = open_path(task.path, kDirectory);
+  if (failed_with(directory, ENOTDIR) && access(task.path.c_str(), F_OK) == 0)
+    return write_all(STDOUT_FILENO, task.path + "\n");
   std::string lines;
-  for (const DirectoryEntry& entry : TRY(read_directory(TRY(open_path(task.path, kDirectory))))) {
-    if (contains(entry.name, '\n'))
-      return fail("list ", task.path, ": the name ", quote(entry.name), " holds a line break");
+  for (const DirectoryEntry& entry : TRY(read_directory(TRY(std::move(directory)))))
     lines += entry.name + "\n";
-  }
   return write_all(STDOUT_FILENO, lines);
 }
 

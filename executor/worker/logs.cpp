@@ -12,7 +12,6 @@ namespace {
 
 // An inotify instance would count against the user's own small allowance, and misses writes over NFS.
 constexpr int kFollowIntervalMs = 50;
-constexpr std::string_view kTrimmedMark = ".trimmed";  // an empty file beside the log
 
 class Log {
  public:
@@ -51,7 +50,7 @@ class Log {
     const off_t data = lseek(file_.get(), from, SEEK_DATA);
     if (data <= from) return lseek(file_.get(), from + count, SEEK_SET) < 0;
     (void)write_all(STDERR_FILENO, text("bobbin: ", data - from, " bytes of ", split_path(path_).name,
-                                        " were dropped here (log.max.size)\n"));
+                                        " were dropped here (log.max.size, or a full disk)\n"));
     return true;
   }
 
@@ -95,12 +94,7 @@ Result<> perform(const TrimLogs& task, const Fd& /*daemon*/) {
     const std::string& name = entry.name;
     if (!is_long_log(directory, name, task.max_bytes)) continue;
     const Fd log = TRY(open_beneath(directory, name, O_WRONLY | O_NONBLOCK));
-    const struct stat status = TRY(log.status());
-    const off_t blocks = (status.st_size - static_cast<off_t>(task.max_bytes / 2)) / status.st_blksize;
-    if (blocks <= 0) continue;
-    TRY(open_beneath(directory, text(name, kTrimmedMark), O_RDONLY | O_CREAT | O_NONBLOCK, 0640));
-    TRY(check(fallocate(log.get(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0, blocks * status.st_blksize),
-              "cut away the start of ", task.log_dir, "/", printable(name)));
+    TRY(keep_end_of_log(log, text(task.log_dir, "/", name), task.max_bytes / 2));
   }
   return {};
 }

@@ -28,7 +28,7 @@ struct List {
 
 // Copies a regular file to standard output.
 struct Read {
-  static constexpr size_t kMaxBytes = 64 << 20;
+  static constexpr size_t kMaxBytes = 16 << 20;
   std::string path;
   BOBBIN_FIELDS(path)
 };
@@ -75,9 +75,10 @@ struct SignalSession {
 struct Cached {
   std::string path;
   std::string version;
-  BOBBIN_FIELDS(path, version)
+  int64_t made_ms = 0;  // zero if no job can change it
+  BOBBIN_FIELDS(path, version, made_ms)
 
-  bool is_there() const;
+  bool is_intact() const;
 };
 
 // Says whether the user may read a local source, and whether the cached copy is still good. With no `path`,
@@ -114,10 +115,10 @@ struct Pack {
 struct Unpack {
   std::vector<PlannedPath> directories;  // made first
   std::vector<std::string> roots;
-  bool clear = false;  // the first root, beforehand
+
   bool reads_parcel = true;
   std::string log_dir;  // if set, `stdout` and `stderr` are made there
-  BOBBIN_FIELDS(directories, roots, clear, reads_parcel, log_dir)
+  BOBBIN_FIELDS(directories, roots, reads_parcel, log_dir)
 };
 
 struct Task {
@@ -144,7 +145,8 @@ struct Fetched {
   std::string version;  // empty if there is no telling when the source changes
   uint64_t bytes = 0;   // on disk
   uint64_t source_bytes = 0;
-  BOBBIN_FIELDS(reused, version, bytes, source_bytes)
+  std::string checksum;
+  BOBBIN_FIELDS(reused, version, bytes, source_bytes, checksum)
 };
 
 struct LinkOutcome {

@@ -164,7 +164,7 @@ Result<> perform(const Unpack& task, const Fd& /*daemon*/) {
     auto made = labels::make_yarn_directory(wanted.path, wanted.mode);
     if (!made && wanted.failure_status != 0) return made;
   }
-  if (task.clear) TRY(delete_tree(task.roots.at(0), true));
+
   if (task.reads_parcel) TRY(Unpacker(task.roots).run(Fd(STDOUT_FILENO)));
   return task.log_dir.empty() ? Result<>() : make_logs(task.log_dir);
 }

@@ -177,6 +177,7 @@ Result<> perform(const Context& helper, const op::DockerShell& request, Call& ca
                       "-i"};
   const pid_t client = TRY(engine.start(exec, std::vector(3, terminal.second.get())));
   terminal.second.close();
+  TRY(helper.callers_own.apply());
   TRY(become(helper.service.account));
   (void)signal(SIGPIPE, SIG_IGN);
   relay_terminal(terminal.first, call.descriptors[0].get(), call.descriptors[1].get());

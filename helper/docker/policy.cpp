@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <climits>
 #include <cstdlib>
+#include <filesystem>
 
 #include "common/paths.h"
 
@@ -28,6 +29,8 @@ bool is_within(const std::string& path, const std::string& directory) {
 
 // The engine splits some of its arguments at commas, colons and quotes.
 Result<> check_target(const std::string& path) {
+  if (is_within(std::filesystem::path(path).lexically_normal(), kDockerInitDirectory))
+    return fail(Cause::kInvalid, quote(path), " would hide Bobbin's init");
   if (path.starts_with('/') && path.find_first_of(",:\"") == std::string::npos && printable(path) == path)
     return {};
   return fail(Cause::kInvalid, quote(path), " must be an absolute path with no comma, colon or quote");

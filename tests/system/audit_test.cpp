@@ -161,8 +161,9 @@ TEST(audit, the_oldest_lines_give_way_to_keep_it_within_its_size) {
   forget_trail();
   const Helper helper;
   for (int count = 0; count < 200; ++count)
-    EXPECT_NE(helper.ask(op::CheckUser{std::string(1000, 'x')}), kAccepted);
-  const std::string all = expect_ok(run({{"sh", "-c", "cat " + trail("audit.log.*") + " " + trail()}}));
+    EXPECT_NE(helper.ask(op::LoadImage{std::string(1000, 'x')}), kAccepted);
+  const std::string all =
+      expect_ok(run({{"sh", "-c", "cat " + trail("kept.*") + " " + trail("audit.log.*") + " " + trail()}}));
   EXPECT_LE(all.size(), 256 << 10);
   EXPECT_GE(all.size(), 192 << 10);
   const Words lines = split(all, '\n');
@@ -219,6 +220,18 @@ HOST_TEST(audit, syslog_gets_each_line_and_cannot_hold_the_helper_up) {
   const long room = std::stol(read_file("/proc/sys/net/unix/max_dgram_qlen"));
   for (long count = 0; count < room; ++count) EXPECT_EQ(helper.ask(op::Release{id_of("none")}), kAccepted);
   EXPECT_EQ(lines_with("op=Release").size(), 2 * room);
+}
+
+TEST(audit, reading_logs_pushes_no_refusal_out) {
+  configure_bobbin("audit.max.kb=256");
+  start("job", {"true"});
+  expect_refusal(run_as("no-one-at-all"), {"unknown user"});
+  expect_ok(run({{"sh", "-c", "for _ in $(seq 500); do bobbin logs job; done"}, "alice"}));
+  const auto files_with = [](const std::string& names) {
+    return run({{"sh", "-c", "grep -l no-one-at-all " + state_path("audit/" + names)}}).out;
+  };
+  EXPECT_EQ(files_with("audit.log*"), "");
+  EXPECT_NE(files_with("kept.*"), "");
 }
 
 }  // namespace

@@ -161,5 +161,30 @@ TEST(cache, can_be_put_on_another_disk) {
   EXPECT_EQ(list_directory(elsewhere + "/public"), Words{});
 }
 
+TEST(cache, one_jobs_edit_does_not_reach_the_next) {
+  WebServer web;
+  for (const std::string& url :
+       {source_file("x", "first"), web.put("/x", "first") + "#sha256=" + sha256("first")}) {
+    expect_ok(run_shell("chmod u+w x; printf later >x; chmod u-w x", {"--resource", "x=" + url}));
+    EXPECT_EQ(expect_ok(read_resource(url)), "first");
+  }
+  expect_ok(run({{"tar", "-cf", scratch("a.tar"), "-C", scratch(""), "x"}}));
+  const Words archive = {"--resource", "a=" + scratch("a.tar") + "#archive"};
+  expect_ok(run_shell("chmod u+w a/; rm -f a/x", archive));
+  EXPECT_EQ(expect_ok(run_shell("cat a/x", archive)), "first");
+}
+
+TEST(cache, an_entry_that_cannot_be_deleted_stays_listed) {
+  const std::string url = source_file("x", "x");
+  expect_ok(read_resource(url, "bob"));
+  const std::string config = read_file(kConfig);
+  write_file(kConfig, "banned.users=bob\n" + config);
+  expect_refusal(cli({"cache", "prune"}), {"banned"});
+  EXPECT_EQ(cached_urls().size(), 1);
+  write_file(kConfig, config);
+  expect_ok(cli({"cache", "prune"}));
+  EXPECT_EQ(cache_directories(), Words{});
+}
+
 }  // namespace
 }  // namespace bobbin::test

@@ -4,6 +4,8 @@
 #include <unistd.h>
 #include <cstdlib>
 
+#include <csignal>
+
 #include "tests/system/harness/node.h"
 
 namespace bobbin::test {
@@ -168,6 +170,24 @@ TEST(daemon, jobs_and_monitors_are_outside_its_cgroup_in_every_hierarchy_that_ha
     EXPECT(is_in(monitors, status["monitor_pid"].number()));
     EXPECT(!is_in(monitors, daemon_pid()));
   }
+}
+
+TEST(daemon, one_whose_lock_and_sockets_are_deleted_makes_way_for_the_next) {
+  start("job", {"sleep", "infinity"});
+  const long first = daemon_pid();
+  expect_ok(run({{"sh", "-c", "rm " + state_path("run/*.sock") + " " + state_path("daemon/bobbind.lock")}}));
+  EVENTUALLY(cli({"daemon", "start"}).status == 0);
+  EXPECT(!is_alive(first));
+  EXPECT_EQ(state_of("job"), "RUNNING");
+}
+
+TEST(daemon, a_client_says_so_if_a_signal_has_stopped_it) {
+  const auto daemon = static_cast<pid_t>(daemon_pid());
+  must(kill(daemon, SIGSTOP), "stop the daemon");
+  Process client({{"sh", "-c", "exec bobbin ps 2>&1"}});
+  client.wait_for_output("a signal has stopped");
+  must(kill(daemon, SIGCONT), "continue the daemon");
+  expect_ok(client.finish());
 }
 
 }  // namespace

@@ -96,6 +96,52 @@ TEST(download, a_cut_is_noticed_even_if_only_head_gives_the_length) {
                  {"cut off"});
 }
 
+TEST(download, a_cut_is_noticed_with_no_etag_and_in_short_ranges) {
+  configure_bobbin("localize.tries=2");
+  WebServer web;
+  start_with("job", {});
+  expect_failure(web.handle("/x",
+                            [](const Exchange& asked) {
+                              asked.method == "HEAD" ? asked.begin(200, 9)
+                                                     : asked.send("HTTP/1.0 200 OK\r\n\r\nhalf");
+                            }),
+                 {"cut off"});
+  EXPECT_EQ(expect_ok(read_resource(web.handle(
+                "/ranges",
+                [](const Exchange& asked) {
+                  if (asked.header("Range").empty())
+                    return asked.send(
+                        "HTTP/1.1 200 OK\r\nETag: \"1\"\r\nTransfer-Encoding: chunked\r\n\r\n1\r\na\r\n");
+                  const std::string at = asked.header("Range").substr(6, 1);
+                  asked.answer(206, at, "ETag: \"1\"\r\nContent-Range: bytes " + at + "-" + at + "/3\r\n");
+                }))),
+            "a12");
+}
+
+TEST(download, an_unasked_encoding_is_undone_unless_it_is_the_files_own) {
+  WebServer web;
+  const std::string packed = expect_ok(run({{"gzip", "-c", source_file("x", body())}}));
+  const auto with = [&](const std::string& path, const std::string& encoding) {
+    return web.handle(path, [=](const Exchange& asked) {
+      asked.answer(200, packed, "Content-Encoding: " + encoding + "\r\n");
+    });
+  };
+  expect_whole(with("/x", "gzip"));
+  EXPECT(expect_ok(read_resource(with("/x.tar.gz", "gzip"))) == packed);
+  EXPECT(expect_ok(read_resource(with("/y", "UTF-8"))) == packed);
+}
+
+TEST(download, waits_for_as_long_as_a_busy_server_asks) {
+  configure_bobbin("localize.tries=2");
+  WebServer web;
+  std::chrono::steady_clock::time_point free_at;
+  expect_whole(web.handle("/x", [&](const Exchange& asked) {
+    const auto now = std::chrono::steady_clock::now();
+    if (web.gets("/x") <= 1) free_at = now + std::chrono::seconds(1);
+    now < free_at ? asked.answer(429, "", "Retry-After: 1\r\n") : asked.serve(body(), "1");
+  }));
+}
+
 TEST(download, goes_on_where_it_was_cut_off_for_as_long_as_it_gets_further) {
   WebServer web;
   expect_whole(web.handle("/x", [](const Exchange& asked) { asked.serve(body(), "1", 60'000); }));

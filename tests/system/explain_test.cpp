@@ -137,7 +137,7 @@ TEST(daemon_log, is_rotated_when_it_is_full) {
 }
 
 TEST(job_logs, keep_the_holes_that_the_job_made) {
-  start("job", {"sh", "-c", "truncate -s 100000 /dev/stdout; echo end"});
+  start("job", {"sh", "-c", "truncate -s 100000 " + state_path("logs/job/stdout") + "; echo end"});
   exit_status_of("job");
   EXPECT(expect_ok(cli({"logs", "job"})) == std::string(100'000, '\0') + "end\n");
 }
@@ -155,7 +155,7 @@ TEST(job_logs, lose_their_start_past_log_max_size_and_say_so) {
   EXPECT(expect_ok(logs).ends_with("199999\n200000\nlast\n"));
   EXPECT_GE(logs.out.size(), 32 << 10);
   EXPECT(logs.out.find('\0') == std::string::npos);
-  EXPECT_CONTAINS(logs.err, "bytes of stdout were dropped here (log.max.size)\nshort\n");
+  EXPECT_CONTAINS(logs.err, "bytes of stdout were dropped here (log.max.size, or a full disk)\nshort\n");
 }
 
 }  // namespace

@@ -214,16 +214,26 @@ HOST_TEST(helper, a_movable_job_has_the_system_read_only_and_no_setuid_program_o
   EXPECT_CONTAINS(field(options, "/mounted"), "rw,nosuid,nodev");
 }
 
-HOST_TEST(helper, makes_a_jvms_directory_as_the_user_and_covers_no_one_elses) {
-  const std::string directory = "/tmp/hsperfdata_carol";
-  add_user("carol", 42000);
+HOST_TEST(helper, passes_on_a_ticket_cache_only_if_it_is_the_users_own) {
+  const std::string tickets = text("/tmp/krb5cc_", uid_of("alice"));
   const Helper helper;
-  const std::string script = "grep -c " + directory + " /proc/self/mounts";
-  EXPECT_EQ(helper.output_of(launch_as("carol"), script), "1\n");
-  EXPECT_EQ(stat_of(directory).st_uid, uid_of("carol"));
-  must(chown(directory.c_str(), uid_of("bob"), 0), "chown");
-  EXPECT_EQ(helper.output_of(launch_as("carol"), script), "0\n");
-  must(rmdir(directory.c_str()), "rmdir");
+  write_file(tickets, "tickets\n");
+  EXPECT_EQ(helper.output_of(launch_as("alice"), "cat " + tickets + " 2>/dev/null; :"), "");
+  must(chown(tickets.c_str(), uid_of("alice"), 0), "chown");
+  EXPECT_EQ(helper.output_of(launch_as("alice"), "cat " + tickets), "tickets\n");
+  must(unlink(tickets.c_str()), "unlink");
+  EXPECT_EQ(stat_of(state_path("tmp/direct") + tickets.substr(4)).st_uid, uid_of("alice"));
+}
+
+HOST_TEST(helper, signals_every_process_of_a_container_only_as_its_user) {
+  const Helper helper;
+  const pid_t job = helper.start_ready(launch_as("alice", Isolation::kHadoop));
+  const Process roots({{"sleep", "infinity"}});
+  write_file(cgroup_of("direct") + "/cgroup.procs", text(roots.pid()));
+  EXPECT_EQ(helper.ask(op::Signal{id_of("direct"), op::Signal::kEveryProcess, SIGSTOP}), kAccepted);
+  EVENTUALLY(proc_status(job, "State").starts_with('T'));
+  EXPECT(!proc_status(roots.pid(), "State").starts_with('T'));
+  helper.end();
 }
 
 }  // namespace

@@ -395,9 +395,9 @@ HOST_TEST(helper, a_launch_takes_nothing_that_its_level_does_not_have) {
   EXPECT_CONTAINS(helper.start(launch_as("alice", Isolation::kDocker)), "a launch of its own");
   EXPECT_CONTAINS(helper.start(op::LaunchService{launch_as("alice", Isolation::kMovable)}),
                   "cannot be movable");
-  op::Launch request = launch_as("alice");
+  op::Launch request = launch_as("alice", Isolation::kHadoop);
   request.binds = {{scratch(""), "/mounted", 0}};
-  EXPECT_CONTAINS(helper.start(request), "only a movable container");
+  EXPECT_CONTAINS(helper.start(request), "takes no binds");
 }
 
 TEST(helper, a_live_containers_record_can_be_neither_replaced_nor_released) {

@@ -1,6 +1,7 @@
 // What a job gets, and does not get, at each of the three levels.
 #include <fcntl.h>
 #include <unistd.h>
+#include <algorithm>
 #include <array>
 #include <csignal>
 #include <cstdlib>
@@ -100,7 +101,8 @@ TEST(isolation, a_confined_job_sees_only_its_own_processes) {
   const std::string neighbour = std::to_string(status_of("neighbour")["pid"].number());
   output_at("hadoop", "ls /proc | grep -x " + neighbour);
   for (const char* level : kConfinedLevels) {
-    EXPECT_EQ(output_at(level, "echo /proc/[0-9]*"), output_at(level, "echo /proc/1 /proc/$$"));
+    const Words seen = split(output_at(level, "echo /proc/[0-9]*; echo /proc/1 /proc/$$"));
+    EXPECT_EQ(seen.at(0), seen.at(1));
     output_at(level, "! kill -0 " + neighbour);
   }
 }
@@ -113,12 +115,14 @@ TEST(isolation, a_job_has_three_descriptors) {
   for (const char* level : kLevels) EXPECT_EQ(probe_at(level, "descriptors"), "0\n1\n2\n");
 }
 
-TEST(isolation, the_init_holds_no_pipe_or_socket) {
+TEST(isolation, the_init_holds_no_socket_and_only_the_pipes_of_its_logs) {
   start("job", {"sleep", "infinity"}, {"--movable"});
   const std::string directory = proc(status_of("job")["pid"].number(), "fd/");
   const auto is_clean = [&] {
     const std::string links = expect_ok(run({{"ls", "-l", directory}}));
-    return !contains(links, "pipe:") && !contains(links, "socket:") && !contains(links, "memfd:");
+    const Words lines = split(links);
+    return std::ranges::count_if(lines, [](const auto& each) { return contains(each, "pipe:"); }) == 2 &&
+           !contains(links, "socket:") && !contains(links, "memfd:");
   };
   EVENTUALLY(is_clean());
 }

@@ -101,7 +101,7 @@ Outcome on_two_nodes(const std::string& script) {
 HOST_TEST(mpi, eight_ranks_span_two_nodes_and_one_of_those_is_paused) {
   const Outcome outcome = on_two_nodes(R"(
     rounds() { on-node a bobbin child logs svc 0 2>&1 | wc -l; }
-    serve b; ranks b until /tmp/stop; serve a; ranks a until /tmp/stop
+    serve b; ranks b until /var/opt/stop; serve a; ranks a until /var/opt/stop
     until [ $(rounds) -gt 3 ]; do sleep 0.1; done
     on-node b bobbin pause svc
     paused_at=$(rounds)
@@ -109,7 +109,7 @@ HOST_TEST(mpi, eight_ranks_span_two_nodes_and_one_of_those_is_paused) {
     [ $(rounds) -le $((paused_at + 2)) ]
     on-node b bobbin resume svc
     until [ $(rounds) -gt $((paused_at + 3)) ]; do sleep 0.1; done
-    on-node a touch /tmp/stop
+    on-node a touch /var/opt/stop
     for node in a b; do
       ends $node
       for id in 0 1 2 3; do on-node $node bobbin child logs svc $id 2>/dev/null; done

@@ -8,6 +8,7 @@ namespace bobbin::test {
 namespace {
 
 constexpr const char* kKeys = "/var/opt/bobbin/etc/hadoop/bobbin";
+const Words kRestart = {"--mode", "restart"};
 
 void start_greeter(const std::string& id, const Words& options = {}) {
   start(id, {"sh", "-c", "echo $WORD $(cat note 2>/dev/null) on $(uname -n); exec sleep infinity"},
@@ -50,34 +51,46 @@ HOST_TEST(relocate, what_cannot_be_saved_or_moved_is_refused_with_the_reason) {
   EXPECT_CONTAINS(expect_exit(cli({"doctor"}), 1), "CRIU cannot dump and restore");
 }
 
-HOST_TEST(relocate, a_restart_runs_under_the_same_conditions_and_only_then_ends_the_origin) {
+HOST_TEST(relocate, a_job_is_restarted_only_on_request) {
+  const Cluster cluster("capacity.memory=100M");
+  start_greeter("plain", {"--memory", "64M"});
+  start_greeter("movable", {"--movable"});
+  start_greeter("queued", {"--memory", "64M"});
+  expect_refusal(run(cluster.relocate_to(Node::kB, "plain")), {"not movable", "--mode restart"});
+  expect_refusal(run(cluster.relocate_to(Node::kB, "movable")), {"CRIU", "--mode restart"});
+  EXPECT_EQ(cluster.move_to(Node::kB, "queued")["mode"].text(), "restart");
+  cluster.enter(Node::kA);
+  for (const char* id : {"plain", "movable"}) EXPECT_EQ(state_of(id), "RUNNING");
+}
+
+HOST_TEST(relocate, a_restart_has_the_same_files_and_conditions_and_only_then_ends_the_origin) {
   const Cluster cluster;
   write_file(scratch("note"), "there");
   start_greeter("job", {"--resource", "note=" + scratch("note"), "--memory", "64M", "--opportunistic"});
   EVENTUALLY_EQ(stdout_of("job"), "hello there on node-a\n");
-  expect_refusal(run(cluster.relocate_to(Node::kB, "job", {"--mode", "live"})),
-                 {"cannot move live", "not movable"});
-  cluster.enter(Node::kA);
+  expect_ok(cli({"exec", "job", "--", "sh", "-c", "echo precious >result"}));
   start("homebound", {"sh", "-c", "test $(uname -n) = node-a && exec sleep infinity"});
-  expect_refusal(run(cluster.relocate_to(Node::kB, "homebound")), {"ended at once", "status 1"});
+  expect_refusal(run(cluster.relocate_to(Node::kB, "homebound", kRestart)), {"failed its trial", "status 1"});
   cluster.enter(Node::kA);
   EXPECT_EQ(state_of("homebound"), "RUNNING");
+  EXPECT(!is_frozen("homebound"));
   expect_refusal(run(cluster.relocate_to(Node::kB, "other")), {"no container other"});
-  expect_refusal(run(cluster.relocate_to(Node::kB, "job")), {"resource", "note"});
-  write_file(scratch("note"), "here");
-  const Json report = cluster.move_to(Node::kB, "job");
-  EXPECT_EQ(report["mode"].text(), "restart");
-  EXPECT_CONTAINS(report["reason"].text(), "not movable");
-  EVENTUALLY_EQ(stdout_of("job"), "hello here on node-b\n");
+  expect_refusal(run(cluster.relocate_to(Node::kB, "job", kRestart)), {"resource", "note"});
+  write_file(scratch("note"), "where");
+  expect_refusal(run(cluster.relocate_to(Node::kB, "job", kRestart)), {"note", "other bytes"});
+  write_file(scratch("note"), "there");
+  EXPECT_EQ(cluster.move_to(Node::kB, "job", kRestart)["mode"].text(), "restart");
+  EVENTUALLY_EQ(stdout_of("job"), "hello there on node-a\nhello there on node-b\n");
   EXPECT_EQ(status_of("job")["limits"]["memory_bytes"].number(), 64 << 20);
   EXPECT_EQ(status_of("job")["execution_type"].text(), "OPPORTUNISTIC");
   cluster.enter(Node::kA);
-  EXPECT_EQ(state_of("job"), "COMPLETE");
   EXPECT_EQ(exit_status_of("job"), 156);
   cluster.move_to(Node::kA, "job", {"--keep-origin"});
   EXPECT_EQ(state_of("job"), "RUNNING");
-  expect_refusal(run(cluster.relocate_to(Node::kB, "job")), {"already exists"});
+  EXPECT_EQ(read_file(state_path("work/job/result")), "precious\n");
+  expect_refusal(run(cluster.relocate_to(Node::kB, "job", kRestart)), {"already exists"});
   EXPECT_EQ(state_of("job"), "RUNNING");
+  EXPECT(!is_frozen("job"));
   expect_no_move_left();
 }
 
@@ -86,21 +99,18 @@ HOST_TEST(relocate, a_move_waits_for_room_and_ends_at_its_deadline_or_when_cance
   start_greeter("job", {"--memory", "64M"});
   cluster.enter(Node::kB);
   start_greeter("blocker", {"--memory", "64M"});
-  expect_refusal(run(cluster.relocate_to(Node::kB, "job", {"--deadline", "1s"})), {"deadline", "of memory"});
+  expect_refusal(run(cluster.relocate_to(Node::kB, "job", kRestart + Words{"--deadline", "1s"})),
+                 {"deadline", "of memory"});
   for (const bool interrupt : {false, true}) {
-    Process move(cluster.relocate_to(Node::kB, "job"));
+    Process move(cluster.relocate_to(Node::kB, "job", kRestart));
     EVENTUALLY_EQ(listed_ids(), Words{"blocker", "job"});
     expect_refusal(run(cluster.relocate_to(Node::kB, "absent", {"--deadline", "300ms"})), {"deadline"});
     interrupt ? move.signal(SIGINT) : void(expect_ok(cli({"relocate", "job", "--cancel"})));
     if (!interrupt) expect_refusal(move.finish(), {"cancelled"});
     EVENTUALLY_EQ(listed_ids(), Words{"blocker"});
   }
-  Process move(cluster.relocate_to(Node::kB, "job"));
+  Process move(cluster.relocate_to(Node::kB, "job", kRestart));
   EVENTUALLY_EQ(listed_ids(), Words{"blocker", "job"});
-  kill_and_wait(daemon_pid());
-  cluster.enter(Node::kA);
-  EXPECT_EQ(state_of("job"), "RUNNING");
-  cluster.enter(Node::kB);
   expect_ok(cli({"kill", "blocker"}));
   expect_ok(move.finish());
   cluster.enter(Node::kA);
@@ -108,14 +118,12 @@ HOST_TEST(relocate, a_move_waits_for_room_and_ends_at_its_deadline_or_when_cance
 }
 
 HOST_TEST(relocate, an_origin_that_was_out_of_reach_is_told_when_the_link_returns) {
-  const Cluster cluster("capacity.memory=100M\nrelocate.timeout.ms=1000\n");
-  start_greeter("job", {"--memory", "64M"});
-  cluster.enter(Node::kB);
-  start_greeter("blocker", {"--memory", "64M"});
-  Process move(cluster.relocate_to(Node::kB, "job"));
-  EVENTUALLY_EQ(listed_ids(), Words{"blocker", "job"});
+  const Cluster cluster("relocate.timeout.ms=1000\nrelocate.trial.ms=600000");
+  start("job", {"sh", "-c", "echo $(uname -n); until [ -e finish ]; do sleep 0.05; done"});
+  Process move(cluster.relocate_to(Node::kB, "job", kRestart));
+  EVENTUALLY(contains(stdout_of("job"), "node-b"));
   cluster.set_link_cut(true);
-  expect_ok(cli({"kill", "blocker"}));
+  write_file(state_path("work/job/finish"), "");
   const Outcome moved = move.finish();
   expect_ok(moved);
   EXPECT_CONTAINS(moved.err, "has yet to learn");
@@ -161,15 +169,24 @@ HOST_TEST(relocate, drain_empties_a_node_but_for_what_an_application_master_must
   const YarnContainer owned("exec sleep infinity");
   Process launch(owned.launch());
   EXPECT(is_alive(owned.pid()));
-  const Words drained = split(expect_exit(cli({"drain", "--to", "node-b:1", address_of(Node::kB)}), 1));
+  const Words drained =
+      split(expect_exit(cli(Words{"drain", "--to", "node-b:1", address_of(Node::kB)} + kRestart), 1));
   EXPECT_EQ(sorted(drained).at(1), owned.id + ": left: only its ApplicationMaster can move it (user alice)");
   EXPECT_EQ(drained.back(), "1 container is still here");
   for (const char* id : {"one", "two"}) EXPECT_EQ(exit_status_of(id), 156);
+  stop_daemon();
+  expect_refusal(run_as("bob"), {"drained", "--open"});
+  expect_ok(run(YarnContainer("true", 2).launch()));
   expect_refusal(run(cluster.relocate_to(Node::kB, owned.id)), {"only its ApplicationMaster"});
   EXPECT_EQ(listed_ids(), Words{"one", "two"});
-  EXPECT_EQ(Json::parse(expect_ok(cli({"drain", "--to", address_of(Node::kA), "--json"}))).items().size(), 2);
+  const Words back = Words{"drain", "--to", address_of(Node::kA), "--json"} + kRestart;
+  EXPECT_CONTAINS(expect_exit(cli(back), 1), "has been drained");
   cluster.enter(Node::kA);
-  EVENTUALLY_EQ(stdout_of("two"), "hello on node-a\n");
+  expect_ok(cli({"drain", "--open"}));
+  cluster.enter(Node::kB);
+  EXPECT_EQ(Json::parse(expect_ok(cli(back))).items().size(), 2);
+  cluster.enter(Node::kA);
+  EVENTUALLY_EQ(stdout_of("two"), "hello on node-a\nhello on node-b\nhello on node-a\n");
 }
 
 HOST_TEST(relocate, only_the_same_users_same_application_takes_a_nodemanagers_container) {

@@ -291,5 +291,16 @@ TEST(upgrade, is_all_or_nothing_whenever_the_daemon_or_the_helper_is_killed) {
 }
 SOAK_TEST(upgrade, survives_a_thousand_kills) { strike_during_upgrades(2, 400); }
 
+TEST(upgrade, a_rollback_takes_away_the_names_that_the_former_version_started_without) {
+  const std::string file = source_file("x", "x");
+  start_with("job", {"lib/app-1.jar=" + file});
+  expect_ok(localize("job", {"lib/app-2.jar=" + file}));
+  expect_ok(cli({"upgrade", "job"}));
+  expect_ok(localize("job", {"lib/extra.jar=" + file}));
+  EXPECT_EQ(list_directory(in_work_dir("job", "lib")).size(), 3);
+  expect_ok(cli({"rollback", "job"}));
+  EXPECT_EQ(list_directory(in_work_dir("job", "lib")), Words{"app-1.jar"});
+}
+
 }  // namespace
 }  // namespace bobbin::test

@@ -110,5 +110,28 @@ TEST(users, a_user_in_2000_groups_runs_with_them_all) {
   EXPECT_EQ(sorted(split(groups, ' ')), sorted(expected));
 }
 
+TEST(users, a_restriction_that_would_have_no_effect_is_refused_with_its_line) {
+  const std::string config = read_file(kConfig);
+  for (const char* lines : {"banned.users=yarn bob", "banned.users=yarn;bob", "banned.user=bob",
+                            "isolation.minimum=standard", "min_user_id=1"}) {
+    const Note note(lines);
+    replace_config(lines + ("\n" + config));
+    expect_refusal(run_as("bob"), {"line 1"});
+  }
+  replace_config(config + "[bobbin]\nisolation.minimum=hadoop\nisolation.minimum=standard\n");
+  expect_refusal(run_as("bob"), {"laxer value"});
+  replace_config("banned.users=yarn\nbanned.users=bob\n" + config);
+  expect_refusal(run_as("bob"), {"banned"});
+}
+
+// As with SSSD, the name in the list is neither the one that is asked for nor the uid's own.
+TEST(users, the_lists_of_users_go_by_uid) {
+  for (const char* name : {"etl@corp.example", "etl"}) add_user(name, 42001);
+  for (const char* name : {"low@corp.example", "low"}) add_user(name, 901);
+  configure("banned.users=etl\nallowed.system.users=low");
+  expect_refusal(run_as("etl@corp.example"), {"banned"});
+  expect_ok(run_as("low@corp.example"));
+}
+
 }  // namespace
 }  // namespace bobbin::test

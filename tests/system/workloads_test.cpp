@@ -47,20 +47,13 @@ void expect_quiet_success(const Outcome& outcome, const std::string& out) {
   EXPECT_EQ(outcome.err, "");
 }
 
-// JVMs keep their counters in /tmp/hsperfdata_USER, so the test gives the node a /tmp to spoil.
-void use_private_tmp() {
-  stop_daemon();
-  use_private_mounts();
-  expect_ok(run({{"mount", "-t", "tmpfs", "none", "/tmp"}}));
-}
-
 Command jvm_job() {
   return job({"/usr/bin/java", "-Xmx64m", "-cp", std::string(kPrefix) + "/tests", "JvmJob"});
 }
 
 TEST(workloads, a_jvm_runs_under_the_filter) {
   require_program("/usr/bin/java");
-  use_private_tmp();
+
   const Outcome outcome = run(jvm_job());
   expect_quiet_success(outcome, kJvmReport + field(outcome.out, "pid") + "\nready\n");
 }
@@ -78,7 +71,7 @@ TEST(workloads, a_jvm_runs_in_the_movable_layout) {
 
 TEST(workloads, two_jvms_of_one_user_neither_crash_nor_warn) {
   require_program("/usr/bin/java");
-  use_private_tmp();
+
   Process first(jvm_job());
   first.wait_for_output("ready\n");
   Process second(jvm_job());
@@ -99,7 +92,7 @@ TEST(workloads, python_runs_under_the_filter) {
 HOST_TEST(workloads, open_mpi_runs_under_the_filter) {
   require_program("/usr/bin/mpirun.openmpi");
   require_program("/usr/lib/python3/dist-packages/mpi4py");
-  use_private_tmp();
+
   const Words launcher = split(
       "/usr/bin/mpirun.openmpi -n 2 --host localhost:2 --oversubscribe --mca pml ob1 --mca btl self,vader "
       "--mca oob_tcp_if_include lo /usr/bin/python3 -c",

@@ -22,8 +22,8 @@ void write_member(archive* writer, const Member& member) {
 
 }  // namespace
 
-std::string pack(const Members& members, const char* format, const char* filter) {
-  (void)std::setlocale(LC_CTYPE, "C");
+std::string pack(const Members& members, const char* format, const char* filter, const char* locale) {
+  (void)std::setlocale(LC_CTYPE, locale);
   std::string bytes(4 << 20, '\0');
   size_t size = 0;
   archive* writer = archive_write_new();

@@ -14,7 +14,8 @@ struct Member {
 };
 using Members = std::vector<Member>;
 
-// Names are written as they are, with no mark of their encoding.
-std::string pack(const Members& members, const char* format = "gnutar", const char* filter = nullptr);
+// Names are written as they are, and in the locale "C" with no mark of their encoding.
+std::string pack(const Members& members, const char* format = "gnutar", const char* filter = nullptr,
+                 const char* locale = "C");
 
 }  // namespace bobbin::test

@@ -71,12 +71,27 @@ TEST(docker_policy, a_trusted_image_gets_what_is_listed) {
 }
 
 TEST(docker_policy, whatever_is_not_listed_is_refused) {
-  for (const char* line :
-       {"cap-add=SYS_ADMIN", "cap-add=ALL", "devices=/dev/zero:/dev/zero", "devices=/dev/null:/x:rwm",
-        "runtime=other", "net=container:x", "mounts=/data:/a:rw", "mounts=/database:/a:ro",
-        "mounts=/data/outer:/a:rw", "mounts=other:/a:ro", "mounts=/var/opt/bobbin:/a:rw", "mounts=/data:a:ro",
-        "mounts=/data:/a\"b:ro", "tmpfs=/run:exec", "hostname=-x", "ports-mapping=80:80/x", "pid=host",
-        "privileged=true", "service-mode=true"}) {
+  for (const char* line : {"cap-add=SYS_ADMIN",
+                           "cap-add=ALL",
+                           "devices=/dev/zero:/dev/zero",
+                           "devices=/dev/null:/x:rwm",
+                           "runtime=other",
+                           "net=container:x",
+                           "mounts=/data:/a:rw",
+                           "mounts=/database:/a:ro",
+                           "mounts=/data/outer:/a:rw",
+                           "mounts=other:/a:ro",
+                           "mounts=/var/opt/bobbin:/a:rw",
+                           "mounts=/data:a:ro",
+                           "mounts=/data:/a\"b:ro",
+                           "tmpfs=/run:exec",
+                           "tmpfs=/x/../.bobbin",
+                           "mounts=/data:/.bobbin/init:ro",
+                           "hostname=-x",
+                           "ports-mapping=80:80/x",
+                           "pid=host",
+                           "privileged=true",
+                           "service-mode=true"}) {
     const Note note(line);
     EXPECT(Judged("debian", line).verdict().starts_with("refused: "));
   }

@@ -24,6 +24,7 @@ TEST(ids, a_refusal_is_short_and_cannot_drive_a_terminal) {
   const std::string message =
       error_of(ContainerId::parse("\x1b[2J\n\xc2\x9b" + std::string(9999, 'x'))).message;
   EXPECT_CONTAINS(message, R"('\x1b[2J\x0a\xc2\x9bxxx)");
+  EXPECT_EQ(printable("\x9b\xe2\x9b[ ś⛄\xe9"), "\\x9b\xe2\\x9b[ ś⛄\xe9");
   EXPECT_LE(message.size(), 400);
 }
 

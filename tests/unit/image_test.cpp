@@ -10,7 +10,10 @@
 namespace bobbin::test {
 namespace {
 
-constexpr const char* kImageConfig = R"({"config":{"Entrypoint":["/init"],"Cmd":null,"WorkingDir":"/app"}})";
+constexpr const char* kImageConfig =
+    R"({"config":{"Entrypoint":["/init"],"Cmd":null,"WorkingDir":"/app"},"rootfs":{"diff_ids":[
+"sha256:dac1d7cfa95021764849fd102524e141488c5e3a90f861dbb5a12d9ac8584f85",
+"sha256:dac1d7cfa95021764849fd102524e141488c5e3a90f861dbb5a12d9ac8584f85"]}})";
 
 // As an old engine writes it: the second layer is a link to the first.
 Members old_docker_save() {
@@ -79,12 +82,23 @@ TEST(image, whatever_the_daemon_asks_the_archives_own_manifest_never_reaches_the
   const Scratch scratch;
   ArchivedImage image = ok(scan(scratch, pack(old_docker_save()))).at(0);
   image.layer_members = {3, 4};
-  ok(rewrite(scratch, image));
-  for (const auto& member : members_of(scratch.path("out")))
-    EXPECT(member.starts_with("layer-") || member.find("victim") == std::string::npos);
+  EXPECT_CONTAINS(error_of(rewrite(scratch, image)).message, "its layers are not those");
+  EXPECT_LACKS(scratch.read("out"), "manifest.json");
   image.config_member = 3;
   EXPECT_CONTAINS(error_of(rewrite(scratch, image)).message, "changed");
   EXPECT_LACKS(scratch.read("out"), "manifest.json");
+}
+
+TEST(image, a_layer_may_be_compressed_but_not_missing_or_another) {
+  const Scratch scratch;
+  const auto with_layer = [&](const std::string& bytes) {
+    Members members = old_docker_save();
+    members.front().content = bytes;
+    return rewrite(scratch, ok(scan(scratch, pack(members))).at(0));
+  };
+  for (const char* filter : {"gzip", "zstd"}) ok(with_layer(pack({{"x", "layer"}}, "raw", filter)));
+  for (const char* bytes : {"", "other"})
+    EXPECT_CONTAINS(error_of(with_layer(bytes)).message, "its layers are not those");
 }
 
 TEST(image, a_name_is_resolved_only_among_the_containers_own) {

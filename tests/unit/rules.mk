@@ -7,6 +7,7 @@ UNIT_SOURCES := $(sort $(UNIT_TEST_SOURCES) tests/support/main.cpp $(COMMON_SOUR
   executor/admin/command.cpp executor/daemon/resources/versions.cpp executor/localizer/decompressor.cpp \
   executor/daemon/services/spec.cpp executor/daemon/services/socket.cpp executor/frontend/service.cpp \
   executor/localizer/image_scan.cpp executor/api/address.cpp executor/worker/pack.cpp executor/worker/unpack.cpp \
+  executor/daemon/monitoring/log.cpp \
   $(wildcard $(shell sed -n 's/^.include "\(.*\)\.h"$$/\1.cpp/p' $(UNIT_TEST_SOURCES))))
 UNIT_GENERATED := $(BUILD)/obj/interfaces.o $(BUILD)/stage.paths.o
 UNIT_LIBS = $(CGROUP_LIBS) $(shell pkg-config --libs check sqlite3 libarchive libcrypto zlib)

@@ -50,6 +50,15 @@ TEST(scheduler, the_youngest_makes_way) {
   EXPECT_EQ(decide(claims, Preemption::kKill), Verdicts{kLeaveAlone, kKillByPolicy, kAwaitPreemption});
 }
 
+TEST(scheduler, a_claim_that_is_overdue_lets_no_later_one_of_its_type_take_its_room) {
+  for (const auto& [type, phase] : {std::pair{kSure, kQueued}, {kSpare, kQueued}, {kSpare, kPaused}}) {
+    Claims claims = {claim(kSure, kActive, 30), claim(type, phase, 90), claim(type, kQueued, 30)};
+    EXPECT_EQ(decide(claims), Verdicts{kLeaveAlone, kAwaitRoom, kAdmit});
+    claims[1].overdue = true;
+    EXPECT_EQ(decide(claims), Verdicts{kLeaveAlone, kAwaitRoom, kAwaitRoom});
+  }
+}
+
 TEST(scheduler, a_young_job_is_spared_if_an_older_one_must_go_and_is_enough) {
   EXPECT_EQ(decide({claim(kSpare, kActive, 90), claim(kSpare, kActive, 10), claim(kSure, kQueued, 50)}),
             Verdicts{kPause, kLeaveAlone, kAwaitPreemption});

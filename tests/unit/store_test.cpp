@@ -89,11 +89,12 @@ TEST(store, fields_from_a_later_release_are_passed_over) {
   EXPECT_EQ(database.reloaded(), Strings{contents(container("a"))});
 }
 
-TEST(store, damage_is_reported_with_the_file_and_the_container) {
+TEST(store, a_damaged_row_is_passed_over_and_a_damaged_file_is_named) {
   const Database database;
   ok(database.open().save_all(container("a")));
-  database.execute("UPDATE containers SET spec = '{'");
-  EXPECT_CONTAINS(error_of(database.open().load()).message, database.path + ": container 'a'");
+  ok(database.open().save_all(container("b")));
+  database.execute("UPDATE containers SET spec = '{' WHERE id = 'a'");
+  EXPECT_EQ(database.reloaded(), Strings{contents(container("b"))});
   database.scratch.write("state.db", std::string(4096, 'x'));
   EXPECT_CONTAINS(error_of(Store::open(database.path)).message, database.path + ": file is not a database");
 }

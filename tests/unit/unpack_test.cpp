@@ -82,20 +82,48 @@ TEST(unpack, reads_archives_from_macos_without_their_attribute_files) {
 }
 
 TEST(unpack, refuses_whatever_leads_outside) {
-  const std::vector<Members> archives = {{{"../escaped", "x"}},
-                                         {{"a/../../escaped", "x"}},
-                                         {{"/tmp/bobbin-escaped", "x"}},
-                                         {{"link", "..", AE_IFLNK}, {"link/escaped", "x"}},
-                                         {{"link", "/etc/passwd", AE_IFLNK}},
-                                         {{"a/up", "..", AE_IFLNK}, {"link", "a/up/..", AE_IFLNK}},
-                                         {{"a/up", "..", AE_IFLNK}, {"moved", "a/up", 0}},
-                                         {{"hard", "../archive", 0}}};
+  const std::vector<Members> archives = {
+      {{"../escaped", "x"}},
+      {{"a/../../escaped", "x"}},
+
+      {{"link", "..", AE_IFLNK}, {"link/escaped", "x"}},
+      {{"link", "/tmp", AE_IFLNK}, {"link/escaped", "x"}},
+      {{"a/up", "..", AE_IFLNK}, {"link", "a/up/..", AE_IFLNK}, {"link/escaped", "x"}},
+      {{"up", "..", AE_IFLNK}, {"hard", "up/archive", 0}},
+      {{"hard", "../archive", 0}}};
   for (const Members& members : archives) {
     const Note note(members.back().path + " " + members.back().content);
     EXPECT_CONTAINS(Unpacked(pack(members)).error(), "outside the archive");
   }
   EXPECT_CONTAINS(Unpacked(pack({{"..\\escaped", "x"}}, "zip")).error(), "outside the archive");
-  EXPECT_CONTAINS(Unpacked(pack({{"pipe", "", AE_IFIFO}})).error(), "device, pipe or socket");
+  EXPECT_CONTAINS(Unpacked(pack({{"disk", "", AE_IFBLK}})).error(), "a device");
+}
+
+TEST(unpack, takes_what_gnu_tar_takes) {
+  const Unpacked tree(pack({{"/", "", AE_IFDIR},
+                            {"/lib/a", "1"},
+                            {"lib/a", "lib/a", 0},
+                            {"lib64", "lib", AE_IFLNK},
+                            {"lib64/b", "2"},
+                            {"bin/python", "/no/such/python", AE_IFLNK},
+                            {"pipe", "", AE_IFIFO}}));
+  EXPECT_EQ(tree.files(), Strings{"lib/a=1", "lib/b=2"});
+  EXPECT_EQ(fs::read_symlink(tree.scratch.path("top/bin/python")).string(), "/no/such/python");
+  EXPECT(fs::is_fifo(tree.scratch.path("top/pipe")));
+}
+
+TEST(unpack, takes_an_empty_zip_and_one_with_a_long_comment) {
+  EXPECT_EQ(Unpacked(pack({}, "zip")).files(), Strings{});
+  std::string zip = pack({{"a", "1"}}, "zip");
+  zip.back() = 0x70;  // the high byte of the comment's length
+  EXPECT_EQ(Unpacked(zip + std::string(0x7000, 'c')).files(), Strings{"a=1"});
+}
+
+TEST(unpack, keeps_the_bytes_of_names_that_are_marked_as_utf8) {
+  const Members members = {{"e\xcc\x81", "1"}, {"\xc3\xa9", "2"}};
+  for (const char* format : {"pax", "zip"})
+    EXPECT_EQ(Unpacked(pack(members, format, nullptr, "C.UTF-8")).files(),
+              Strings{"e\xcc\x81=1", "\xc3\xa9=2"});
 }
 
 TEST(unpack, a_file_replaces_a_link_and_is_not_written_through_it) {

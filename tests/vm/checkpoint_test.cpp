@@ -64,6 +64,23 @@ VM_TEST(checkpoint, a_restored_job_is_the_same_and_can_be_paused_saved_and_upgra
   expect_no_move_left();
 }
 
+VM_TEST(checkpoint, a_restore_keeps_later_results_whether_it_fails_or_not) {
+  turn_on_checkpoints();
+  start_verifier("job", 1);
+  expect_ok(cli({"checkpoint", "job", "--leave-running"}));
+  write_file(state_path("work/job/result"), "later\n");
+  expect_ok(cli({"kill", "job"}));
+  const CriuGate gate("restore");
+  Process restoring({{"bobbin", "restore", "job"}});
+  gate.await_criu();
+  gate.fail_criu();
+  expect_refusal(restoring.finish(), {"restore failed"});
+  EXPECT_EQ(read_file(state_path("work/job/result")), "later\n");
+  expect_ok(cli({"restore", "job"}));
+  EXPECT(!exists(state_path("work/job/result")));
+  EXPECT_EQ(read_file(split(status_of("job")["diagnostics"].text(), ' ').back() + "/result"), "later\n");
+}
+
 VM_TEST(checkpoint, one_that_the_last_release_exported_is_restored) {
   expect_ok(run({{"tar", "-xf", std::string(kPrefix) + "/tests/released.tar.gz", "-C", scratch(""),
                   "saved.ckpt", "cluster.key"}}));

@@ -53,11 +53,14 @@ VM_TEST(docker_images, two_users_run_their_own_image_under_a_tag_that_stays_the_
   const Outcome borrowed = cli({"run", "--user", "bob", "--image", alices});
   expect_exit(borrowed, 155);
   EXPECT_CONTAINS(borrowed.err, "no archive of user 'bob'");
+  shell("mkdir x; tar xf alice.tar -C x; : >x/layer/layer.tar; tar cf hollow.tar -C x .");
+  expect_exit(cli({"run", "--user", "bob", "--resource", "own=" + scratch("hollow.tar#image")}), 155);
+  expect_exit(cli({"run", "--user", "bob", "--image", alices}), 155);
 
   // What the engine had before is not Bobbin's to prune, and one that is held for a launch is spared.
   EXPECT_EQ(expect_ok(prepare(scratch("operators.tar"))), before);
   expect_ok(prepare(archives[0]));
-  EXPECT_EQ(loads(), 2);
+  EXPECT_EQ(loads(), 3);
   EVENTUALLY_EQ(list_directory(state_path("helper")), Words{});
   expect_ok(cli({"images", "prune"}));
   EXPECT_EQ(all_images(), sorted({split(before).at(0) + " shared:1", alices + " <none>:<none>"}));
@@ -118,7 +121,7 @@ VM_TEST(docker_images, a_bad_archive_and_a_full_disk_give_155_and_leave_nothing)
       "unloaded.tar roots.tar");
   expect_unprepared(from_archive(scratch("cut.tar")), "cut short");
   expect_unprepared(from_archive(scratch("plain.tar")), "no image archive");
-  expect_unprepared(from_archive(scratch("swapped.tar")), "invalid diffID");
+  expect_unprepared(from_archive(scratch("swapped.tar")), "its layers are not those");
   expect_unprepared(from_archive(scratch("roots.tar")), "Permission denied");
   expect_exit(prepare(scratch("roots.tar")), 155);
   const std::string disk = proc(std::stol(read_file("/run/docker.pid")), "root/run/docker-tmp");

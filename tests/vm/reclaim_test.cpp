@@ -168,6 +168,20 @@ VM_TEST(reclaim, setup_leaves_other_swap_and_other_files_alone) {
     expect_refusal(cli({"setup", option}), {"not a swap file of Bobbin's"});
 }
 
+VM_TEST(reclaim, a_job_that_could_not_be_read_back_is_not_checkpointed) {
+  const Swap swap = Swap::on_disk(1024);
+  const SmallNode node(304);
+  const Gate gate;
+  start_holding("job", "random", 256, gate,
+                opportunistic("", "272M") +
+                    Words{"--movable", "--mount", scratch(""), "--mount", std::string(kPrefix) + "/tests"});
+  node.start_guaranteed(256, gate);
+  expect_swapped_out("job", 256);
+  expect_refusal(cli({"checkpoint", "job"}), {"in swap"});
+  gate.open();
+  for (const char* id : {"g", "job"}) expect_intact(id);
+}
+
 VM_TEST(reclaim, does_not_delay_the_pause_and_stops_at_a_resume) {
   const Swap swap = Swap::on_disk(1024);
   const Gate gate;

@@ -64,16 +64,13 @@ void check_keys(const Config& config, Findings& findings) {
   if (const auto minimum = config.number(kTopSection, "min.user.id", 0); !minimum)
     findings.push_back(fix::bad_line(kConfiguration, minimum.error()));
   for (const auto& entry : config.entries()) {
-    const bool misplaced =
-        !entry.section.empty() &&
-        contains(std::array{"min.user.id", "banned.users", "allowed.system.users"}, entry.key);
+    const bool repeated = entry.key == "min.user.id" && config.get(entry.section, entry.key) != entry.value;
     const bool unknown = entry.section == kBobbinSection && !contains(daemon::kBobbinKeys, entry.key);
-    if (!misplaced && !unknown) continue;
+    if (!repeated && !unknown) continue;
     findings.push_back(
         {kConfiguration, Status::kWarn,
          text(paths::config_file(), ": line ", entry.line, ": ", quote(entry.key),
-              misplaced ? text(" has no effect in [", entry.section, "]: move it above the first section")
-                        : " is not a key of [bobbin], and is ignored"),
+              repeated ? " has another value further up" : " is not a key of [bobbin]", ", and is ignored"),
          fix::edit_config(entry.line)});
   }
 }

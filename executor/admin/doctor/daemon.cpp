@@ -103,10 +103,9 @@ Result<std::string> find_damage() {
   return verdict == "ok" ? "" : join(split(verdict, '\n'), " ");
 }
 
-// In the words of SQLite, or of the daemon about a row.
+// In the words of SQLite.
 bool tells_of_damage(const std::string& message) {
-  const auto signs = std::to_array<std::string>(
-      {"file is not a database", "is malformed", "no such table", "container ", "cache entry ", "image "});
+  const auto signs = std::to_array<std::string>({"file is not a database", "is malformed", "no such table"});
   const size_t at = message.find(database_path() + ": ");
   return at != std::string::npos && std::ranges::any_of(signs, [&](const std::string& sign) {
            return message.find(sign, at) != std::string::npos;
@@ -119,7 +118,8 @@ Result<api::DaemonReply> ask_daemon(client::OnDemand on_demand) {
 
 Result<Findings> judge_daemon(client::OnDemand on_demand) {
   const api::DaemonReply daemon = TRY(ask_daemon(on_demand));
-  if (access(paths::daemon_lock().c_str(), F_OK) < 0 && errno == ENOENT)
+  if ((access(paths::daemon_lock().c_str(), F_OK) < 0 || access(database_path().c_str(), F_OK) < 0) &&
+      errno == ENOENT)
     return Findings{{kDaemon, Status::kFail,
                      text("running, pid ", daemon.pid, ", but its files in ", paths::daemon_directory(),
                           " have been deleted"),
@@ -228,9 +228,19 @@ Findings check_strays(const Node& node) {
   std::erase_if(ids, [&](const std::string& id) { return known.contains(id); });
   Findings findings;
   for (const Running& stray : running_among(node, ids)) {
+    const std::string lost = ", but the daemon's database does not have it: ";
+    // One that is in a move may already run elsewhere.
+    const bool is_stranded =
+        stray.frozen && access(text(paths::images_directory(), "/", stray.id).c_str(), F_OK) < 0;
+    if (is_stranded) {
+      findings.push_back({"containers", Status::kFail,
+                          text(stray.id, " is paused", lost, "no one would resume it"),
+                          fix::write_cgroup(stray.cgroup, "cgroup.freeze", "0")});
+      continue;
+    }
     findings.push_back({"containers", Status::kWarn,
-                        text(stray.id, " is ", stray.frozen ? "frozen" : "running",
-                             ", but the daemon's database does not have it: let it finish, or kill it; "
+                        text(stray.id, " is ", stray.frozen ? "frozen" : "running", lost,
+                             "let it finish, or kill it; "
                              "`bobbin gc` then removes what it leaves"),
                         fix::write_cgroup(stray.cgroup, "cgroup.kill", "1")});
   }

@@ -14,6 +14,11 @@ void add_once(std::vector<std::string>& list, const std::string& item) {
   if (!contains(list, item)) list.push_back(item);
 }
 
+// Its configuration is no secret. Only a load shows that a user has its layers too.
+bool is_anothers(const ImageRecord& record, const std::string& user) {
+  return record.loaded && !contains(record.users, user);
+}
+
 // "Loaded image ID: sha256:..."
 Result<std::string> id_in(const std::string& output) {
   const std::string id = output.substr(std::min(output.find("sha256:"), output.size()), 71);
@@ -37,6 +42,8 @@ void Images::ensure(Wish wish) {
 }
 
 void Images::begin(const std::string& digest) {
+  if (records_.contains(digest) && is_anothers(records_.at(digest), steps_.at(digest).front().user))
+    return load(digest);
   const std::string id = records_.contains(digest) ? records_.at(digest).id : digest;
   parts_.helper.perform(op::Docker{DockerVerb::kInspectImage, id}, [this, digest](const Result<>& found) {
     failed_with(found, ENOENT) ? load(digest) : finish(digest, found);
@@ -49,7 +56,9 @@ void Images::load(const std::string& digest) {
   if (loading_ >= kMaxLoads) return held_back_.push_back(digest);
   const Wish& wish = steps_.at(digest).front();
   ImageRecord& record = records_[digest];
-  record = {digest, digest, record.names, record.users, wish.image.bytes, true, now_ms()};
+  record = {
+      digest,  record.id.empty() ? digest : record.id, record.names, record.users, wish.image.bytes, true,
+      now_ms()};
   const auto halves = std::make_shared<std::pair<std::optional<Result<>>, std::optional<Result<Reply>>>>();
   auto join_halves = [this, digest, halves] {
     if (!halves->first || !halves->second) return;
@@ -102,6 +111,11 @@ void Images::finish(const std::string& digest, const Result<>& outcome, bool arc
       records_.try_emplace(digest, ImageRecord{digest, digest, {}, {}, wishes.front().image.bytes})
           .first->second;
   record.used_ms = now_ms();
+  add_once(record.users, wishes.front().user);
+  const auto others = std::ranges::stable_partition(
+      wishes, [&](const Wish& each) { return !is_anothers(record, each.user); });
+  std::vector<Wish> unproven(std::make_move_iterator(others.begin()), std::make_move_iterator(others.end()));
+  wishes.erase(others.begin(), others.end());
   for (const Wish& wish : wishes) {
     add_once(record.users, wish.user);
     for (const auto& name : wish.image.names) {
@@ -114,6 +128,7 @@ void Images::finish(const std::string& digest, const Result<>& outcome, bool arc
   holds_[digest] = hold;
   const std::string id = record.id;
   for (const Wish& wish : wishes) wish.done(Loaded{wish.image, id, hold});
+  for (Wish& wish : unproven) ensure(std::move(wish));
 }
 
 bool Images::was_brought_by(const std::string& id, const std::string& user) const {

@@ -53,6 +53,23 @@ Result<> settle_isolation(api::Spec& spec, const Settings& settings) {
               name_of(spec.isolation.value_or(Isolation::kDocker)), ", and cannot be checkpointed or moved");
 }
 
+Result<> check_mounts(const api::Spec& spec) {
+  constexpr size_t kMaxMounts = 64;
+  if (spec.mounts.size() > kMaxMounts)
+    return fail(Cause::kInvalid, "a container has at most ", kMaxMounts, " mounts");
+  for (const auto& [source, target] : spec.mounts) {
+    if (spec.isolation == Isolation::kHadoop || spec.isolation == Isolation::kDocker)
+      return fail(Cause::kInvalid, "a mount needs the isolation standard or movable");
+    const auto names = path_names(target);
+    if (!source.starts_with('/') || !target.starts_with('/') || contains(names, ".."))
+      return fail(Cause::kInvalid, "the mount of ", quote(source), " at ", quote(target),
+                  " needs absolute paths");
+    if (names.empty() || names.front() == "bobbin" || names.front() == "proc")
+      return fail(Cause::kInvalid, "a mount at ", quote(target), " would hide what Bobbin puts there");
+  }
+  return {};
+}
+
 Progress first_progress(const ContainerId& id, const api::Spec& spec, const Settings& settings) {
   Progress progress;
   progress.created_ms = now_ms();
@@ -120,6 +137,7 @@ Result<ContainerPtr> admit(api::Spec spec, size_t attachments, const Settings& s
   const bool images_own = spec.command.empty() && spec.isolation == Isolation::kDocker;
   TRY(check_command(images_own ? std::vector<std::string>{"image"} : spec.command, spec.environment));
   TRY(check_limits(spec.limits));
+  TRY(check_mounts(spec));
   TRY(check_attachments(spec, attachments));
   TRY(check_token(spec.token));
   if (spec.application) TRY(context(ContainerId::parse(*spec.application), "the application's name"));

@@ -3,9 +3,11 @@
 #include "cgroups/usage.h"
 #include "common/clock.h"
 #include "executor/api/units.h"
+#include "executor/daemon/life/written_files.h"
 #include "executor/daemon/resources/versions.h"
 #include "executor/daemon/state/boot.h"
 #include "executor/daemon/state/timeline.h"
+#include "executor/monitor/leftovers.h"
 
 namespace bobbin::daemon {
 namespace {
@@ -43,7 +45,9 @@ bool Lifecycle::can_start(const Container& container) {
   return container.progress.released && !container.held_back && !container.lacks_attachments();
 }
 
-void Lifecycle::prepare_attempt(Progress& progress) {
+void Lifecycle::prepare_attempt(const api::Spec& spec, Progress& progress) {
+  progress.linger_ms =
+      milliseconds(spec.nodemanager ? kLongestNodeManagerGrace : parts_.settings.kill_grace).count();
   progress.attempt = parts_.registry.next_number();
   progress.boot_id = boot_id();
   progress.cgroup_parent = parts_.settings.cgroup_parent;
@@ -52,7 +56,8 @@ void Lifecycle::prepare_attempt(Progress& progress) {
 
 // Nothing is launched that the next daemon would not know of.
 void Lifecycle::start(const ContainerPtr& container) {
-  if (container->is_restoring()) return parts_.registry.record(container, Trigger::kRelocate);
+  if (container->is_receiving() && container->step() == Step::kWaiting)
+    return parts_.registry.record(container, Trigger::kRelocate);
   const auto begun = begin_attempt(container, Trigger::kStart, [](Progress& /*as_it_is*/) {});
   if (!begun) hold_back(container, begun.error().message);
 }
@@ -70,7 +75,7 @@ void Lifecycle::hold_back(const ContainerPtr& container, const std::string& faul
 
 Result<> Lifecycle::add_and_start(const ContainerPtr& container) {
   container->progress.state = State::kStarting;
-  prepare_attempt(container->progress);
+  prepare_attempt(container->spec, container->progress);
   TRY(parts_.registry.add(container));
   parts_.runtime.start(container);
   return {};
@@ -80,9 +85,11 @@ Result<> Lifecycle::begin_attempt(const ContainerPtr& container, std::optional<T
                                   const std::function<void(Progress&)>& edit) {
   const uint64_t earlier = container->progress.attempt;
   TRY(parts_.registry.request(container, trigger, [&](Progress& progress) {
-    prepare_attempt(progress);
+    prepare_attempt(container->spec, progress);
     edit(progress);
   }));
+  // After a power cut it must not be found in the queue again. An attached one does not outlive its client.
+  if (!container->spec.attach) parts_.store.sync();
   if (earlier != 0) parts_.runtime.forget(earlier);  // kept until now, if the disk was full when it ended
   parts_.runtime.start(container);
   return {};
@@ -159,6 +166,13 @@ void Lifecycle::complete(const ContainerPtr& container, const Ending& ending) {
   fail_pending(progress, "the container ended first");
   progress.paused_by.reset();
   if (!ending.diagnostic.empty()) container->diagnose(ending.diagnostic);
+  if (container->spec.auto_remove && container->spec.keep_files && progress.starts > 0 &&
+      has_written_files(*container)) {
+    (void)parts_.registry.edit_spec(container, [](api::Spec& spec) { spec.auto_remove = false; });
+    container->spec.auto_remove = false;  // on a full disk too
+    container->diagnose(
+        text("its files are kept in ", progress.work_dir, ": `bobbin rm ", container->id, "` deletes them"));
+  }
   container->attachments.clear();
   container->waiting_for.reset();
   container->trouble.reset();

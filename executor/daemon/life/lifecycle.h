@@ -40,7 +40,7 @@ class Lifecycle {
   void on_ending(Taker taken) { takers_.push_back(std::move(taken)); }
 
  private:
-  void prepare_attempt(Progress& progress);
+  void prepare_attempt(const api::Spec& spec, Progress& progress);
   void hold_back(const ContainerPtr& container, const std::string& fault);
   void hear_started(const ContainerPtr& container, const Started& started);
   void hear_ended(const ContainerPtr& container, const Ending& ending);

@@ -26,7 +26,7 @@ std::string retired_tmp(const Container& container) {
   return tmp_path(text(".", container.id, "-", container.progress.arrival));
 }
 
-// Under SELinux the containers of an application share a /tmp. The last one takes it along, under a name that
+// The containers of an application share a /tmp. The last one takes it along, under a name that
 // no later one will be given.
 void retire_tmp(const Registry& registry, const Container& container) {
   const std::string scope = labels::scope_of(container.id.str());
@@ -45,6 +45,7 @@ std::vector<std::string> remove_if_empty(const Container& container) {
   std::vector<std::string> own = {retired_tmp(container)};
   if (!container.spec.nodemanager)
     own.insert(own.end(), {container.progress.work_dir, container.progress.log_dir});
+  own.insert(own.end(), container.progress.kept_dirs.begin(), container.progress.kept_dirs.end());
   for (const auto& path : own) {
     if (!path.empty() && rmdir(path.c_str()) < 0 && errno != ENOENT) left.push_back(path);
   }

@@ -7,7 +7,7 @@
 
 namespace bobbin::daemon {
 
-// Under SELinux, it holds each job's /tmp.
+// It holds each job's /tmp.
 std::string tmp_directory();
 // Renames a directory, and returns where it is then. No id starts with a dot, so this frees the id.
 std::string set_aside(const std::string& path, uint64_t number);

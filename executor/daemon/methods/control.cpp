@@ -103,7 +103,8 @@ Result<> kill(Node& node, const Call& call, const api::KillParameters& asked) {
   const ContainerPtr container = TRY(find_visible(node, call, asked.id));
   note_request(call, *container, "a kill");
   node.control.kill(container, on_request(node, *container, asked.force));
-  answer_when(node, call, container, "kill", [container] { return has_ended(*container); });
+  answer_when(node, call, container, "kill",
+              [container, detach = asked.detach] { return detach ? kSucceeded : has_ended(*container); });
   return {};
 }
 

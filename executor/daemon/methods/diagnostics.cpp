@@ -13,6 +13,10 @@ Result<api::Explanation> find_explanation(Node& node, const Call& call, const Co
   const ContainerPtr container = node.parts.registry.find(id);
   if (container && may_see(call, *container)) {
     api::Explanation told = explain(*container);
+    if (const auto kills = describe(node, *container, true).usage.value_or(Usage{}).oom_kills;
+        kills > 0 && !container->is_complete())
+      told.summary += text(told.summary.empty() ? "" : "; ", "out of memory: the kernel has killed ", kills,
+                           " of its processes");
     if (const auto& winner = container->progress.preempted_for; winner && call.from_manager())
       told.preempted_for = winner->id;
     return told;

@@ -146,6 +146,10 @@ Result<> settle(Node& node, const Call& call, const api::SettleParameters& asked
   return {};
 }
 
+Result<> open_or_close(Node& /*node*/, const Call& call, const api::SetOpenParameters& asked) {
+  return set_open(asked.open).map([&] { call.reply(json::from(api::Nothing{})); });
+}
+
 }  // namespace
 
 void add_move_methods(Server& server, Node& node) {
@@ -160,6 +164,7 @@ void add_move_methods(Server& server, Node& node) {
   add("SendAway", &send_away);
   add("Cancel", &cancel);
   add("Settle", &settle);
+  add("SetOpen", &open_or_close);
 }
 
 }  // namespace bobbin::daemon

@@ -72,6 +72,7 @@ class Run : public std::enable_shared_from_this<Run> {
     }
     if (repeats_docker_launch())
       return fail(Cause::kInvalid, "Bobbin has no earlier Docker launch of it to repeat");
+    if (!container_->spec.nodemanager) TRY(check_open());
     progress.arrival = node_.parts.registry.next_number();
     progress.client_pid = wait_ || container_->spec.attach ? call_.peer().pid : 0;
     if (container_->spec.nodemanager && TRY(node_.parts.store.has_early_pause(container_->id))) {

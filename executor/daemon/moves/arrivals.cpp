@@ -1,5 +1,9 @@
 #include "executor/daemon/moves/arrivals.h"
 
+#include <unistd.h>
+
+#include <cstdio>
+
 #include "common/clock.h"
 #include "executor/api/address.h"
 #include "executor/daemon/life/admission.h"
@@ -38,16 +42,15 @@ mover::Order order_for(const Arrival& arrival) {
   return {.peer = origin.from, .greeting = {.pull = pull}};
 }
 
-// A command that cannot work on this node mostly says so at once, and must not cost the origin its copy.
-constexpr int64_t kTrialMs = 1000;
-
+// A command that cannot work on this node mostly says so soon, and must not cost the origin its copy.
 bool is_on_trial(const Container& container) {
-  return container.step() == Step::kWaiting && container.has_started();
+  return container.progress.move.mode == MoveMode::kRestart && container.has_started() &&
+         (container.step() == Step::kWaiting || container.step() == Step::kStarting);
 }
 
-Duration trial_left(const Container& container) {
-  const bool running = is_on_trial(container) && !container.is_complete();
-  return milliseconds(running ? std::min(container.progress.started_ms + kTrialMs - now_ms(), kTrialMs) : 0);
+Duration trial_left(const Container& container, milliseconds trial) {
+  if (!is_on_trial(container) || container.is_complete()) return {};
+  return std::min(milliseconds(container.progress.started_ms - now_ms()) + trial, trial);
 }
 
 bool has_failed_its_trial(const Container& container) {
@@ -62,9 +65,27 @@ task::Unpack files_of(const Container& container) {
   if (nodemanager) files.directories = nodemanager->directories;
   if (!nodemanager) files.log_dir = progress.log_dir;
   if (!progress.checkpoint) return files;
-  files.clear = progress.checkpoint->left_running;
-  files.roots = {files.clear ? progress.work_dir : "", ""};
+  files.roots = {progress.checkpoint->left_running ? progress.work_dir : "", ""};
   return files;
+}
+
+// The job went on after its checkpoint, and what it wrote since may be its results.
+Result<> set_later_files_aside(Progress& progress, uint64_t number) {
+  if (rmdir(progress.work_dir.c_str()) == 0 || errno == ENOENT) return {};
+  const std::string aside = set_aside(progress.work_dir, number);
+  if (aside == progress.work_dir) return fail_with_errno(errno, "set ", aside, " aside");
+  progress.kept_dirs.push_back(progress.transit->kept_dir = aside);
+  return {};
+}
+
+// After a failure the two change places again.
+void settle_later_files(Container& container, bool failed) {
+  const std::string& aside = container.progress.transit->kept_dir;
+  const std::string& work_dir = container.progress.work_dir;
+  if (aside.empty()) return;
+  if (!failed || (renameat2(AT_FDCWD, aside.c_str(), AT_FDCWD, work_dir.c_str(), RENAME_EXCHANGE) < 0 &&
+                  std::rename(aside.c_str(), work_dir.c_str()) < 0))
+    container.diagnose("its files from before the restore are kept in " + aside);
 }
 
 constexpr int kDiscardTries = 3;
@@ -91,7 +112,7 @@ Arrivals::Arrivals(Parts parts, Lifecycle& lifecycle, Control& control, Intake::
       [this](const auto& container, const auto& ending) { return take_ending(container, ending); });
 }
 
-// A restart needs nothing more from the origin, and goes on.
+// A restart that needs nothing more from the origin goes on.
 void Arrivals::recover(const ContainerPtr& container) {
   const auto step = container->step();
   if (!step || !is_at_target(*step)) return;
@@ -104,12 +125,13 @@ void Arrivals::recover(const ContainerPtr& container) {
   arrivals_.insert(arrival);
   attend(arrival);
   set_deadline(arrival);
-  if (container->is_restoring() && after_restart(*step) != *step)
+  if (container->is_receiving() && after_restart(*step) != *step)
     (void)give_up(arrival, {"the target's daemon was restarted"});
 }
 
 Result<ArrivalPtr> Arrivals::pull(Wish wish, TakenIn taken_in) {
   TRY(check_wish(wish));
+  if (!wish.launch && wish.file.empty()) TRY(check_open());
   if (arrivals_.size() >= kMaxArrivals)
     return fail(Cause::kState, kMaxArrivals, " moves to this node are waiting already");
   const int64_t deadline_ms = now_ms() + wish.origin.deadline_ms.value_or(api::kDefaultDeadlineMs);
@@ -150,7 +172,7 @@ void Arrivals::start_mover(const ArrivalPtr& arrival) {
       },
       [this, arrival](const Result<json::Value>& result) {
         const ContainerPtr& container = arrival->container;
-        const bool needed = !container || (container->is_restoring() && container->step() != Step::kStarting);
+        const bool needed = !container || (container->is_receiving() && container->step() != Step::kStarting);
         if (needed) (void)give_up(arrival, result ? Error{"the mover ended early"} : result.error());
         advance(arrival);
       });
@@ -175,7 +197,7 @@ Result<> Arrivals::accept(const ArrivalPtr& arrival, const mover::Offer& offer, 
   intake_.take_in(arrival, [this, arrival, answer](const Result<>& taken) {
     if (!taken) return void(give_up(arrival, taken.error()));
     arrival->admitted = answer;
-    if (!arrival->container->is_restoring()) std::exchange(arrival->admitted, {})(json::Value());
+    if (!arrival->container->is_receiving()) std::exchange(arrival->admitted, {})(json::Value());
     attend(arrival);
     std::exchange(arrival->taken_in, {})(arrival->container);
   });
@@ -207,13 +229,19 @@ Result<> Arrivals::give_up(const ArrivalPtr& arrival, const Error& why) {
 Result<mover::Job> Arrivals::admit_mover(const Arrival& arrival) {
   const ContainerPtr& container = arrival.container;
   TRY(check_resources_alike(arrival.passport, container->progress));
+  if (const auto& saved = container->progress.checkpoint; saved && saved->left_running)
+    TRY(set_later_files_aside(container->progress, parts_.registry.next_number()));
   TRY(take_step(parts_, container, Event::kAdmit, [&](Progress& progress) {
     progress.transit->must_tell = !arrival.is_from_file();
     progress.move.phase = MovePhase::kCopying;
   }));
-  return mover::Job{
-      container->id.str(), container->spec.user, arrival.name, false, launch_request(*container).directories,
-      files_of(*container)};
+  return mover::Job{container->id.str(),
+                    container->spec.user,
+                    arrival.name,
+                    false,
+                    launch_request(*container).directories,
+                    files_of(*container),
+                    container->progress.transit->carries_files};
 }
 
 Result<> Arrivals::restore(const ContainerPtr& container, const mover::Go& go) {
@@ -225,7 +253,8 @@ Result<> Arrivals::restore(const ContainerPtr& container, const mover::Go& go) {
     progress.move.phase = MovePhase::kStarting;
     progress.move.downtime_ms = go.frozen_ms;
     if (!go.reason.empty()) progress.move.reason = printable(go.reason);
-    if (go.paused && !progress.paused_by) progress.paused_by = api::PausedBy::kOperator;
+    if (go.paused && !progress.paused_by && progress.move.mode == MoveMode::kLive)
+      progress.paused_by = api::PausedBy::kOperator;
   });
 }
 
@@ -249,11 +278,12 @@ bool Arrivals::take_ending(const ContainerPtr& container, const Ending& ending) 
 void Arrivals::advance(const ArrivalPtr& arrival) {
   const ContainerPtr& container = arrival->container;
   if (!container || !arrivals_.contains(arrival)) return;
-  if (const auto left = trial_left(*container); left > Duration::zero()) return advance_after(arrival, left);
+  if (const auto left = trial_left(*container, parts_.settings.trial); left > Duration::zero())
+    return advance_after(arrival, left);
   if (has_failed_its_trial(*container)) {
     (void)take_step(parts_, container, Event::kGiveUp, [](Progress& progress) {
       progress.move.failure =
-          text("its command ended at once on the target, with status ", progress.exit_status);
+          text("its command failed its trial on the target, with status ", progress.exit_status);
     });
   }
   if (container->has_started()) note_arrival(container);
@@ -283,7 +313,8 @@ void Arrivals::note_arrival(const ContainerPtr& container) {
   (void)take_step(parts_, container, Event::kStarted, [](Progress& progress) {
     api::Move& move = progress.move;
     Transit& transit = *progress.transit;
-    if (move.mode == MoveMode::kRestart) return void(transit.must_tell = !transit.keep_origin);
+    if (move.mode == MoveMode::kRestart)
+      return void(transit.must_tell = transit.carries_files || !transit.keep_origin);
     move.restore_ms = std::max<int64_t>(progress.started_ms - transit.go_ms, 0);
     move.downtime_ms += move.restore_ms;
   });
@@ -316,8 +347,12 @@ void Arrivals::discard(const ArrivalPtr& arrival) {
 // A copy that went with this node's last boot is no reason to end the origin's.
 void Arrivals::tell(const ArrivalPtr& arrival, Event outcome) {
   const Progress& progress = arrival->container->progress;
-  mover::Outcome told{progress.transit->origin_id, progress.transit->origin_arrival, arrival->name,
-                      outcome == Event::kCommitted, progress.move};
+  mover::Outcome told{progress.transit->origin_id,
+                      progress.transit->origin_arrival,
+                      arrival->name,
+                      outcome == Event::kCommitted && !progress.transit->keep_origin,
+                      progress.move,
+                      progress.transit->origin_was_waiting};
   if (told.committed && progress.exit_status == kStatusLost && progress.boot_id != boot_id()) {
     told.committed = false;
     told.report.failure = "the target was rebooted";
@@ -377,6 +412,7 @@ void Arrivals::finish(const ArrivalPtr& arrival) {
   const bool used_up = !failed && progress.checkpoint && !progress.checkpoint->left_running;
   if (used_up) progress.checkpoint.reset();
   progress.move.phase = failed ? MovePhase::kFailed : MovePhase::kDone;
+  settle_later_files(*container, failed);
   progress.transit.reset();
   progress.former_move = arrival->name;
   container->unsettled.reset();

@@ -1,7 +1,10 @@
 #include "executor/daemon/moves/departures.h"
 
+#include "cgroups/swap.h"
+#include "cgroups/usage.h"
 #include "common/clock.h"
 #include "common/paths.h"
+#include "executor/api/units.h"
 #include "executor/daemon/moves/passport.h"
 
 namespace bobbin::daemon {
@@ -21,6 +24,14 @@ bool is_checkpoint(const Container& container) {
 bool is_at_rest(const Container& container) {
   return !container.progress.transit && container.state() != State::kResuming &&
          container.state() != State::kPausing && container.state() != State::kKilling;
+}
+
+// CRIU reads all of a job back from swap, and the kernel would kill it to make room.
+Result<> check_can_be_read(const Usage& usage) {
+  const auto swapped = static_cast<int64_t>(usage.swap_bytes);
+  if (swapped == 0 || cgroups::read_spare_memory(swapped) >= swapped) return {};
+  return fail(Cause::kState, format_size(swapped),
+              " of it are in swap, and the node has too little memory to read them back: try again later");
 }
 
 }  // namespace
@@ -140,6 +151,9 @@ Result<> Departures::take(const DeparturePtr& departure, Verb verb, const json::
                           const Mover::Answer& answer) {
   const ContainerPtr& container = departure->container;
   if (verb == Verb::kBegin) {
+    if (!asked.is_null() && TRY(json::to<mover::Ready>(asked)).files_only)
+      departure->report = {MoveKind::kOut, api::MoveMode::kRestart, MovePhase::kCopying,
+                           departure->report.peer};
     departure->slot =
         slots_.take([this, departure, answer] { answer(begin(departure, "").map(json::from<mover::Job>)); });
     return {};
@@ -158,8 +172,12 @@ Result<> Departures::take(const DeparturePtr& departure, Verb verb, const json::
 // The first time that the container is touched. A paused job dirties nothing, so it needs only one round.
 Result<mover::Job> Departures::begin(const DeparturePtr& departure, const std::string& token) {
   const ContainerPtr& container = departure->container;
-  if (const std::string obstacle = obstacle_to_dump(*container); !obstacle.empty())
+  const bool files_only = departure->report.mode == api::MoveMode::kRestart;
+  if (const std::string obstacle = files_only ? obstacle_to_freeze(*container) : obstacle_to_dump(*container);
+      !obstacle.empty())
     return fail(Cause::kState, obstacle);
+  if (!files_only)
+    TRY(check_can_be_read(parts_.runtime.cgroups_of(*container).map(cgroups::read_usage).value_or(Usage{})));
   if (container->progress.transit) return fail(Cause::kState, "its last move is not over yet");
   if (!departure->passport.empty() && departure->passport != json::print(json::from(passport_of(*container))))
     return fail(Cause::kState, "the container was changed while the move waited");
@@ -176,9 +194,10 @@ Result<mover::Job> Departures::begin(const DeparturePtr& departure, const std::s
   return mover::Job{container->id.str(),
                     container->spec.user,
                     departure->name,
-                    departure->precopy && !paused,
+                    departure->precopy && !paused && !files_only,
                     {},
-                    {.roots = {progress.work_dir, progress.log_dir}}};
+                    {.roots = {progress.work_dir, progress.log_dir}},
+                    files_only};
 }
 
 void Departures::attend(const DeparturePtr& departure) {
@@ -228,7 +247,9 @@ Result<mover::Go> Departures::hand_over(const Departure& departure) {
 Result<> Departures::decide(const ContainerPtr& container, Event event, const std::string& failure) {
   return take_step(parts_, container, event, [&](Progress& progress) {
     progress.move.failure = failure;
-    if (event == Event::kCommitted && !is_checkpoint(*container)) progress.left_by = progress.transit->name;
+    if (event != Event::kCommitted || is_checkpoint(*container)) return;
+    progress.left_by = progress.transit->name;
+    progress.files_went_along = true;
   });
 }
 
@@ -277,14 +298,16 @@ std::string Departures::take_outcome(const ContainerPtr& container, const std::s
   api::Move report = outcome.report;
   std::tie(report.kind, report.peer, report.phase) = std::tuple(MoveKind::kOut, host, MovePhase::kUnsettled);
   if (container->is_in_transit(outcome.name)) {
-    const std::string failure =
-        outcome.committed ? "" : "the target says: " + printable(report.failure.substr(0, 2000));
+    const std::string failure = outcome.committed || report.failure.empty()
+                                    ? ""
+                                    : "the target says: " + printable(report.failure.substr(0, 2000));
     if (decide(container, outcome.committed ? Event::kCommitted : Event::kAborted, failure) &&
         outcome.committed)
       std::tie(progress.move.downtime_ms, progress.move.restore_ms) =
           std::tie(report.downtime_ms, report.restore_ms);
   } else if (outcome.committed && report.mode == api::MoveMode::kRestart && progress.left_by.empty() &&
-             !progress.transit && !container->is_complete() && container->state() != State::kKilling) {
+             !progress.transit && !container->is_complete() && container->state() != State::kKilling &&
+             !(outcome.origin_was_waiting && progress.starts > 0)) {
     progress.transit = Transit{outcome.name, Step::kLeaving};
     progress.move = report;
     progress.left_by = outcome.name;
@@ -327,7 +350,8 @@ void Departures::advance(const ContainerPtr& container) {
 void Departures::leave(const ContainerPtr& container) {
   const api::Move& move = container->progress.move;
   if (container->state() == State::kKilling || container->state() == State::kCheckpointed) return;
-  const bool gentle = move.mode == api::MoveMode::kRestart;
+  // What a copy wrote in its handler would be in no other place.
+  const bool gentle = !container->progress.files_went_along && !is_checkpoint(*container);
   control_.kill(container, {gentle ? parts_.settings.kill_grace : milliseconds(0),
                             is_checkpoint(*container) ? "" : "moved to " + move.peer,
                             container->spec.nodemanager ? 0 : kStatusMoved});

@@ -8,12 +8,22 @@ namespace {
 
 using api::MoveMode;
 
-// What is left of an earlier stay on this node, or of an attempt to come.
+// What is left of an earlier stay on this node, or of an attempt to come. Never the only copy of a job's
+// files.
 bool gives_way(const Container& existing) {
   const Progress& progress = existing.progress;
   const bool overruled = progress.move.kind == api::MoveKind::kIn && !progress.move.failure.empty();
-  return overruled || progress.removing || existing.step() == Step::kAbandoned || !progress.left_by.empty() ||
+  const bool has_left = !progress.left_by.empty() && (progress.move.mode == MoveMode::kLive ||
+                                                      progress.files_went_along || progress.starts == 0);
+  return overruled || progress.removing || existing.step() == Step::kAbandoned || has_left ||
          (existing.is_complete() && (existing.spec.auto_remove || existing.spec.nodemanager));
+}
+
+// An ApplicationMaster that relocates what it did not make movable has asked for a restart.
+bool restart_would_lose_work(const Arrival& arrival) {
+  const api::Spec& spec = arrival.passport.spec;
+  return arrival.passport.starts > 0 && !arrival.wish.origin.keep_origin &&
+         (!spec.nodemanager || spec.isolation == Isolation::kMovable);
 }
 
 }  // namespace
@@ -39,9 +49,12 @@ void Intake::take_in(const ArrivalPtr& arrival, const Done& done) {
 
 void Intake::choose_mode(const ArrivalPtr& arrival, uint32_t uid, const std::string& obstacle,
                          const Done& done) {
-  if (!obstacle.empty() && arrival->wish.origin.mode == MoveMode::kLive)
-    return done(
-        fail(Cause::kState, arrival->is_from_file() ? "" : "it cannot move live, because ", obstacle));
+  const MoveMode mode = arrival->wish.origin.mode;
+  if (!obstacle.empty() && arrival->is_from_file()) return done(fail(Cause::kState, obstacle));
+  if (!obstacle.empty() &&
+      (mode == MoveMode::kLive || (mode == MoveMode::kAuto && restart_would_lose_work(*arrival))))
+    return done(fail(Cause::kState, "it cannot move live, because ", obstacle,
+                     "; the mode restart (--mode restart) starts it afresh"));
   const auto made = make(*arrival, uid, obstacle);
   made ? make_way(arrival, *made, done) : done(Failure(made.error()));
 }
@@ -75,6 +88,12 @@ Result<ContainerPtr> Intake::make(const Arrival& arrival, uint32_t uid, const st
   progress.transit =
       Transit{arrival.name,     Step::kWaiting,    arrival.deadline_ms, false, passport.spec.id.value_or(""),
               passport.arrival, origin.keep_origin};
+  progress.transit->carries_files = !live && !launch && passport.offers_files;
+  progress.transit->origin_was_waiting = !launch && passport.starts == 0;
+  for (const Resource& each : passport.resources) {
+    if (progress.transit->carries_files && each.role == Role::kLinked)
+      progress.transit->old_links.push_back({each.name, each.seen_at.empty() ? each.path : each.seen_at});
+  }
   return container;
 }
 

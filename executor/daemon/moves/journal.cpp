@@ -11,12 +11,12 @@
 namespace bobbin::daemon {
 namespace {
 
-// A checkpoint outlives a power cut, and so does an origin that waits to be told. SQLite holds no lock on its
-// log.
-void write_out() {
-  for (const std::string& path : {checkpoints_directory(), paths::daemon_directory() + "/state.db-wal"}) {
-    if (const auto file = open_path(path, O_RDONLY)) fsync(file->get());
-  }
+std::string closed_mark() { return paths::daemon_directory() + "/closed"; }
+
+// A checkpoint outlives a power cut, and so does an origin that waits to be told.
+void write_out(const Store& store) {
+  if (const auto directory = open_path(checkpoints_directory(), O_RDONLY)) fsync(directory->get());
+  store.sync();
 }
 
 }  // namespace
@@ -32,12 +32,25 @@ Result<> take_step(const Parts& parts, const ContainerPtr& container, Event even
   };
   if (must_be_stored(*from, *to)) {
     TRY(parts.registry.request(container, std::nullopt, change));
-    if (*to == Step::kReceiving || container->progress.move.kind == api::MoveKind::kCheckpoint) write_out();
+    if (*to == Step::kReceiving || container->progress.move.kind == api::MoveKind::kCheckpoint)
+      write_out(parts.store);
     return {};
   }
   change(container->progress);
   parts.registry.record(container, std::nullopt);
   return {};
+}
+
+Result<> set_open(bool open) {
+  if (open)
+    return check(unlink(closed_mark().c_str()) == 0 || errno == ENOENT ? 0 : -1, "remove ", closed_mark());
+  return open_path(closed_mark(), O_WRONLY | O_CREAT, 0600).map([](const Fd& /*empty*/) {});
+}
+
+Result<> check_open() {
+  if (access(closed_mark().c_str(), F_OK) < 0) return {};
+  return fail(Cause::kState,
+              "the node has been drained, and takes no new containers: `bobbin drain --open` opens it");
 }
 
 std::string new_transit_name() { return random_hex(32); }

@@ -12,6 +12,10 @@ using checkpoint::Event;
 Result<> take_step(const Parts& parts, const ContainerPtr& container, Event event,
                    const std::function<void(Progress&)>& edit = {});
 
+// A node that has been drained is closed to all but a NodeManager.
+Result<> set_open(bool open);
+Result<> check_open();
+
 // A new name for a move or a checkpoint.
 std::string new_transit_name();
 std::string checkpoints_directory();

@@ -58,6 +58,7 @@ Passport passport_of(const Container& container) {
                     progress.cache_mount,
                     progress.view,
                     Machine::this_one()};
+  passport.offers_files = progress.starts > 0 && !container.spec.nodemanager;
   api::Spec& spec = passport.spec;
   spec.command = container.command();
   spec.token.clear();
@@ -66,11 +67,18 @@ Passport passport_of(const Container& container) {
     passport.view = View{spec.nodemanager->work_dir, spec.nodemanager->log_dir, spec.nodemanager->links};
   for (Resource each : progress.resources) {
     if (!is_linked(each) && each.role != Role::kStaged && !each.is_pending()) continue;
-    if (!each.is_pending() && container.is_movable()) each.seen_at = link_to(container, each).target;
+    if (!each.is_pending() && container.sees_fixed_paths()) each.seen_at = link_to(container, each).target;
     each.aside.clear();
     passport.resources.push_back(std::move(each));
   }
   return passport;
+}
+
+std::string obstacle_to_freeze(const Container& container) {
+  if (container.state() != State::kPaused &&
+      (container.state() != State::kRunning || container.progress.paused_by))
+    return text("it is ", name_of(container.state()));
+  return container.update ? "an update is under way" : "";
 }
 
 std::string obstacle_to_dump(const Container& container) {
@@ -82,9 +90,7 @@ std::string obstacle_to_dump(const Container& container) {
     return text("it is not movable: start it with ",
                 nodemanager ? "BOBBIN_MOVABLE=1" : "`bobbin run --movable`");
   if (container.spec.attach && !nodemanager) return "it runs in the foreground, on its client's streams";
-  if (container.state() != State::kPaused && (container.state() != State::kRunning || progress.paused_by))
-    return text("it is ", name_of(container.state()));
-  if (container.update) return "an update is under way";
+  if (std::string obstacle = obstacle_to_freeze(container); !obstacle.empty()) return obstacle;
   if (has_pending(progress)) return "a resource is on its way to it";
   if (Upgrader::is_on_probation(container)) return "its upgrade is on probation: `bobbin commit` ends that";
   const size_t count = nodemanager
@@ -128,10 +134,13 @@ Result<> carry_resources(const Passport& passport, bool restoring, const Cache& 
 Result<> check_resources_alike(const Passport& passport, const Progress& progress) {
   for (const Resource& old : passport.resources) {
     for (const Resource& each : progress.resources) {
-      if (!is_linked(old) || !is_linked(each) || each.name != old.name || each.total_bytes == old.total_bytes)
-        continue;
-      return fail(Cause::kState, "resource ", quote(each.name), " had ", old.total_bytes, " bytes, and ",
-                  without_secrets(each.url), " now gives ", each.total_bytes);
+      if (!is_linked(old) || !is_linked(each) || each.name != old.name) continue;
+      if (each.total_bytes != old.total_bytes)
+        return fail(Cause::kState, "resource ", quote(each.name), " had ", old.total_bytes, " bytes, and ",
+                    without_secrets(each.url), " now gives ", each.total_bytes);
+      if (each.checksum != old.checksum && !each.checksum.empty() && !old.checksum.empty())
+        return fail(Cause::kState, "resource ", quote(each.name),
+                    " would change: ", without_secrets(each.url), " now gives other bytes");
     }
   }
   return {};

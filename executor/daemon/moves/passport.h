@@ -19,12 +19,16 @@ struct Passport {
   std::string cache_mount;
   std::optional<View> view;
   Machine machine;
-  std::string obstacle;  // to a live move, as the origin sees it
-  BOBBIN_FIELDS(spec, arrival, uid, starts, resources, cache_dir, cache_mount, view, machine, obstacle)
+  std::string obstacle;       // to a live move, as the origin sees it
+  bool offers_files = false;  // for a restart
+  BOBBIN_FIELDS(spec, arrival, uid, starts, resources, cache_dir, cache_mount, view, machine, obstacle,
+                offers_files)
 };
 
 Passport passport_of(const Container& container);
 
+// Why the container cannot be held still for a copy now; empty if it can.
+std::string obstacle_to_freeze(const Container& container);
 // Why CRIU cannot take the container as it is now; empty if it can.
 std::string obstacle_to_dump(const Container& container);
 // Why it cannot be restored here, for a user with this uid, in place of a NodeManager's `launch` if there is

@@ -64,6 +64,7 @@ Result<CacheEntry> Cache::finish(const std::string& directory, const std::string
   entry.version = fetched.version;
   entry.bytes = fetched.bytes;
   entry.source_bytes = fetched.source_bytes;
+  entry.checksum = fetched.checksum;
   entry.complete = true;
   entry.fetched_ms = entry.used_ms = now_ms();
   entry.boot_id = boot_id();
@@ -141,6 +142,7 @@ void Cache::tidy() {
     applications.emplace(container->spec.user, container->application());
   uint64_t total = bytes();
   std::vector<CacheEntry*> candidates = unused();
+  std::erase_if(candidates, [&](const CacheEntry* entry) { return undeletable_.contains(entry->directory); });
   auto end = std::stable_partition(candidates.begin(), candidates.end(), [&](const CacheEntry* entry) {
     return entry->key.empty() || (entry->visibility == Visibility::kApplication &&
                                   !applications.contains({entry->user, entry->application}));
@@ -183,12 +185,15 @@ void Cache::evict(const std::vector<CacheEntry*>& entries, const Done& done) {
   }
 }
 
-// What cannot be deleted, such as a banned user's files, is named in the log once and left to root.
+// What cannot be deleted, such as a banned user's files, stays listed until a prune succeeds.
 void Cache::delete_as(const std::string& user, const std::vector<std::string>& directories,
                       const Done& done) {
   auto heard = [this, directories, done](const Result<task::Answer>& answer) {
     const bool again = !answer && answer.error().cause == Cause::kInterrupted;
-    for (const auto& directory : directories) abandon(directory, again);
+    for (const auto& directory : directories) {
+      if (!answer && !again) undeletable_.insert(directory);
+      abandon(directory, !answer);
+    }
     auto deleted = context(answer.map([](const task::Answer& /*none*/) {}), "evict from ",
                            split_path(directories.front()).parent);
     if (!deleted && !again) log_line(deleted.error().message + "; root can delete " + join(directories, " "));
@@ -201,6 +206,7 @@ void Cache::delete_as(const std::string& user, const std::vector<std::string>& d
 
 void Cache::forget(const std::string& directory) {
   entries_.erase(directory);
+  undeletable_.erase(directory);
   (void)parts_.store.erase_cache_entry(directory);
 }
 
@@ -208,7 +214,7 @@ api::CacheReply Cache::describe(const Chooser& chosen) const {
   const auto used = directories_in_use();
   api::CacheReply reply{{}, 0, parts_.settings.cache_size};
   for (const auto& [directory, entry] : entries_) {
-    if (!entry.complete || !chosen(entry)) continue;
+    if ((!entry.complete && !undeletable_.contains(directory)) || !chosen(entry)) continue;
     reply.entries.push_back(shown(entry, used.contains(directory)));
     reply.bytes += entry.bytes;
   }

@@ -52,6 +52,7 @@ class Cache {
   std::map<std::string, std::string> current_;  // the directory for each key
   std::set<std::string> busy_;
   std::set<std::string> worked_on_;  // directories being filled or deleted
+  std::set<std::string> undeletable_;
   Timer tidying_;
   Timer writing_out_;
 };

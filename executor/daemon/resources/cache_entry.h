@@ -20,8 +20,9 @@ struct CacheEntry {
   int64_t fetched_ms = 0;
   int64_t used_ms = 0;
   std::string boot_id;  // until the kernel has surely written it out
+  std::string checksum;
   BOBBIN_FIELDS(directory, file_name, key, url, visibility, user, application, version, bytes, source_bytes,
-                complete, fetched_ms, used_ms, boot_id)
+                complete, fetched_ms, used_ms, boot_id, checksum)
 
   std::string path() const { return text(directory, "/", file_name); }
 };

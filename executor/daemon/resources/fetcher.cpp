@@ -88,7 +88,9 @@ void Fetcher::dispatch() {
 
 task::Cached Fetcher::cached(const Flight& flight) const {
   const CacheEntry* entry = cache_.find(flight.key);
-  return entry != nullptr ? task::Cached{entry->path(), entry->version} : task::Cached{};
+  return entry != nullptr
+             ? task::Cached{entry->path(), entry->version, entry->user.empty() ? 0 : entry->fetched_ms}
+             : task::Cached{};
 }
 
 // The worker starts sooner than the localizer, and as the user: so a public file is also one that this user

@@ -124,6 +124,7 @@ void Localization::hear_fetched(const ContainerPtr& container, uint32_t number,
   if (resource == nullptr || !resource->is_pending()) return;
   if (!entry) return void(efforts_[container].failures.emplace(number, entry.error()));
   resource->path = entry->path();
+  resource->checksum = entry->checksum;
   hear_progress(container, number, {entry->source_bytes, entry->source_bytes});
   if (!resource->initial) return;
   settle(container->progress, number, true);

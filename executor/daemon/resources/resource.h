@@ -28,10 +28,11 @@ struct Resource {
   uint64_t bytes = 0;
   uint64_t total_bytes = 0;
   Role role = Role::kNone;
-  std::string aside;    // set while an upgrade that linked it can be rolled back: see Link
-  std::string seen_at;  // where a job that has moved saw it, and still does
+  std::string aside;     // set while an upgrade that linked it can be rolled back: see Link
+  std::string seen_at;   // where a job that has moved saw it, and still does
+  std::string checksum;  // of its source's bytes
   BOBBIN_FIELDS(number, name, url, initial, call, state, diagnostics, path, bytes, total_bytes, role, aside,
-                seen_at)
+                seen_at, checksum)
 
   bool is_pending() const { return state == api::LocalizationState::kPending; }
 };

@@ -56,6 +56,11 @@ Result<> check_room(const std::vector<Resource>& resources) {
               " resources, with 4 MiB of names and URLs: put the rest in an archive");
 }
 
+// The job did not have it when it last started.
+bool came_since_upgrade(const Progress& progress, const Resource& resource) {
+  return resource.role == Role::kLinked && !resource.initial && resource.number > progress.upgraded_through;
+}
+
 }  // namespace
 
 Result<> add_resources(Progress& progress, const std::vector<api::LocalResource>& asked, bool initial) {
@@ -163,9 +168,11 @@ void link_staged(Container& container) {
   release_former(progress);
   progress.swaps.clear();
   for (Resource& each : progress.resources) {
+    if (came_since_upgrade(progress, each)) each.aside = text(each.name, ".before-upgrade-", each.number);
     if (each.role != Role::kStaged) continue;
     Resource* present = find_in_role(progress, each.name, Role::kLinked);
     if (present != nullptr) present->role = Role::kFormer;
+    if (present != nullptr) present->aside.clear();
     each.role = Role::kLinked;
     each.aside = text(each.name, ".before-upgrade-", each.number);
     progress.swaps.push_back({each.name, link_to(container, each).target, each.aside, "",
@@ -178,7 +185,7 @@ void link_former(Container& container, bool fully_swapped) {
   Progress& progress = container.progress;
   progress.swaps.clear();
   for (Resource& each : progress.resources) {
-    if (each.role != Role::kLinked || each.aside.empty()) continue;
+    if ((each.role != Role::kLinked || each.aside.empty()) && !came_since_upgrade(progress, each)) continue;
     each.role = Role::kLeaving;
     Resource* former = find_in_role(progress, each.name, Role::kFormer);
     if (former != nullptr) former->role = Role::kLinked;

@@ -61,6 +61,7 @@ void plan_for_nodemanager(const api::NodeManagerLaunch& launch, JobPlan& plan) {
   plan.files = launch.files;
   plan.work_dir = launch.work_dir;
   plan.affinity = launch.affinity;
+  plan.ignores_sigpipe = !launch.docker;  // as Hadoop's executor leaves it
 }
 
 void plan_for_bobbin(const Container& container, JobPlan& plan) {
@@ -76,6 +77,11 @@ void plan_for_bobbin(const Container& container, JobPlan& plan) {
   for (const Resource& each : container.progress.resources) {
     if (container.progress.starts == 0 && each.role == Role::kLinked)
       plan.links.push_back(link_to(container, each));
+  }
+  if (!container.progress.transit) return;
+  for (const api::LocalResource& old : container.progress.transit->old_links) {
+    const auto link = std::ranges::find(plan.links, old.name, &Link::name);
+    if (link != plan.links.end()) link->present = old.url;
   }
 }
 
@@ -111,6 +117,7 @@ op::Launch launch_request(const Container& container) {
   launch.inherit_from = container.inherit_from;
   launch.work_dir = container.progress.work_dir;
   if (container.is_movable()) launch.binds = movable_binds(container);
+  for (const api::Mount& each : spec.mounts) launch.binds.push_back({each.source, each.target});
   if (spec.nodemanager) {
     launch.borrowed_cgroups = spec.nodemanager->cgroups;
     launch.directories = spec.nodemanager->given_directories;
@@ -143,6 +150,7 @@ op::LaunchDocker docker_request(const Container& container) {
 
 JobPlan job_plan(const Container& container) {
   JobPlan plan{container.command(), container.spec.environment};
+  plan.linger_ms = container.progress.linger_ms;
   container.spec.nodemanager ? plan_for_nodemanager(*container.spec.nodemanager, plan)
                              : plan_for_bobbin(container, plan);
   if (container.is_docker()) plan_for_docker(container, plan);

@@ -4,6 +4,7 @@
 #include <sys/inotify.h>
 #include <unistd.h>
 
+#include <csignal>
 #include <set>
 
 #include "cgroups/parent.h"
@@ -12,6 +13,7 @@
 #include "executor/api/sealed.h"
 #include "executor/daemon/runtime/launch_request.h"
 #include "executor/daemon/services/socket.h"
+#include "executor/monitor/leftovers.h"
 #include "executor/worker/tree.h"
 
 namespace bobbin::daemon {
@@ -166,7 +168,21 @@ void NativeRuntime::inspect(uint64_t number, bool test_lock) {
                       {file.launched->pid, file.launched->uid, file.launched->monitor_pid, file.cgroups});
   }
   if (file.exit_status) return end(number, {false, *file.exit_status, file.failure, {}, file.exit_time_ms});
+  if (file.left_processes && !std::exchange(attempt.sweeping, true)) sweep(number);
   if (attempt.closed && attempt.answered) conclude_unrecorded(number, file);
+}
+
+// Whoever has told the job to end has sent its TERM already, and decides when the KILL comes.
+void NativeRuntime::sweep(uint64_t number) {
+  const ContainerPtr container = attempts_.at(number).container;
+  if (container->told_to_end || container->state() == State::kKilling ||
+      container->state() == State::kReinitializing)
+    return;
+  const Done ignore = [](const Result<>& /*the monitor kills them in the end*/) {};
+  helper_.perform(op::Signal{container->id, op::Signal::kEveryProcess, SIGTERM}, ignore);
+  run_after(loop_, kLeftoversGrace, [=, this] {
+    if (attempts_.contains(number)) kill(*container, ignore);
+  });
 }
 
 // The status file is final, and has no exit status in it.

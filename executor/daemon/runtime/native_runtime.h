@@ -35,6 +35,7 @@ class NativeRuntime : public Runtime {
     bool answered = false;  // by the helper
     bool closed = false;    // nobody can write to the status file any more
     bool started = false;
+    bool sweeping = false;
     std::optional<Error> refusal;
     std::unique_ptr<CgroupWatch> orphaned;
   };
@@ -46,6 +47,7 @@ class NativeRuntime : public Runtime {
   void inspect(uint64_t number, bool test_lock);
   void inspect_all();
   void conclude_unrecorded(uint64_t number, const StatusFile& file);
+  void sweep(uint64_t number);
   void end_as_lost(uint64_t number);
   void ask_engine_for_status(uint64_t number, int tries_left);
   void end(uint64_t number, Ending ending);

@@ -53,7 +53,8 @@ scheduler::Claim claim_of(const Container& container) {
     if (update->execution_type == ExecutionType::kGuaranteed) claim.type = ExecutionType::kGuaranteed;
   }
   // A preemption cancels a move while that can be done. After that, there is nothing here to pause.
-  if (container.step() == Step::kHandedOver || (container.is_restoring() && !container.is_waiting()))
+  if (container.step() == Step::kHandedOver || (container.is_receiving() && !container.is_waiting() &&
+                                                (container.is_restoring() || !container.has_started())))
     claim.type = ExecutionType::kGuaranteed;
   const bool frozen_for_good =
       travels_paused(container) || (claim.phase == Phase::kLeaving && container.progress.killed_while_paused);

@@ -15,6 +15,7 @@ using std::chrono::milliseconds;
 constexpr milliseconds kPreemptionGrace{250};  // as long as a NodeManager gives
 constexpr milliseconds kTick{100};             // while a deadline, or a step that failed, is outstanding
 constexpr int64_t kStuckAfterMs = 2000;        // from KILL
+constexpr int64_t kOverdueAfterMs = 5000;
 
 bool is_steady(const Container& container) {
   return container.state() == State::kRunning && !container.progress.paused_by && !container.update &&
@@ -42,6 +43,8 @@ Claim current_claim(const Container& container) {
     claim.phase = Phase::kStuck;
     claim.holds = {};
   }
+  if (claim.phase == Phase::kQueued || claim.phase == Phase::kPaused)
+    claim.overdue = now_ms() - std::max(progress.created_ms, progress.paused_ms) > kOverdueAfterMs;
   return claim;
 }
 

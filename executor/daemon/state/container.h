@@ -108,7 +108,10 @@ struct Progress {
   uint64_t moments_left_out = 0;
   PauseRecord pause;
   std::optional<Preemptor> preempted_for;
-  bool type_is_pending = false;  // the kernel has yet to hear of a NodeManager's promotion or demotion
+  bool type_is_pending = false;        // the kernel has yet to hear of a NodeManager's promotion or demotion
+  uint32_t linger_ms = 0;              // see JobPlan
+  bool files_went_along = false;       // with the move that took it away
+  std::vector<std::string> kept_dirs;  // work directories from before a restore
   BOBBIN_FIELDS(state, arrival, attempt, boot_id, uid, client_pid, pid, monitor_pid, cgroup_parent, work_dir,
                 log_dir, created_ms, started_ms, paused_ms, finished_ms, paused_by, kill_ordered_ms,
                 killed_while_paused, kill_at_ms, kill_status, exit_status, diagnostics, refusal, final_usage,
@@ -116,7 +119,8 @@ struct Progress {
                 restart, swaps, restart_token, restart_failure, probation_ms, probation_ends_ms,
                 upgraded_through, frozen_ms, image, image_config, network, image_archives, engine_cgroups,
                 transit, move, former_move, move_token, left_by, checkpoint, cache_mount, view, timeline,
-                moments_left_out, pause, preempted_for, type_is_pending)
+                moments_left_out, pause, preempted_for, type_is_pending, linger_ms, files_went_along,
+                kept_dirs)
 
   const std::string& move_name() const { return transit ? transit->name : former_move; }
 };
@@ -170,14 +174,16 @@ struct Container {
   bool is_in_transit(const std::string& name) const {
     return progress.transit && progress.transit->name == name;
   }
-  // Its next start is from a checkpoint.
-  bool is_restoring() const {
-    return step() >= Step::kWaiting && step() != Step::kArrived && progress.move.mode == api::MoveMode::kLive;
+  // Its next start waits for its files or its memory, from another node or from a checkpoint.
+  bool is_receiving() const {
+    return step() >= Step::kWaiting && step() != Step::kArrived &&
+           (progress.move.mode == api::MoveMode::kLive || progress.transit->carries_files);
   }
+  bool is_restoring() const { return is_receiving() && progress.move.mode == api::MoveMode::kLive; }
   bool is_stopped() const { return is_complete() || state() == State::kCheckpointed; }
   bool has_no_process() const {
     return is_waiting() || is_stopped() || is_restarting(Restart::kSwapping) ||
-           (state() == State::kRelocating && is_restoring());
+           (state() == State::kRelocating && is_receiving());
   }
   bool is_service() const { return spec.service.has_value(); }
   bool is_movable() const { return spec.isolation == Isolation::kMovable; }

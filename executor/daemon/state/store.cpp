@@ -1,8 +1,10 @@
 #include "executor/daemon/state/store.h"
 
 #include <sqlite3.h>
+#include <unistd.h>
 
 #include "executor/api/value.h"
+#include "executor/daemon/monitoring/log.h"
 
 namespace bobbin::daemon {
 namespace {
@@ -31,6 +33,15 @@ Result<ContainerPtr> to_container(const std::vector<std::string>& row) {
   container->progress = TRY(json::parse_as<Progress>(row[1]));
   container->spec = TRY(json::parse_as<api::Spec>(row[2]));
   return container;
+}
+
+// One damaged row must not stop the node. It stays in the database.
+template <class T>
+void keep_if_whole(Result<T> read, std::string_view what, const std::string& key, std::vector<T>& all) {
+  if (read) return all.push_back(std::move(*read));
+  log_line(text("the record of ", what, " ", quote(key),
+                " is damaged, and is passed over: ", read.error().message),
+           Level::kError);
 }
 
 }  // namespace
@@ -68,7 +79,7 @@ Result<> Store::prepare_schema() {
 Result<std::vector<ContainerPtr>> Store::load() {
   std::vector<ContainerPtr> containers;
   for (const Row& row : TRY(query("SELECT id, progress, spec FROM containers"))) {
-    containers.push_back(TRY(context(to_container(row), path_, ": container ", quote(row[0]))));
+    keep_if_whole(to_container(row), "container", row[0], containers);
   }
   return containers;
 }
@@ -87,6 +98,11 @@ Result<> Store::save_progress(const Container& container) {
 
 Result<> Store::erase(const ContainerId& id) {
   return run("DELETE FROM containers WHERE id = ?1", {id.str()});
+}
+
+// SQLite holds no lock on its log.
+void Store::sync() const {
+  if (const auto log = open_path(path_ + "-wal", O_RDONLY)) fsync(log->get());
 }
 
 Result<> Store::add_unclaimed(const Container& container) {
@@ -141,8 +157,7 @@ Result<std::optional<Obituary>> Store::find_history(const ContainerId& id) {
 Result<std::vector<CacheEntry>> Store::load_cache() {
   std::vector<CacheEntry> entries;
   for (const Row& row : TRY(query("SELECT directory, entry FROM cache")))
-    entries.push_back(
-        TRY(context(json::parse_as<CacheEntry>(row[1]), path_, ": cache entry ", quote(row[0]))));
+    keep_if_whole(json::parse_as<CacheEntry>(row[1]), "cache entry", row[0], entries);
   return entries;
 }
 
@@ -158,7 +173,7 @@ Result<> Store::erase_cache_entry(const std::string& directory) {
 Result<std::vector<ImageRecord>> Store::load_images() {
   std::vector<ImageRecord> records;
   for (const Row& row : TRY(query("SELECT digest, entry FROM images")))
-    records.push_back(TRY(context(json::parse_as<ImageRecord>(row[1]), path_, ": image ", quote(row[0]))));
+    keep_if_whole(json::parse_as<ImageRecord>(row[1]), "image", row[0], records);
   return records;
 }
 

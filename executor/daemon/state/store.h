@@ -32,6 +32,8 @@ class Store {
   Result<> save_all(const Container& container);
   Result<> save_progress(const Container& container);
   Result<> erase(const ContainerId& id);
+  // Makes what has been stored outlive a power cut.
+  void sync() const;
 
   // How a removed container ended, kept for a week if its client was never told, so that a repeated Run
   // does not run it again.

@@ -107,11 +107,11 @@ Cluster::Cluster(const std::string& settings)
   nodes_.wait_for_output("\nup\n");
   for (const std::string& line : split(nodes_.out())) descriptions_.push_back(split(line, ' '));
   enter(Node::kA);
-  if (!settings.empty()) configure_bobbin(settings);
+  configure_bobbin(settings + "\nrelocate.trial.ms=1000");
   turn_on_checkpoints({"--checkpoints", "--listen", kPort});
   const std::string key = read_file(std::string(kPrefix) + "/etc/hadoop/bobbin/cluster.key");
   enter(Node::kB);
-  if (!settings.empty()) configure_bobbin(settings);
+  configure_bobbin(settings + "\nrelocate.trial.ms=1000");
   write_file(scratch("key"), key, 0600);
   turn_on_checkpoints({"--join", scratch("key"), "--listen", kPort});
   enter(Node::kA);

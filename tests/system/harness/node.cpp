@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/file.h>
+#include <algorithm>
 
 #include <cstdlib>
 
@@ -55,7 +56,9 @@ Outcome cli(const Words& arguments, const std::string& user) {
 }
 
 Command job(const Words& command, const Words& options) {
-  return {Words{"bobbin", "run", "--user", "alice"} + options + Words{"--"} + command};
+  const bool stays = std::ranges::find(options, "-d") != options.end();
+  return {Words{"bobbin", "run", "--user", "alice"} + (stays ? options : options + Words{"--rm"}) +
+          Words{"--"} + command};
 }
 
 Outcome run_job(const Words& command, const Words& options) { return run(job(command, options)); }

@@ -16,7 +16,8 @@ final class SecondNode implements AutoCloseable {
 
   /** The sandbox covers /var/opt, and keeps only what its arguments name in /tmp. */
   private static final String ENTER = "mkdir /var/opt/yarn && mount --rbind $0 /var/opt/yarn"
-      + " && sed -i '/^\\[bobbin\\]/a checkpoint.criu='$2"
+      + " && sed -i -e '/^\\[bobbin\\]/a checkpoint.criu='$2"
+      + " -e '/^\\[bobbin\\]/a relocate.trial.ms=1000'"
       + " /var/opt/bobbin/etc/hadoop/container-executor.cfg"
       + " && bobbin setup --join $1 --listen " + HOST + ":" + PORT + " && shift 2 && exec \"$@\"";
 
