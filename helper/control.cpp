@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <csignal>
+#include <map>
 
 #include "cgroups/delegation.h"
 #include "cgroups/limits.h"
@@ -22,6 +23,18 @@ Result<> signal_group(const Fd& leader, pid_t group, int number) {
   if (errno != EINVAL) return fail_with_errno(errno, "signal process group ", group);
   TRY(check(syscall(SYS_pidfd_send_signal, leader.get(), 0, nullptr, 0), "signal process ", group));
   return check(killpg(group, number), "signal process group ", group);
+}
+
+// A pid that is still listed once it is held has not passed to a process outside.
+Result<std::map<pid_t, Fd>> hold_members(const cgroups::Cgroup& cgroup) {
+  constexpr size_t kMostMembers = 512;
+  std::map<pid_t, Fd> held;
+  for (const pid_t pid : TRY(cgroup.processes())) {
+    if (auto handle = open_pidfd(pid); handle && held.size() < kMostMembers) held[pid] = std::move(*handle);
+  }
+  std::map<pid_t, Fd> members;
+  for (const pid_t pid : TRY(cgroup.processes())) members.insert(held.extract(pid));
+  return members;
 }
 
 // A raised priority is only a help, so the order stands without it. A job that is to yield again must do so.
@@ -60,11 +73,10 @@ Result<> perform(const Context& helper, const op::Signal& request, Call& /*call*
   const Record record = TRY(helper.records.read(request.id));
   const Account user{record.user, "", record.uid, record.gid, {}};
   if (request.leader == op::Signal::kEveryProcess) {
-    const auto all = TRY(TRY(helper.cgroup_of(request.id)).processes());
+    const auto members = TRY(hold_members(TRY(helper.cgroup_of(request.id))));
     TRY(become_shielded(user, helper.service.account));
-    for (const pid_t pid : all) {
-      if (pid > 1) kill(pid, request.signal);
-    }
+    for (const auto& [pid, handle] : members)
+      syscall(SYS_pidfd_send_signal, handle.get(), request.signal, nullptr, 0);
     return {};
   }
   const Fd leader = TRY(open_pidfd(request.leader));

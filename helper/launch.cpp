@@ -143,11 +143,11 @@ class Launcher {
       return mount_movable(user_, request_.binds, helper_.programs.init);
     // As a slave, the container still sees what the host mounts later, such as automounted homes.
     if (confined() || labelled_) TRY(set_propagation(MS_SLAVE));
-    const std::vector<Tree> shared = TRY(clone_binds(user_.account(), request_.binds));
+    const std::vector<Tree> shared = TRY(clone_binds(user_.account(), request_.binds, AT_RECURSIVE));
     if (labelled_ || (confined() && !needs_nodes_tmp())) {
-      const Fd tickets = labelled_ ? Fd() : clone_ticket_cache(user_.account());
+      const std::string tickets = labelled_ ? "" : read_ticket_cache(user_.account());
       TRY(context(mount_own_tmp(request_.id, helper_.service), "give the job its own /tmp"));
-      if (tickets) (void)attach_ticket_cache(user_.account(), tickets);
+      if (!tickets.empty()) (void)write_ticket_cache(user_.account(), tickets);
     }
     if (confined()) TRY(mount_standard(user_.account(), shared));
     return helper_.programs.init.duplicate();

@@ -19,7 +19,7 @@ namespace bobbin::helper {
 namespace {
 
 // What the kernel's own files allow can depend on who opened them, and in a restore root does.
-Result<Fd> clone_storage(const Fd& source) {
+Result<Fd> clone_storage(const Fd& source, unsigned depth) {
   constexpr auto kKernels =
       std::to_array<uint32_t>({PROC_SUPER_MAGIC, SYSFS_MAGIC, CGROUP_SUPER_MAGIC, CGROUP2_SUPER_MAGIC,
                                DEBUGFS_MAGIC, TRACEFS_MAGIC, SECURITYFS_MAGIC, SELINUX_MAGIC, BPF_FS_MAGIC});
@@ -27,8 +27,10 @@ Result<Fd> clone_storage(const Fd& source) {
   TRY(check(fstatfs(source.get(), &mount), "statfs"));
   if (contains(kKernels, static_cast<uint32_t>(mount.f_type)))
     return fail(Cause::kDenied, "it is one of the kernel's own file systems");
-  return clone_mount(source, 0);
+  return clone_mount(source, 0, depth);
 }
+
+constexpr size_t kMaxTicketBytes = 1 << 20;
 
 std::string ticket_cache_of(const Account& user) { return text("/tmp/krb5cc_", user.uid); }
 
@@ -56,12 +58,13 @@ Result<> mount_on(const Fd& directory, const char* type, const std::string& opti
   return check(mount(type, ".", type, flags, data.get()), "mount ", type);
 }
 
-Result<Fd> clone_mount(const Fd& source, uint64_t restrictions) {
-  Fd tree =
-      TRY(own(open_tree(source.get(), "", OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_EMPTY_PATH), "open_tree"));
+Result<Fd> clone_mount(const Fd& source, uint64_t restrictions, unsigned depth) {
+  Fd tree = TRY(own(open_tree(source.get(), "", OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_EMPTY_PATH | depth),
+                    "open_tree"));
   mount_attr attributes{.attr_set = restrictions | MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV,
                         .propagation = MS_PRIVATE};
-  TRY(check(mount_setattr(tree.get(), "", AT_EMPTY_PATH, &attributes, sizeof attributes), "mount_setattr"));
+  TRY(check(mount_setattr(tree.get(), "", AT_EMPTY_PATH | depth, &attributes, sizeof attributes),
+            "mount_setattr"));
   return tree;
 }
 
@@ -111,28 +114,33 @@ Result<Fd> reach(const Account& user, const std::string& path, uint32_t make_wit
   });
 }
 
-Result<std::vector<Tree>> clone_binds(const Account& user, const std::vector<Bind>& binds) {
+Result<std::vector<Tree>> clone_binds(const Account& user, const std::vector<Bind>& binds, unsigned depth) {
   std::vector<Tree> trees;
   for (const Bind& wanted : binds) {
-    Fd tree = TRY(context(reach(user, wanted.source, wanted.mode).and_then(clone_storage), "bind ",
-                          printable(wanted.source)));
+    Fd tree = TRY(context(reach(user, wanted.source, wanted.mode).and_then([&](const Fd& source) {
+      return clone_storage(source, depth);
+    }),
+                          "bind ", printable(wanted.source)));
     trees.push_back({wanted.target, std::move(tree)});
   }
   return trees;
 }
 
-Fd clone_ticket_cache(const Account& user) {
-  const auto file = acting_as(user, [&] { return open_path(ticket_cache_of(user), O_PATH | O_NOFOLLOW); });
+std::string read_ticket_cache(const Account& user) {
+  const auto file = acting_as(
+      user, [&] { return open_path(ticket_cache_of(user), O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY); });
   const auto status = file.and_then(&Fd::status);
   return status && S_ISREG(status->st_mode) && status->st_uid == user.uid
-             ? clone_mount(*file, 0).value_or(Fd())
-             : Fd();
+             ? read_all(*file, kMaxTicketBytes).value_or("")
+             : "";
 }
 
-Result<> attach_ticket_cache(const Account& user, const Fd& tree) {
-  return attach(tree, TRY(acting_as(user, [&] {
-                  return open_path(ticket_cache_of(user), O_RDONLY | O_CREAT | O_NOFOLLOW | O_NONBLOCK, 0600);
-                })));
+Result<> write_ticket_cache(const Account& user, const std::string& tickets) {
+  const Fd file = TRY(acting_as(user, [&] {
+    unlink(ticket_cache_of(user).c_str());
+    return open_path(ticket_cache_of(user), O_WRONLY | O_CREAT | O_EXCL, 0600);
+  }));
+  return write_all(file.get(), tickets);
 }
 
 // Nothing of root's is opened once the user's trees are attached.

@@ -17,9 +17,9 @@ struct Tree {
 // Mounts a new file system on an open directory. `options` are as in fstab.
 Result<> mount_on(const Fd& directory, const char* type, const std::string& options);
 
-// A bind that is not yet attached: not recursive, private, nosuid and nodev, and with these MOUNT_ATTR_
-// flags.
-Result<Fd> clone_mount(const Fd& source, uint64_t restrictions);
+// A bind that is not yet attached: private, nosuid and nodev, and with these MOUNT_ATTR_ flags. `depth` is 0
+// or AT_RECURSIVE.
+Result<Fd> clone_mount(const Fd& source, uint64_t restrictions, unsigned depth = 0);
 
 // Puts a tree from open_tree on an open directory or file.
 Result<> attach(const Fd& tree, const Fd& target);
@@ -32,14 +32,15 @@ Result<> set_propagation(unsigned long flag);
 
 // Opens a directory as the user, who also makes it if `make_with_mode` is not zero.
 Result<Fd> reach(const Account& user, const std::string& path, uint32_t make_with_mode);
-Result<std::vector<Tree>> clone_binds(const Account& user, const std::vector<Bind>& binds);
+Result<std::vector<Tree>> clone_binds(const Account& user, const std::vector<Bind>& binds,
+                                      unsigned depth = 0);
 
 // Puts a directory on /tmp that the container shares only with the rest of its YARN application.
 Result<> mount_own_tmp(const ContainerId& id, const Service& service);
 
 // The user's Kerberos tickets, in their default file in /tmp. Empty if there is none.
-Fd clone_ticket_cache(const Account& user);
-Result<> attach_ticket_cache(const Account& user, const Fd& tree);
+std::string read_ticket_cache(const Account& user);
+Result<> write_ticket_cache(const Account& user, const std::string& tickets);
 
 // The host's files and these trees, with its own /dev/shm, and a /proc for the new PID namespace.
 Result<> mount_standard(const Account& user, const std::vector<Tree>& shared);

@@ -1,7 +1,6 @@
 // The commands that change containers: pause, resume, update, kill, rm.
 #include <csignal>
 #include <map>
-#include <ranges>
 
 #include "executor/api/nodemanager.h"
 #include "executor/api/units.h"
@@ -59,7 +58,8 @@ Result<api::Container> remove(Client& daemon, const std::string& id, bool force)
 Result<int> kill_gently(const Options& options) {
   std::map<std::string, api::Container> told;
   Client first;
-  for (const std::string& id : options.ids | std::views::drop(1)) {
+  for (const std::string& id : options.ids) {
+    if (options.ids.size() == 1) break;
     if (auto killed = first.call_for_container("Kill", api::KillParameters{id, false, true}))
       told[id] = std::move(*killed);
   }

@@ -44,16 +44,24 @@ void Logs::close_the_rest(int spared) const {
 void Logs::copy() {
   static std::array<char, 64 << 10> buffer;
   for (Stream& stream : streams_) {
+    if (stream.lost_bytes > 0) append(stream, "");
     for (int reads = 0; stream.pipe && reads < kMostReads; ++reads) {
       const ssize_t count = read(stream.pipe.get(), buffer.data(), buffer.size());
       if (count == 0) stream.pipe.close();
       if (count <= 0) break;
-      (void)write_all(stream.log.get(), {buffer.data(), static_cast<size_t>(count)});
+      append(stream, {buffer.data(), static_cast<size_t>(count)});
       if ((stream.unchecked_bytes += count) < kCheckEveryBytes) continue;
       stream.unchecked_bytes = 0;
       spare_the_disk(stream);
     }
   }
+}
+
+void Logs::append(Stream& stream, std::string_view bytes) {
+  if (stream.lost_bytes > 0 && write_all(stream.log.get(), text("\nbobbin: up to ", stream.lost_bytes,
+                                                                " bytes could not be written here\n")))
+    stream.lost_bytes = 0;
+  if (stream.lost_bytes > 0 || !write_all(stream.log.get(), bytes)) stream.lost_bytes += bytes.size();
 }
 
 // On a full disk the node could launch and pause nothing. So a large log loses its older half first.

@@ -19,6 +19,8 @@ class Logs {
   std::array<int, 2> pipes() const { return {streams_[0].pipe.get(), streams_[1].pipe.get()}; }
   // Copies what is in the pipes now.
   void copy();
+  // Whether a log lacks bytes, and could not even say so.
+  bool has_untold_loss() const { return streams_[0].lost_bytes + streams_[1].lost_bytes > 0; }
 
  private:
   struct Stream {
@@ -26,8 +28,10 @@ class Logs {
     Fd log;
     std::string path;
     size_t unchecked_bytes = 0;
+    size_t lost_bytes = 0;
   };
 
+  static void append(Stream& stream, std::string_view bytes);
   static void spare_the_disk(const Stream& stream);
 
   std::array<Stream, 2> streams_;

@@ -9,6 +9,7 @@
 #include <csignal>
 
 #include "common/process.h"
+#include "common/start_signal.h"
 #include "executor/monitor/leftovers.h"
 
 namespace bobbin::init {
@@ -30,13 +31,15 @@ class Supervisor {
   // program is still running its handler.
   int run() {
     while (!status_) wait_for_event(-1);
+    if (job_.linger_ms == 0) has_children_ = false;
     while (has_children_ && Clock::now() < linger_until_ && killpg(job_.pid, 0) == 0)
       wait_for_event(kGroupPollMs);
     wait_for_children(kLeftoversFinishWithin);
     if (has_children_) kill(getpid() == 1 ? -1 : -job_.pid, SIGTERM);
     wait_for_children(kLeftoversGrace);
     job_.logs.copy();
-    return status_.value_or(0);
+    // Output that was lost without a word must not pass for a result.
+    return status_ == 0 && job_.logs.has_untold_loss() ? kStatusBobbinFailed : status_.value_or(0);
   }
 
  private:

@@ -80,7 +80,8 @@ struct Http::Exchange {
     read.range_total = parse_number<uint64_t>(range.substr(range.find('/') + 1));
     read.ends_with_connection = !read.length && header("Transfer-Encoding").empty() &&
                                 info<long>(CURLINFO_HTTP_VERSION) < CURL_HTTP_VERSION_2_0;
-    read.is_encoded = is_compression(header("Content-Encoding"), url.path);
+    read.is_encoded = is_compression(header("Content-Encoding"), url.path) &&
+                      is_compression(header("Content-Encoding"), UrlParts::of(request.url).path);
     if (read.is_encoded) read.length.reset();
     return read;
   }

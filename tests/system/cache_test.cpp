@@ -177,6 +177,7 @@ TEST(cache, one_jobs_edit_does_not_reach_the_next) {
 TEST(cache, an_entry_that_cannot_be_deleted_stays_listed) {
   const std::string url = source_file("x", "x");
   expect_ok(read_resource(url, "bob"));
+  EVENTUALLY_EQ(list_directory(state_path("work")), Words{});
   const std::string config = read_file(kConfig);
   write_file(kConfig, "banned.users=bob\n" + config);
   expect_refusal(cli({"cache", "prune"}), {"banned"});

@@ -218,7 +218,7 @@ HOST_TEST(helper, passes_on_a_ticket_cache_only_if_it_is_the_users_own) {
   const std::string tickets = text("/tmp/krb5cc_", uid_of("alice"));
   const Helper helper;
   write_file(tickets, "tickets\n");
-  EXPECT_EQ(helper.output_of(launch_as("alice"), "cat " + tickets + " 2>/dev/null; :"), "");
+  EXPECT_EQ(helper.output_of(launch_as("alice"), "cat " + tickets + " 2>/dev/null || echo none"), "none\n");
   must(chown(tickets.c_str(), uid_of("alice"), 0), "chown");
   EXPECT_EQ(helper.output_of(launch_as("alice"), "cat " + tickets), "tickets\n");
   must(unlink(tickets.c_str()), "unlink");

@@ -30,6 +30,8 @@ TEST(job_output, a_foreground_jobs_files_are_kept_if_it_wrote_any) {
   EXPECT_EQ(state_of("job"), "COMPLETE");
   EXPECT_EQ(read_file(in_work_dir("job", "lib/out")), "result\n");
   expect_ok(cli({"rm", "job"}));
+  EXPECT_CONTAINS(cli(run_it + Words{"echo result >/tmp/out"}).err, state_path("tmp/job"));
+  expect_ok(cli({"rm", "job"}));
   EXPECT_EQ(run_shell("echo result >out").err, "");
   EVENTUALLY_EQ(list_directory(state_path("work")), Words{});
 }

@@ -78,6 +78,7 @@ VM_TEST(checkpoint, a_restore_keeps_later_results_whether_it_fails_or_not) {
   EXPECT_EQ(read_file(state_path("work/job/result")), "later\n");
   expect_ok(cli({"restore", "job"}));
   EXPECT(!exists(state_path("work/job/result")));
+  expect_ok(cli({"gc"}));
   EXPECT_EQ(read_file(split(status_of("job")["diagnostics"].text(), ' ').back() + "/result"), "later\n");
 }
 

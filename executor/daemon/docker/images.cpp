@@ -112,10 +112,10 @@ void Images::finish(const std::string& digest, const Result<>& outcome, bool arc
           .first->second;
   record.used_ms = now_ms();
   add_once(record.users, wishes.front().user);
-  const auto others = std::ranges::stable_partition(
-      wishes, [&](const Wish& each) { return !is_anothers(record, each.user); });
-  std::vector<Wish> unproven(std::make_move_iterator(others.begin()), std::make_move_iterator(others.end()));
-  wishes.erase(others.begin(), others.end());
+  const auto others = std::stable_partition(
+      wishes.begin(), wishes.end(), [&](const Wish& each) { return !is_anothers(record, each.user); });
+  std::vector<Wish> unproven(std::make_move_iterator(others), std::make_move_iterator(wishes.end()));
+  wishes.erase(others, wishes.end());
   for (const Wish& wish : wishes) {
     add_once(record.users, wish.user);
     for (const auto& name : wish.image.names) {

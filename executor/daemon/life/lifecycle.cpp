@@ -27,6 +27,15 @@ std::string out_of_memory(const Usage& usage, std::optional<uint64_t> limit) {
               limit ? format_size(*limit) : "none", ", peak ", format_size(usage.memory_peak_bytes), ")");
 }
 
+void keep_results(Registry& registry, const ContainerPtr& container) {
+  const auto directories = directories_with_results(*container);
+  if (directories.empty()) return;
+  (void)registry.edit_spec(container, [](api::Spec& spec) { spec.auto_remove = false; });
+  container->spec.auto_remove = false;  // on a full disk too
+  container->diagnose(text("its files are kept in ", join(directories, " and "), ": `bobbin rm ",
+                           container->id, "` deletes them"));
+}
+
 }  // namespace
 
 Lifecycle::Lifecycle(Parts parts) : parts_(parts) {
@@ -166,13 +175,8 @@ void Lifecycle::complete(const ContainerPtr& container, const Ending& ending) {
   fail_pending(progress, "the container ended first");
   progress.paused_by.reset();
   if (!ending.diagnostic.empty()) container->diagnose(ending.diagnostic);
-  if (container->spec.auto_remove && container->spec.keep_files && progress.starts > 0 &&
-      has_written_files(*container)) {
-    (void)parts_.registry.edit_spec(container, [](api::Spec& spec) { spec.auto_remove = false; });
-    container->spec.auto_remove = false;  // on a full disk too
-    container->diagnose(
-        text("its files are kept in ", progress.work_dir, ": `bobbin rm ", container->id, "` deletes them"));
-  }
+  if (container->spec.auto_remove && container->spec.keep_files && progress.starts > 0)
+    keep_results(parts_.registry, container);
   container->attachments.clear();
   container->waiting_for.reset();
   container->trouble.reset();

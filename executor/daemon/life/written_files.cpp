@@ -3,11 +3,31 @@
 #include <filesystem>
 #include <set>
 
+#include "executor/daemon/life/removal.h"
+
 namespace bobbin::daemon {
+
+namespace {
+
+namespace fs = std::filesystem;
+
+// Programs leave empty files and directories there, which are no one's results.
+bool has_file_with_content(const std::string& directory) {
+  constexpr int kMostNames = 1000;
+  std::error_code error;
+  int names = 0;
+  for (fs::directory_iterator each(directory, error), end; !error && each != end; each.increment(error)) {
+    struct stat status {};
+    const bool is_file =
+        lstat(each->path().c_str(), &status) == 0 && S_ISREG(status.st_mode) && status.st_size > 0;
+    if ((is_file && !each->path().filename().string().starts_with("krb5cc_")) || ++names > kMostNames)
+      return true;
+  }
+  return false;
+}
 
 // It stops at the first such name, so a job cannot make it long.
 bool has_written_files(const Container& container) {
-  namespace fs = std::filesystem;
   const fs::path top = container.progress.work_dir;
   std::set<fs::path> links;
   std::set<fs::path> directories;
@@ -25,6 +45,16 @@ bool has_written_files(const Container& container) {
     }
   }
   return error && error != std::errc::no_such_file_or_directory;
+}
+
+}  // namespace
+
+std::vector<std::string> directories_with_results(const Container& container) {
+  std::vector<std::string> found;
+  if (has_written_files(container)) found.push_back(container.progress.work_dir);
+  if (const std::string tmp = text(tmp_directory(), "/", container.id); has_file_with_content(tmp))
+    found.push_back(tmp);
+  return found;
 }
 
 }  // namespace bobbin::daemon

@@ -4,7 +4,8 @@
 
 namespace bobbin::daemon {
 
-// Whether its work directory holds anything that Bobbin did not put there, or cannot be read.
-bool has_written_files(const Container& container);
+// Its work directory if that holds anything that Bobbin did not put there, and its /tmp if a file there has
+// content.
+std::vector<std::string> directories_with_results(const Container& container);
 
 }  // namespace bobbin::daemon

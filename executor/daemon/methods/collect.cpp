@@ -26,7 +26,9 @@ Result<bool> is_directory_in_use(const Node& node, const std::string& path) {
     return fail(Cause::kInvalid, quote(path),
                 " is in neither work.dir, log.dir nor the directory of jobs' /tmp; after a change to those "
                 "keys, run `bobbin daemon stop`");
+  const auto keeps_it = [&](const auto& each) { return contains(each.second->progress.kept_dirs, path); };
   return is_in_use(node, name) ||
+         (name.starts_with('.') && std::ranges::any_of(node.parts.registry.all(), keeps_it)) ||
          (is_tmp && std::ranges::any_of(node.parts.registry.all(), [wanted = name](const auto& each) {
             return labels::scope_of(each.first.str()) == wanted;
           }));

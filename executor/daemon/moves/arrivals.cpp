@@ -280,6 +280,7 @@ void Arrivals::advance(const ArrivalPtr& arrival) {
   if (!container || !arrivals_.contains(arrival)) return;
   if (const auto left = trial_left(*container, parts_.settings.trial); left > Duration::zero())
     return advance_after(arrival, left);
+  if (is_on_trial(*container)) arrival->retry = {};  // it may have ended early
   if (has_failed_its_trial(*container)) {
     (void)take_step(parts_, container, Event::kGiveUp, [](Progress& progress) {
       progress.move.failure =

@@ -290,8 +290,8 @@ Result<> Departures::hear(const std::string& host, const mover::Outcome& outcome
   return {};
 }
 
-// Returns why the target's copy must end, if it must. Until a restart commits, the origin knows nothing of
-// it.
+// Returns why the target's copy must end, if it must. Of a restart without files the origin knows nothing
+// until it commits, and then gives up only a job that has no work, or whose ApplicationMaster asked.
 std::string Departures::take_outcome(const ContainerPtr& container, const std::string& host,
                                      const mover::Outcome& outcome) {
   Progress& progress = container->progress;
@@ -307,7 +307,7 @@ std::string Departures::take_outcome(const ContainerPtr& container, const std::s
           std::tie(report.downtime_ms, report.restore_ms);
   } else if (outcome.committed && report.mode == api::MoveMode::kRestart && progress.left_by.empty() &&
              !progress.transit && !container->is_complete() && container->state() != State::kKilling &&
-             !(outcome.origin_was_waiting && progress.starts > 0)) {
+             (progress.starts == 0 || container->spec.nodemanager)) {
     progress.transit = Transit{outcome.name, Step::kLeaving};
     progress.move = report;
     progress.left_by = outcome.name;

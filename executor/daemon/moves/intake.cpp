@@ -13,8 +13,9 @@ using api::MoveMode;
 bool gives_way(const Container& existing) {
   const Progress& progress = existing.progress;
   const bool overruled = progress.move.kind == api::MoveKind::kIn && !progress.move.failure.empty();
-  const bool has_left = !progress.left_by.empty() && (progress.move.mode == MoveMode::kLive ||
-                                                      progress.files_went_along || progress.starts == 0);
+  const bool has_left =
+      !progress.left_by.empty() && progress.kept_dirs.empty() &&
+      (progress.move.mode == MoveMode::kLive || progress.files_went_along || progress.starts == 0);
   return overruled || progress.removing || existing.step() == Step::kAbandoned || has_left ||
          (existing.is_complete() && (existing.spec.auto_remove || existing.spec.nodemanager));
 }

@@ -150,7 +150,7 @@ op::LaunchDocker docker_request(const Container& container) {
 
 JobPlan job_plan(const Container& container) {
   JobPlan plan{container.command(), container.spec.environment};
-  plan.linger_ms = container.progress.linger_ms;
+  plan.linger_ms = container.is_service() ? 0 : container.progress.linger_ms;  // its children end with it
   container.spec.nodemanager ? plan_for_nodemanager(*container.spec.nodemanager, plan)
                              : plan_for_bobbin(container, plan);
   if (container.is_docker()) plan_for_docker(container, plan);

@@ -179,6 +179,7 @@ void NativeRuntime::sweep(uint64_t number) {
       container->state() == State::kReinitializing)
     return;
   const Done ignore = [](const Result<>& /*the monitor kills them in the end*/) {};
+  if (container->is_service()) return kill(*container, ignore);
   helper_.perform(op::Signal{container->id, op::Signal::kEveryProcess, SIGTERM}, ignore);
   run_after(loop_, kLeftoversGrace, [=, this] {
     if (attempts_.contains(number)) kill(*container, ignore);

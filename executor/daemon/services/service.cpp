@@ -15,7 +15,7 @@ using std::chrono::seconds;
 constexpr Duration kTick = milliseconds(50);
 constexpr Duration kForcedGrace = seconds(1);
 constexpr Duration kReportPatience = seconds(5);
-constexpr Duration kHangUpPatience = seconds(2);
+constexpr Duration kHangUpPatience = seconds(3);
 constexpr Duration kLaunchPatiencePerChild = milliseconds(20);
 constexpr uint32_t kCgroupsPerTurn = 128;
 constexpr size_t kShownCommandBytes = 100;
