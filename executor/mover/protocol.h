@@ -36,8 +36,7 @@ struct Outcome {
   std::string name;
   bool committed = false;
   api::Move report;
-  bool origin_was_waiting = false;  // when it gave its passport
-  BOBBIN_FIELDS(id, arrival, name, committed, report, origin_was_waiting)
+  BOBBIN_FIELDS(id, arrival, name, committed, report)
 };
 
 struct Receipt {

@@ -348,12 +348,8 @@ void Arrivals::discard(const ArrivalPtr& arrival) {
 // A copy that went with this node's last boot is no reason to end the origin's.
 void Arrivals::tell(const ArrivalPtr& arrival, Event outcome) {
   const Progress& progress = arrival->container->progress;
-  mover::Outcome told{progress.transit->origin_id,
-                      progress.transit->origin_arrival,
-                      arrival->name,
-                      outcome == Event::kCommitted && !progress.transit->keep_origin,
-                      progress.move,
-                      progress.transit->origin_was_waiting};
+  mover::Outcome told{progress.transit->origin_id, progress.transit->origin_arrival, arrival->name,
+                      outcome == Event::kCommitted && !progress.transit->keep_origin, progress.move};
   if (told.committed && progress.exit_status == kStatusLost && progress.boot_id != boot_id()) {
     told.committed = false;
     told.report.failure = "the target was rebooted";

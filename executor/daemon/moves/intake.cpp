@@ -90,7 +90,6 @@ Result<ContainerPtr> Intake::make(const Arrival& arrival, uint32_t uid, const st
       Transit{arrival.name,     Step::kWaiting,    arrival.deadline_ms, false, passport.spec.id.value_or(""),
               passport.arrival, origin.keep_origin};
   progress.transit->carries_files = !live && !launch && passport.offers_files;
-  progress.transit->origin_was_waiting = !launch && passport.starts == 0;
   for (const Resource& each : passport.resources) {
     if (progress.transit->carries_files && each.role == Role::kLinked)
       progress.transit->old_links.push_back({each.name, each.seen_at.empty() ? each.path : each.seen_at});

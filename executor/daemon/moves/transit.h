@@ -20,11 +20,10 @@ struct Transit {
   bool must_tell = false;
   int64_t go_ms = 0;
   bool carries_files = false;                 // of a restart
-  bool origin_was_waiting = false;            // so it had no work to lose
   std::vector<api::LocalResource> old_links;  // that come among those files, with their targets
   std::string kept_dir;                       // the work directory, set aside for a restore
   BOBBIN_FIELDS(name, step, deadline_ms, was_paused, origin_id, origin_arrival, keep_origin, must_tell, go_ms,
-                carries_files, origin_was_waiting, old_links, kept_dir)
+                carries_files, old_links, kept_dir)
 };
 
 // The one that `restore` runs, which is a file of this name in the daemon's directory.
