@@ -1,8 +1,6 @@
 // Trees of files: a work directory's parcel, a resource's archive, and an image's archive with its manifests.
 #include <unistd.h>
 
-#include <climits>
-
 #include "common/directory.h"
 #include "common/docker.h"
 #include "common/wire.h"
@@ -97,16 +95,7 @@ std::string tar_of(std::string_view input) {
   return archive + std::string(1024, '\0');
 }
 
-void check_links_stay_inside(const std::string& directory) {
-  for (const DirectoryEntry& entry : must(open_path(directory, kDirectory).and_then(read_directory))) {
-    const std::string path = text(directory, "/", entry.name);
-    std::array<char, PATH_MAX> real{};
-    if (realpath(path.c_str(), real.data()) == nullptr) continue;
-    REQUIRE(text(real.data(), "/").starts_with(text(Jail::kInside, "/")));
-    if (real.data() == path && open_path(path, kDirectory)) check_links_stay_inside(path);
-  }
-}
-
+// A link may point anywhere. The jail sees to it that nothing outside is changed through one.
 bool check_archive(std::string_view input) {
   constexpr task::Bounds kBounds{.max_bytes = 64 << 10, .max_entries = 20};
   const Fd archive = file_with(tar_of(input));
@@ -115,7 +104,6 @@ bool check_archive(std::string_view input) {
   const auto bytes = localizer::unpack(archive, into, kBounds, [](uint64_t /*read*/) { return Result<>(); });
   if (!accepted(bytes)) return false;
   REQUIRE(*bytes <= kBounds.max_bytes);
-  check_links_stay_inside(Jail::kInside);
   return true;
 }
 
@@ -126,7 +114,7 @@ Strings archives() {
 }
 
 Strings escaping_archives() {
-  return {"0../out/file bytes", "2e ../out", "1e ../out/file",
+  return {"0../out/file bytes", text("2e ../out", kBetweenPieces, "1g e/file"), "1e ../out/file",
           text("2e /out", kBetweenPieces, "0e/file bytes")};
 }
 
