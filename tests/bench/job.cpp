@@ -56,7 +56,8 @@ int lap(long mebibytes) {
   std::iota(pages.begin(), pages.end(), 0);
   std::shuffle(pages.begin(), pages.end(), std::mt19937(pages.size()));
   const std::string memory(mebibytes << 20, 'x');
-  if (sigwaitinfo(&signals, nullptr) < 0) return 125;
+  // Unlike sigwaitinfo, this waits on after a pause.
+  if (int got = 0; sigwait(&signals, &got) != 0) return 125;
   const volatile char* bytes = memory.data();
   return std::ranges::all_of(pages, [&](size_t page) { return bytes[page * getpagesize()] == 'x'; }) ? 0
                                                                                                      : 125;
