@@ -27,6 +27,13 @@ Result<> limit_cpu(const Cgroup& cpu, uint32_t millicpus) {
   return cpu.write("cpu.cfs_quota_us", text(quota));
 }
 
+// Each nice level is worth a quarter more than the next.
+int shares_at(int nice) {
+  double shares = 1024;
+  for (int level = 0; level < std::abs(nice); ++level) shares *= nice > 0 ? 0.8 : 1.25;
+  return static_cast<int>(shares);
+}
+
 Result<Cgroup> own_controller(const Placement& placement, std::string_view controller) {
   const Place* found = place_with(placement, controller);
   if (found != nullptr && found->borrowed)
@@ -47,22 +54,25 @@ Result<> apply_limits(const Placement& placement, const Limits& limits) {
 }
 
 // cpu.idle came with Linux 5.15. Before it, the lowest weight does nearly as well.
-Result<> apply_cpu_priority(const Placement& placement, ExecutionType type) {
+Result<> apply_cpu_priority(const Placement& placement, const Priority& priority) {
   const Place* found = place_with(placement, "cpu");
   if (found == nullptr || found->borrowed) return {};
   const Cgroup cpu = TRY(found->open());
-  const bool yields = type == ExecutionType::kOpportunistic;
-  if (auto idle = cpu.write("cpu.idle", yields ? "1" : "0"); !failed_with(idle, ENOENT)) return idle;
-  return cpu.is_v2() ? cpu.write("cpu.weight", yields ? "1" : "100")
-                     : cpu.write("cpu.shares", yields ? "2" : "1024");
+  const bool yields = priority.execution_type == ExecutionType::kOpportunistic;
+  auto idle = cpu.write("cpu.idle", yields ? "1" : "0");
+  if (!failed_with(idle, ENOENT) && (!idle || yields || priority.nice == 0)) return idle;
+  const int shares = yields ? 2 : shares_at(priority.nice);
+  return cpu.is_v2() ? cpu.write("cpu.weight", text(std::max(shares * 100 / 1024, 1)))
+                     : cpu.write("cpu.shares", text(shares));
 }
 
 Result<> apply_allocation(const Placement& placement, const Allocation& allocation) {
   TRY(apply_limits(placement, allocation.limits));
   if (const Place* memory = place_with(placement, "memory"); memory != nullptr && swap_is_for_paused_jobs())
     TRY(forbid_swap(TRY(memory->open())));
-  if (allocation.execution_type == ExecutionType::kGuaranteed) return {};  // as a new cgroup is
-  return apply_cpu_priority(placement, allocation.execution_type);
+  const auto [type, nice] = allocation.priority;
+  if (type == ExecutionType::kGuaranteed && nice == 0) return {};  // as a new cgroup is
+  return apply_cpu_priority(placement, allocation.priority);
 }
 
 }  // namespace bobbin::cgroups

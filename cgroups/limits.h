@@ -7,9 +7,14 @@
 
 namespace bobbin::cgroups {
 
+struct Priority {
+  ExecutionType execution_type = ExecutionType::kGuaranteed;
+  int nice = 0;
+};
+
 struct Allocation {
   Limits limits;
-  ExecutionType execution_type = ExecutionType::kGuaranteed;
+  Priority priority;
 };
 
 // If so, no running container may swap, not even in a cgroup of the NodeManager's.
@@ -19,8 +24,9 @@ bool swap_is_for_paused_jobs();
 // error.
 Result<> apply_limits(const Placement& placement, const Limits& limits);
 
-// An opportunistic container gets only the CPU time that guaranteed ones leave.
-Result<> apply_cpu_priority(const Placement& placement, ExecutionType type);
+// An opportunistic container gets only the CPU time that guaranteed ones leave. The kernel compares nice
+// levels only within a cgroup, so a guaranteed one's cgroup gets the weight of its level.
+Result<> apply_cpu_priority(const Placement& placement, const Priority& priority);
 
 // Sets up a new container's cgroups.
 Result<> apply_allocation(const Placement& placement, const Allocation& allocation);

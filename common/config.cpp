@@ -2,6 +2,8 @@
 
 #include <strings.h>
 
+#include <algorithm>
+
 #include "common/ids.h"
 #include "common/paths.h"
 #include "common/trusted_path.h"
@@ -48,15 +50,24 @@ std::string_view unquote(std::string_view value) {
 struct SecurityKey {
   std::string_view section;
   std::string_view name;
+  bool adds_up = false;                             // each of its lines forbids something, so all count
+  std::array<std::string_view, 3> stricter_values;  // than any other, in rising order
 };
-constexpr auto kSecurityKeys = std::to_array<SecurityKey>({{kTopSection, "banned.users"},
-                                                           {kTopSection, "allowed.system.users"},
-                                                           {kTopSection, "min.user.id"},
-                                                           {kBobbinSection, "isolation.minimum"},
-                                                           {kBobbinSection, "yarn.isolation"},
-                                                           {kBobbinSection, "seccomp.deny"},
-                                                           {kBobbinSection, "seccomp.allow"},
-                                                           {kBobbinSection, "exec.enabled"}});
+constexpr auto kSecurityKeys = std::to_array<SecurityKey>({
+    {kTopSection, "banned.users", true},
+    {kTopSection, "allowed.system.users"},
+    {kTopSection, "min.user.id"},
+    {kBobbinSection, "isolation.minimum", false, {"standard", "movable", "docker"}},
+    {kBobbinSection, "yarn.isolation"},
+    {kBobbinSection, "seccomp.deny", true},
+    {kBobbinSection, "seccomp.allow"},
+    {kBobbinSection, "exec.enabled", false, {"false", "0"}},
+});
+
+size_t strictness(const SecurityKey& key, std::string_view value) {
+  const auto* found = std::ranges::find(key.stricter_values, to_name(value));
+  return found == key.stricter_values.end() ? 0 : found - key.stricter_values.begin() + 1;
+}
 
 // Whether one becomes the other by adding, dropping or changing at most `slips` letters.
 bool is_near(std::string_view one, std::string_view other, size_t slips) {
@@ -71,21 +82,17 @@ Result<> check_takes_effect(const Config& config, const Config::Entry& entry) {
   const auto refuse = [&](const auto&... why) {
     return fail(Cause::kConfiguration, "line ", entry.line, ": ", quote(entry.key), why...);
   };
-  for (const auto& [section, name] : kSecurityKeys) {
-    if (!is_near(entry.key, name, 2)) continue;
-    if (entry.key != name) return refuse(" is no key: did you mean ", name, "?");
-    if (entry.section != section)
+  for (const SecurityKey& key : kSecurityKeys) {
+    if (!is_near(entry.key, key.name, 2)) continue;
+    if (entry.key != key.name) return refuse(" is no key: did you mean ", key.name, "?");
+    if (entry.section != key.section)
       return refuse(" has no effect there: move it ",
-                    section.empty() ? "above the first section" : "into [bobbin]");
+                    key.section.empty() ? "above the first section" : "into [bobbin]");
+    if (key.adds_up && contains(entry.value, ';')) return refuse(" takes commas between its names, not ';'");
+    if (strictness(key, entry.value) >
+        strictness(key, config.get(key.section, key.name).value_or(entry.value)))
+      return refuse(" has a laxer value further up: keep one");
   }
-  if (entry.key == "banned.users" && contains(entry.value, ';'))
-    return refuse(" takes commas between its names, not ';'");
-  const std::string_view rising =
-      entry.key == "exec.enabled" ? "1 true false 0" : "hadoop standard movable docker";
-  const bool is_stricter = rising.find(to_name(entry.value)) >
-                           rising.find(to_name(config.get(entry.section, entry.key).value_or("")));
-  if ((entry.key == "isolation.minimum" || entry.key == "exec.enabled") && is_stricter)
-    return refuse(" has a laxer value further up: keep one");
   return {};
 }
 
@@ -97,9 +104,14 @@ Result<Config> Config::load() {
   if (failed_with(file, ENOENT))
     return fail(Cause::kConfiguration, "no configuration at ", path, ": run `bobbin setup` as root");
   if (!file) return fail(Cause::kConfiguration, "configuration ", file.error().message);
-  Config config =
-      TRY(blame(Cause::kConfiguration, context(read_all(*file, kMaxConfigBytes).and_then(parse), path)));
+  return from_content(TRY(blame(Cause::kConfiguration, context(read_all(*file, kMaxConfigBytes), path))));
+}
+
+Result<Config> Config::from_content(std::string content) {
+  const std::string path = paths::config_file();
+  Config config = TRY(context(parse(content), path));
   for (const Entry& entry : config.entries_) TRY(context(check_takes_effect(config, entry), path));
+  config.content_ = std::move(content);
   return config;
 }
 
@@ -155,9 +167,9 @@ Result<std::string> Config::require(std::string_view section, std::string_view k
 
 std::vector<std::string> Config::list(std::string_view section, std::string_view key) const {
   std::string all = get(section, key).value_or("");
-  // Each line of these forbids something, so all count.
+  const auto* rule = std::ranges::find(kSecurityKeys, key, &SecurityKey::name);
   for (const Entry& entry : entries_) {
-    if ((key == "banned.users" || key == "seccomp.deny") && entry.section == section && entry.key == key &&
+    if (rule != kSecurityKeys.end() && rule->adds_up && entry.section == section && entry.key == key &&
         &entry != find(section, key))
       all += "," + entry.value;
   }

@@ -26,6 +26,8 @@ class Config {
 
   // Reads the install's file, provided that only root can have written it.
   static Result<Config> load();
+  // The same, for the text of that file.
+  static Result<Config> from_content(std::string content);
   static Result<Config> parse(std::string_view content);
 
   // As in Hadoop, the first occurrence of a key wins, and an empty value counts as absent.
@@ -54,6 +56,7 @@ class Config {
   bool has_checkpoints() const { return enabled(kBobbinSection, "checkpoint.enabled"); }
   std::string criu() const { return get(kBobbinSection, "checkpoint.criu").value_or("/usr/sbin/criu"); }
 
+  const std::string& content() const { return content_; }
   const std::vector<Entry>& entries() const { return entries_; }
 
  private:
@@ -61,6 +64,7 @@ class Config {
   Result<> add_line(std::string_view line, size_t number, std::string& section);
 
   std::vector<Entry> entries_;
+  std::string content_;
 };
 
 }  // namespace bobbin

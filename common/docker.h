@@ -13,6 +13,14 @@ constexpr std::string_view kDockerSection = "docker";
 // Where the init and its socket are, inside a Docker container.
 constexpr const char* kDockerInitDirectory = "/.bobbin";
 
+// NVIDIA's runtime reads these from the engine. The first says which GPUs a container gets.
+constexpr std::array<std::string_view, 2> kGpuVariables = {"NVIDIA_VISIBLE_DEVICES",
+                                                           "NVIDIA_DRIVER_CAPABILITIES"};
+
+inline bool is_gpu_variable(std::string_view variable) {
+  return contains(kGpuVariables, variable.substr(0, variable.find('=')));
+}
+
 inline bool docker_is_enabled(const Config& config) {
   return config.enabled(kTopSection, "feature.docker.enabled") ||
          config.enabled(kDockerSection, "module.enabled");

@@ -70,7 +70,8 @@ struct MakeDirectories {
 // - root never reads the command, the environment or any descriptor but the reply socket;
 // - the cgroups are new ones beneath the configured parent, or empty ones that the service account owns;
 // - limits and priority are those of a process of the service account, which root reads for itself;
-// - mounts change only in a new namespace, under no_new_privs, and bind only what the user can reach.
+// - mounts change only in a new namespace, under no_new_privs, and bind only what the user can reach;
+// - it joins that process's namespaces only if no one but root can have arranged them (helper/namespaces.h).
 struct Launch {
   enum Descriptor : uint8_t { kStatusFile, kLifeline, kPlan, kStdin, kStdout, kStderr, kFirstFile };
 
@@ -85,8 +86,9 @@ struct Launch {
   int32_t inherit_from = 0;                   // a pid, or 0 for the process that started the helper
   std::string pid_file;                       // only passed on to the monitor
   std::string work_dir;                       // only recorded, for SetLinks
+  bool inherit_namespaces = false;            // those for mounts and the network, from that pid
   BOBBIN_FIELDS(id, user, isolation, execution_type, limits, borrowed_cgroups, directories, binds,
-                inherit_from, pid_file, work_dir)
+                inherit_from, pid_file, work_dir, inherit_namespaces)
 };
 
 // As Launch, for a service. Safe because root only adds cgroups beneath the container's own, so its limits,
@@ -191,6 +193,14 @@ struct StartLocalizer {
   BOBBIN_FIELDS(user)
 };
 
+// Detaches a FUSE mount. Safe because the kernel names a permitted user as its owner, and `fusermount` lets
+// that user do the same.
+struct Unmount {
+  std::string user;
+  std::string path;
+  BOBBIN_FIELDS(user, path)
+};
+
 // Keeps the cgroup YARN-HIERARCHY/ID from devices. Safe because it can only take access away, only in a
 // cgroup that the service account made, and only where root's configuration enables the module. Root writes
 // the BPF program for v2 itself, from the numbers alone.
@@ -214,7 +224,8 @@ struct LaunchDocker {
   Launch launch;
   DockerOptions docker;
   std::string output_dir;  // if set, output goes to stdout.txt and stderr.txt there, opened as the user
-  BOBBIN_FIELDS(launch, docker, output_dir)
+  std::vector<std::string> gpu_variables;  // NAME=VALUE, for the engine's runtime
+  BOBBIN_FIELDS(launch, docker, output_dir, gpu_variables)
 };
 
 // Kills a recorded Docker container, removes it from the engine, and removes its record.
@@ -312,7 +323,14 @@ using Operation =
                  op::Release, op::StartWorker, op::SetAllocation, op::Reclaim, op::DenyDevices, op::SetLinks,
                  op::StartLocalizer, op::LaunchDocker, op::ReleaseDocker, op::LoadImage, op::Docker,
                  op::DockerShell, op::CheckCriu, op::Dump, op::ReceiveDump, op::Restore, op::DiscardImages,
-                 op::Cargo, op::LaunchService, op::Exec, op::SwapIn>;
+                 op::Cargo, op::LaunchService, op::Exec, op::SwapIn, op::Unmount>;
+
+// These cannot block, and run in the helper itself, in the order of their requests. Each of the others gets a
+// child, and one that finds this many still root is refused.
+template <class Kind>
+constexpr bool kRunsInline = std::is_same_v<Kind, op::Freeze> || std::is_same_v<Kind, op::Thaw> ||
+                             std::is_same_v<Kind, op::Kill> || std::is_same_v<Kind, op::Release>;
+constexpr int kMaxRootChildren = 1024;
 
 constexpr size_t kMaxRequestBytes = 64 << 10;
 constexpr size_t kMaxOutputBytes = 128 << 10;
@@ -321,13 +339,14 @@ constexpr size_t kMaxReplyBytes = kMaxRequestBytes + kMaxOutputBytes;
 // One packet on the helper's standard input. Its first descriptor is a socket for the reply, so the caller
 // sees that socket close if whoever works on the request dies. The operation's own descriptors follow.
 struct Request {
-  static constexpr uint32_t kVersion = 1;
+  static constexpr uint32_t kVersion = 2;
   uint64_t id = 0;
   Operation operation;
   BOBBIN_FIELDS(id, operation)
 };
 
 // The helper also sends one on the channel itself: when it is ready, and for a request with no reply socket.
+// The first has the configuration's text, if that fits, since the file may be root's alone to read.
 struct Reply {
   static constexpr uint32_t kVersion = 1;
   uint64_t id = 0;

@@ -65,9 +65,11 @@ std::string printable(std::string_view value) {
   while (!value.empty()) {
     const std::string_view character = value.substr(0, character_length(value));
     value.remove_prefix(character.size());
-    if (!is_control(character)) out += character;
-    for (const unsigned char byte : is_control(character) ? character : "")
-      out += {'\\', 'x', kHex[byte >> 4], kHex[byte & 0xf]};
+    if (is_control(character)) {
+      for (const unsigned char byte : character) out += {'\\', 'x', kHex[byte >> 4], kHex[byte & 0xf]};
+    } else {
+      out += character;
+    }
   }
   return out;
 }

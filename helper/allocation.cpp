@@ -96,7 +96,7 @@ Result<> perform(const Context& helper, const op::SetAllocation& request, Call& 
   const Fd turn = TRY(helper.records.lock(request.id));
   TRY(cgroups::apply_limits(placement, request.limits));
 
-  TRY(cgroups::apply_cpu_priority(placement, request.execution_type));
+  TRY(cgroups::apply_cpu_priority(placement, {request.execution_type, record.nice}));
   return set_oom_scores(cgroup, placement.front(), oom_score_for(request.execution_type, record.oom_score));
 }
 

@@ -19,6 +19,7 @@ inline void add(Subject& subject, const op::Signal& request) { subject.detail = 
 inline void add(Subject& subject, const op::DenyDevices& request) {
   subject.detail = name_of(request.module);
 }
+inline void add(Subject& subject, const op::Unmount& request) { subject.object = request.path; }
 inline void add(Subject& subject, const op::LoadImage& request) { subject.object = request.archive; }
 
 inline void add(Subject& subject, const op::StartLocalizer& request) {

@@ -1,5 +1,6 @@
 #include "helper/context.h"
 
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "cgroups/parent.h"
@@ -36,8 +37,10 @@ Result<Context> Context::establish() {
   cgroups::Layout layout = TRY(cgroups::discover());
   TRY(cgroups::settle_in_parent(layout, parent));
   const Holdings holdings = TRY(Holdings::keep_for(config));
-  return Context{callers_own,       std::move(service), std::move(records), std::move(programs),
-                 std::move(filter), std::move(layout),  std::move(parent),  holdings};
+  Fd root_slots = TRY(own(memfd_create("slots", MFD_CLOEXEC), "memfd_create"));
+  return Context{callers_own,           std::move(service), std::move(records), std::move(programs),
+                 std::move(filter),     std::move(layout),  std::move(parent),  holdings,
+                 std::move(root_slots), config.content()};
 }
 
 // Whoever makes a cgroup owns all its files. One that was merely delegated keeps some of them root's,

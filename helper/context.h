@@ -27,6 +27,8 @@ struct Context {
   cgroups::Layout layout;
   std::string cgroup_parent;
   Holdings holdings;
+  Fd root_slots;  // each child that is root locks one byte of it
+  std::string configuration;
 
   static Result<Context> establish();
 

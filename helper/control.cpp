@@ -40,9 +40,10 @@ Result<std::map<pid_t, Fd>> hold_members(const cgroups::Cgroup& cgroup) {
 // A raised priority is only a help, so the order stands without it. A job that is to yield again must do so.
 Result<> give_order(const Context& helper, const ContainerId& id, const char* file, std::string_view value,
                     ExecutionType priority) {
-  const auto placement = TRY(helper.placement_of(id, TRY(helper.records.read(id))));
+  const Record record = TRY(helper.records.read(id));
+  const auto placement = TRY(helper.placement_of(id, record));
   TRY(TRY(helper.open_cgroup(placement.front())).write(file, value));
-  const auto applied = cgroups::apply_cpu_priority(placement, priority);
+  const auto applied = cgroups::apply_cpu_priority(placement, {priority, record.nice});
   return priority == ExecutionType::kOpportunistic ? applied : Result<>();
 }
 

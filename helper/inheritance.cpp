@@ -49,7 +49,7 @@ Result<Inheritance> Inheritance::of_caller() { return read(TRY(open_path("/proc/
 
 // The directory's descriptor stays with one process, even if its pid is used again. But that process may
 // enter or leave a setuid program meanwhile.
-Result<Inheritance> Inheritance::of_process(pid_t pid, uid_t owner) {
+Result<Inheritance> Inheritance::of_process(pid_t pid, uid_t owner, Namespaces* namespaces) {
   const Fd process = TRY(open_path(text("/proc/", pid), kDirectory));
   const auto check_owner = [&]() -> Result<> {
     const std::string status = TRY(read_beneath(process, "status", kMaxProcFile));
@@ -61,6 +61,7 @@ Result<Inheritance> Inheritance::of_process(pid_t pid, uid_t owner) {
   };
   TRY(check_owner());
   const Inheritance found = TRY(read(process));
+  if (namespaces != nullptr) *namespaces = TRY(Namespaces::of(process));
   return check_owner().map([&] { return found; });
 }
 

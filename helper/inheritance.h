@@ -9,6 +9,7 @@
 
 #include "common/fd.h"
 #include "common/resources.h"
+#include "helper/namespaces.h"
 
 namespace bobbin::helper {
 
@@ -22,13 +23,14 @@ class Inheritance {
  public:
   // Call it first thing, while the helper still has its caller's values.
   static Result<Inheritance> of_caller();
-  // Fails unless the process is wholly `owner`'s.
-  static Result<Inheritance> of_process(pid_t pid, uid_t owner);
+  // Fails unless the process is wholly `owner`'s. Opens its `namespaces` too, if they are wanted.
+  static Result<Inheritance> of_process(pid_t pid, uid_t owner, Namespaces* namespaces);
 
   Result<> apply() const;
   Result<> apply_to(pid_t pid) const;
   // Takes from a thread whatever it has beyond these values.
   Result<> confine(pid_t thread, ExecutionType type) const;
+  int nice() const { return nice_; }
   int oom_score() const { return oom_score_; }
 
  private:

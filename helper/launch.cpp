@@ -3,8 +3,8 @@
 //   launcher (root) --clone3--> first process (root) --> the user ----------> bobbin-init
 //         `---------------------------------------------> the service account --> bobbin-monitor
 #include <linux/sched.h>
+#include <sched.h>
 #include <sys/mount.h>
-
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -35,8 +35,13 @@ enum class Kind : uint8_t { kOrdinary, kService };
 class Launcher {
  public:
   Launcher(const Context& helper, const Launch& request, Call& call, PermittedUser user,
-           const Inheritance& inherited)
-      : helper_(helper), request_(request), call_(call), user_(std::move(user)), inherited_(inherited) {}
+           const Inheritance& inherited, const Namespaces& namespaces)
+      : helper_(helper),
+        request_(request),
+        call_(call),
+        user_(std::move(user)),
+        inherited_(inherited),
+        namespaces_(namespaces) {}
 
   Result<> run(Kind kind) {
     labelled_ = !TRY(labels::context_for(labels::kContainer)).empty();
@@ -46,7 +51,8 @@ class Launcher {
         TRY(cgroups::place(helper_.layout, helper_.cgroup_parent, request_.id, request_.borrowed_cgroups));
     TRY(helper_.records.create(request_.id, record_of(helper_, request_, user_, inherited_)));
     cgroups_ = TRY(blame(Cause::kCgroup,
-                         prepare_cgroups(helper_, placement, {request_.limits, request_.execution_type})));
+                         prepare_cgroups(helper_, placement,
+                                         {request_.limits, {request_.execution_type, inherited_.nice()}})));
     if (kind == Kind::kService) TRY(blame(Cause::kCgroup, delegate_cgroups()));
     start_signal_ = TRY(make_packet_pair());
 
@@ -84,9 +90,7 @@ class Launcher {
 
   Result<pid_t> clone_into_cgroup() const {
     const Fd& cgroup = service_leaf_ ? service_leaf_ : cgroups_.front().directory();
-    const uint64_t namespaces = confined()  ? CLONE_NEWPID | CLONE_NEWNS | CLONE_NEWIPC | CLONE_NEWUTS
-                                : labelled_ ? CLONE_NEWNS
-                                            : 0;
+    const uint64_t namespaces = confined() ? CLONE_NEWPID | CLONE_NEWIPC | CLONE_NEWUTS : 0;
     clone_args arguments{.flags = CLONE_INTO_CGROUP | namespaces,
                          .exit_signal = SIGCHLD,
                          .cgroup = static_cast<uint64_t>(cgroup.get())};
@@ -110,6 +114,8 @@ class Launcher {
     TRY(set_oom_score());
     if (confined()) choose_first_pid();
     if (labelled_) TRY(labels::execute_as(labels::kContainer, request_.id.str()));
+    TRY(namespaces_.join());
+    if (confined() || labelled_) TRY(check(unshare(CLONE_NEWNS), "make a mount namespace"));
     const Fd init = TRY(arrange_mounts());
     TRY(check(chdir("/"), "change to /"));
     TRY(inherited_.apply());
@@ -168,6 +174,7 @@ class Launcher {
   Call& call_;
   PermittedUser user_;
   Inheritance inherited_;
+  const Namespaces& namespaces_;
   uint32_t launcher_ = getpid();
   bool labelled_ = false;                 // by SELinux
   std::vector<cgroups::Cgroup> cgroups_;  // the v2 one first
@@ -184,8 +191,10 @@ Result<> launch(const Context& helper, const Launch& request, Call& call, Kind k
   if (request.isolation == Isolation::kHadoop && !request.binds.empty())
     return fail(Cause::kInvalid, "a container at the isolation hadoop takes no binds");
   PermittedUser user = TRY(PermittedUser::check(request.user));
-  const Inheritance inherited = TRY(inheritance_for(helper, request));
-  return Launcher(helper, request, call, std::move(user), inherited).run(kind);
+  Namespaces namespaces;
+  const Inheritance inherited =
+      TRY(inheritance_for(helper, request, request.inherit_namespaces ? &namespaces : nullptr));
+  return Launcher(helper, request, call, std::move(user), inherited, namespaces).run(kind);
 }
 
 }  // namespace

@@ -26,10 +26,24 @@ bool send_reply(const Fd& socket, uint64_t id, const Result<uint64_t>& result,
   return send_bytes(socket, wire::encode(reply), {}, MSG_DONTWAIT).has_value();
 }
 
+// The lock ends with this process, or when it executes a program, which it does only after giving up root.
+Result<> take_root_slot(const Fd& slots) {
+  for (off_t tried = 0; tried < kMaxRootChildren; ++tried) {
+    const struct flock slot {
+      .l_type = F_WRLCK, .l_start = (getpid() + tried) % kMaxRootChildren, .l_len = 1
+    };
+    if (fcntl(slots.get(), F_SETLK, &slot) == 0) return {};
+  }
+  return fail_with_errno(EAGAIN, "the helper works on ", kMaxRootChildren, " requests at once");
+}
+
 template <class Operation>
 Result<> work_on(Context& helper, const Operation& operation, Call& call) {
   audit::attempt();
-  if constexpr (!kRunsInline<Operation>) TRY(helper.holdings.narrow_to(rights_of(operation)));
+  if constexpr (!kRunsInline<Operation>) {
+    TRY(take_root_slot(helper.root_slots));
+    TRY(helper.holdings.narrow_to(rights_of(operation)));
+  }
   TRY(admit(helper, operation));
   return perform(helper, operation, call);
 }
@@ -109,7 +123,8 @@ bool has_hung_up(const Fd& channel) {
 Result<> serve(Context& helper, Fd& channel) {
   (void)signal(SIGCHLD, SIG_IGN);  // the kernel reaps; outcomes travel by reply socket and status file
   while (waitpid(-1, nullptr, WNOHANG) > 0) continue;  // those that ended during start_again()
-  send_reply(channel, 0, 0);
+  const std::string configuration = std::exchange(helper.configuration, {});
+  send_reply(channel, 0, 0, configuration.size() <= kMaxOutputBytes ? configuration : "");
   std::vector<char> buffer(kMaxRequestBytes);
   while (true) {
     if (helper.holdings.fall_short_of(feature_of_next(channel, buffer))) return start_again(helper, channel);

@@ -8,10 +8,11 @@
 
 namespace bobbin::helper {
 
-Result<Inheritance> inheritance_for(const Context& helper, const op::Launch& request) {
+Result<Inheritance> inheritance_for(const Context& helper, const op::Launch& request,
+                                    Namespaces* namespaces) {
   if (request.inherit_from == 0) return helper.callers_own;
-  return context(Inheritance::of_process(request.inherit_from, helper.service.account.uid),
-                 "read the caller's limits");
+  return context(Inheritance::of_process(request.inherit_from, helper.service.account.uid, namespaces),
+                 "inherit from the caller");
 }
 
 Record record_of(const Context& helper, const op::Launch& request, const PermittedUser& user,
@@ -26,7 +27,9 @@ Record record_of(const Context& helper, const op::Launch& request, const Permitt
           request.borrowed_cgroups,
           request.directories,
           request.binds,
-          request.work_dir};
+          request.work_dir,
+          {},
+          inherited.nice()};
 }
 
 Result<std::vector<cgroups::Cgroup>> prepare_cgroups(const Context& helper,

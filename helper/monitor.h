@@ -6,7 +6,8 @@
 
 namespace bobbin::helper {
 
-Result<Inheritance> inheritance_for(const Context& helper, const op::Launch& request);
+Result<Inheritance> inheritance_for(const Context& helper, const op::Launch& request,
+                                    Namespaces* namespaces = nullptr);
 Record record_of(const Context& helper, const op::Launch& request, const PermittedUser& user,
                  const Inheritance& inherited);
 

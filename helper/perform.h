@@ -17,7 +17,7 @@ struct Call {
   bool answer(const Result<uint64_t>& result);
 };
 
-// These cannot block, and run in the helper itself, in the order of their requests.
+// These run in the helper itself.
 Result<> perform(const Context& helper, const op::Freeze& request, Call& call);
 Result<> perform(const Context& helper, const op::Thaw& request, Call& call);
 Result<> perform(const Context& helper, const op::Kill& request, Call& call);
@@ -34,6 +34,7 @@ Result<> perform(const Context& helper, const op::SetAllocation& request, Call& 
 Result<> perform(const Context& helper, const op::Reclaim& request, Call& call);
 Result<> perform(const Context& helper, const op::SwapIn& request, Call& call);
 Result<> perform(const Context& helper, const op::StartWorker& request, Call& call);
+Result<> perform(const Context& helper, const op::Unmount& request, Call& call);
 Result<> perform(const Context& helper, const op::DenyDevices& request, Call& call);
 Result<> perform(const Context& helper, const op::SetLinks& request, Call& call);
 Result<> perform(const Context& helper, const op::StartLocalizer& request, Call& call);
@@ -51,9 +52,5 @@ Result<> perform(const Context& helper, const op::Cargo& request, Call& call);
 
 // The steps from root to the account, for a worker or a localizer.
 Result<> become_worker(const Context& helper, const Account& account, const Call& call);
-
-template <class Operation>
-constexpr bool kRunsInline = std::is_same_v<Operation, op::Freeze> || std::is_same_v<Operation, op::Thaw> ||
-                             std::is_same_v<Operation, op::Kill> || std::is_same_v<Operation, op::Release>;
 
 }  // namespace bobbin::helper

@@ -30,8 +30,10 @@ struct Record {
   std::vector<Bind> binds;
   std::string work_dir;
   DockerRecord docker;
+  int32_t nice = 0;  // as inherited
+
   BOBBIN_FIELDS(user, uid, gid, isolation, oom_score, cgroup_parent, borrowed_cgroups, directories, binds,
-                work_dir, docker)
+                work_dir, docker, nice)
 };
 
 inline std::string encode_record(const Record& record) { return wire::encode(record, wire::Fields::kTagged); }

@@ -4,37 +4,24 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "common/fd.h"
 #include "helper/known_capability.h"
 
 namespace bobbin::helper {
 namespace {
 
-constexpr size_t kMaxMountTableBytes = 64 << 20;
-
 // Only a container that runs as its image's user is signalled by root.
 Capabilities needs_of(Feature feature) {
-  if (feature == Feature::kDocker) return kEnter | kCaps<CAP_KILL>;
-  if (feature == Feature::kExec || feature == Feature::kCheckpoints) return kEnter;
+  if (feature == Feature::kDocker) return kCaps<CAP_KILL>;
   return feature == Feature::kDevices ? kFilterDevices : kLaunch;
 }
 
 bool is_enabled(Feature feature, const Config& config) {
   if (feature == Feature::kDocker) return docker_is_enabled(config);
-  if (feature == Feature::kCheckpoints) return config.has_checkpoints();
-  if (feature == Feature::kExec) return config.has_exec();
+
   bool enabled = feature == Feature::kCore;
   for (const char* module : names_of(DeviceModule{}))
     enabled = enabled || config.enabled(module, kModuleEnabledKey);
   return enabled;
-}
-
-Result<bool> proc_hides_processes() {
-  for (const std::string& line : split(TRY(read_path("/proc/self/mounts", kMaxMountTableBytes)), '\n')) {
-    if (line.find(" /proc proc ") != std::string::npos && line.find("hidepid=") != std::string::npos)
-      return true;
-  }
-  return false;
 }
 
 // The kernel has each set in two halves.
@@ -60,9 +47,8 @@ Result<> keep_only(Capabilities kept, Capabilities effective) {
 // Only those of the operations that run in the helper itself are in effect.
 Result<Holdings> Holdings::keep_for(const Config& config) {
   Holdings kept;
-  if (TRY(proc_hides_processes())) kept.wanted_ = kInspect;
-  for (const Feature feature :
-       {Feature::kCore, Feature::kExec, Feature::kDevices, Feature::kDocker, Feature::kCheckpoints}) {
+
+  for (const Feature feature : {Feature::kCore, Feature::kDevices, Feature::kDocker}) {
     if (is_enabled(feature, config)) kept.wanted_ |= needs_of(feature);
   }
   kept.held_ = kept.wanted_ & TRY(permitted());

@@ -20,13 +20,13 @@ constexpr auto kBecome = kCaps<CAP_SETUID, CAP_SETGID>;
 constexpr auto kGive = kReach | kBecome | kCaps<CAP_CHOWN, CAP_FOWNER, CAP_FSETID>;
 constexpr auto kWork = kBecome | kCaps<CAP_SETPCAP>;  // which empties the bounding set
 constexpr auto kMount = kCaps<CAP_SYS_ADMIN>;
-constexpr auto kLaunch = kGive | kWork | kMount | kCaps<CAP_MKNOD, CAP_SYS_NICE, CAP_SYS_RESOURCE>;
-constexpr auto kInspect = kCaps<CAP_SYS_PTRACE>;  // a launch needs it only where /proc hides processes
-constexpr auto kEnter = kInspect | kMount | kCaps<CAP_SYS_CHROOT>;  // a job's mount namespace
+constexpr auto kInspect = kCaps<CAP_SYS_PTRACE>;
+constexpr auto kEnter = kInspect | kMount | kCaps<CAP_SYS_CHROOT>;  // another process's mount namespace
+constexpr auto kLaunch = kGive | kWork | kEnter | kCaps<CAP_MKNOD, CAP_SYS_NICE, CAP_SYS_RESOURCE>;
 constexpr auto kEngine = kReach | kCaps<CAP_SETPCAP>;
 constexpr auto kFilterDevices = kReach | kCaps<CAP_SYS_ADMIN, CAP_NET_ADMIN>;
 
-enum class Feature : uint8_t { kCore, kExec, kDevices, kDocker, kCheckpoints };
+enum class Feature : uint8_t { kCore, kDevices, kDocker, kCheckpoints };
 
 struct Rights {
   const char* operation;
@@ -37,8 +37,8 @@ struct Rights {
 // clang-format off
 constexpr Rights rights_of(const op::CheckUser& /*op*/)       { return {"CheckUser",       Feature::kCore,        0}; }
 constexpr Rights rights_of(const op::MakeDirectories& /*op*/) { return {"MakeDirectories", Feature::kCore,        kGive}; }
-constexpr Rights rights_of(const op::Launch& /*op*/)          { return {"Launch",          Feature::kCore,        kLaunch | kInspect}; }
-constexpr Rights rights_of(const op::LaunchService& /*op*/)   { return {"LaunchService",   Feature::kCore,        kLaunch | kInspect}; }
+constexpr Rights rights_of(const op::Launch& /*op*/)          { return {"Launch",          Feature::kCore,        kLaunch}; }
+constexpr Rights rights_of(const op::LaunchService& /*op*/)   { return {"LaunchService",   Feature::kCore,        kLaunch}; }
 constexpr Rights rights_of(const op::Signal& /*op*/)          { return {"Signal",          Feature::kCore,        kReach | kBecome | kCaps<CAP_KILL>}; }
 constexpr Rights rights_of(const op::Freeze& /*op*/)          { return {"Freeze",          Feature::kCore,        kReach}; }
 constexpr Rights rights_of(const op::Thaw& /*op*/)            { return {"Thaw",            Feature::kCore,        kReach}; }
@@ -50,9 +50,10 @@ constexpr Rights rights_of(const op::SwapIn& /*op*/)          { return {"SwapIn"
 constexpr Rights rights_of(const op::StartWorker& /*op*/)     { return {"StartWorker",     Feature::kCore,        kWork}; }
 constexpr Rights rights_of(const op::SetLinks& /*op*/)        { return {"SetLinks",        Feature::kCore,        kWork}; }
 constexpr Rights rights_of(const op::StartLocalizer& /*op*/)  { return {"StartLocalizer",  Feature::kCore,        kWork}; }
-constexpr Rights rights_of(const op::Exec& /*op*/)            { return {"Exec",            Feature::kExec,        kReach | kWork | kEnter | kCaps<CAP_SYS_NICE, CAP_SYS_RESOURCE>}; }
+constexpr Rights rights_of(const op::Unmount& /*op*/)         { return {"Unmount",         Feature::kCore,        kBecome | kMount}; }
+constexpr Rights rights_of(const op::Exec& /*op*/)            { return {"Exec",            Feature::kCore,        kReach | kWork | kEnter | kCaps<CAP_SYS_NICE, CAP_SYS_RESOURCE>}; }
 constexpr Rights rights_of(const op::DenyDevices& /*op*/)     { return {"DenyDevices",     Feature::kDevices,     kFilterDevices}; }
-constexpr Rights rights_of(const op::LaunchDocker& /*op*/)    { return {"LaunchDocker",    Feature::kDocker,      kLaunch | kEnter}; }
+constexpr Rights rights_of(const op::LaunchDocker& /*op*/)    { return {"LaunchDocker",    Feature::kDocker,      kLaunch}; }
 constexpr Rights rights_of(const op::ReleaseDocker& /*op*/)   { return {"ReleaseDocker",   Feature::kDocker,      kEngine | kMount}; }
 constexpr Rights rights_of(const op::LoadImage& /*op*/)       { return {"LoadImage",       Feature::kDocker,      kEngine | kWork}; }
 constexpr Rights rights_of(const op::Docker& /*op*/)          { return {"Docker",          Feature::kDocker,      kEngine}; }
@@ -60,7 +61,7 @@ constexpr Rights rights_of(const op::DockerShell& /*op*/)     { return {"DockerS
 constexpr Rights rights_of(const op::CheckCriu& /*op*/)       { return {"CheckCriu",       Feature::kCheckpoints, 0}; }
 constexpr Rights rights_of(const op::Dump& /*op*/)            { return {"Dump",            Feature::kCheckpoints, kReach | kBecome | kInspect | kMount}; }
 constexpr Rights rights_of(const op::ReceiveDump& /*op*/)     { return {"ReceiveDump",     Feature::kCheckpoints, 0}; }
-constexpr Rights rights_of(const op::Restore& /*op*/)         { return {"Restore",         Feature::kCheckpoints, kLaunch | kEnter}; }
+constexpr Rights rights_of(const op::Restore& /*op*/)         { return {"Restore",         Feature::kCheckpoints, kLaunch}; }
 constexpr Rights rights_of(const op::DiscardImages& /*op*/)   { return {"DiscardImages",   Feature::kCheckpoints, 0}; }
 constexpr Rights rights_of(const op::Cargo& /*op*/)           { return {"Cargo",           Feature::kCheckpoints, 0}; }
 // clang-format on

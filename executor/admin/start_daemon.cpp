@@ -12,6 +12,7 @@
 #include "executor/admin/accounts.h"
 #include "executor/admin/admin.h"
 #include "executor/client/client.h"
+#include "executor/client/configuration.h"
 #include "executor/client/start_protocol.h"
 #include "executor/systemd/units.h"
 
@@ -83,7 +84,7 @@ Result<> start_daemon() {
   umask(077);
   TRY(reset_soft_limits());
   TRY(check(chdir("/"), "change to /"));
-  const Service service = TRY(configured_service(TRY(Config::load())));
+  const Service service = TRY(configured_service(TRY(client::read_config())));
   if (getuid() == 0) TRY(become_service(service));
   if (getuid() != service.uid)
     return fail(Cause::kDenied, "only root or the service account ", service.user, " may start it");

@@ -195,7 +195,7 @@ Result<> add_swap(const Config& config, const Service& service, uint64_t bytes, 
   TRY(provide_file(path, bytes, changes));
   if (cgroups::read_swap_areas().size() > (area_at(path) ? 1 : 0) && !cgroups::swap_is_for_paused_jobs()) {
     cli::remark("warning: the node has other swap, so whatever may swap today can use the new file too");
-  } else if (const size_t count = TRY(raise_fence(config, service.uid)); count > 0) {
+  } else if (TRY(raise_fence(config, service.uid)) > 0) {
     changes.emplace_back("kept all but paused jobs from swapping");
   }
   if (!area_at(path)) {

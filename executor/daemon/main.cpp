@@ -8,6 +8,7 @@
 #include <thread>
 
 #include "common/paths.h"
+#include "executor/client/configuration.h"
 #include "executor/client/start_protocol.h"
 #include "executor/confine/programs.h"
 #include "executor/daemon/methods/methods.h"
@@ -97,7 +98,7 @@ Result<> serve(bool supervised, const Action& ready) {
     return fail(Cause::kDenied, "bobbind never runs as root: use `bobbin daemon start`");
   const rlimit open_files = prepare_process();
   Fd spawner = TRY(spawner::fork_off());
-  const Settings settings = TRY(Settings::from(TRY(Config::load())));
+  const Settings settings = TRY(Settings::from(TRY(client::read_config())));
   const FdPair locks = TRY(become_the_only_daemon());
   const cgroups::Layout layout = TRY(cgroups::discover());
   TRY(confine_self(settings, layout));

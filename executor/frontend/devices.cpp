@@ -5,6 +5,7 @@
 #include "common/paths.h"
 #include "executor/api/nodemanager.h"
 #include "executor/client/client.h"
+#include "executor/client/configuration.h"
 
 namespace bobbin::frontend {
 namespace {
@@ -56,7 +57,7 @@ Result<std::vector<Device>> devices_to_deny(const Config& config, const IsolateD
 }
 
 Result<int> perform(const IsolateDevices& form) {
-  const Config config = TRY(or_exit(kBadConfiguration, Config::load()));
+  const Config config = TRY(or_exit(kBadConfiguration, client::read_config()));
   const api::DenyDevicesParameters parameters{form.container, form.module,
                                               TRY(devices_to_deny(config, form))};
   if (parameters.devices.empty()) return kSuccess;

@@ -6,6 +6,7 @@
 #include "common/terminal.h"
 #include "executor/api/units.h"
 #include "executor/client/client.h"
+#include "executor/client/configuration.h"
 #include "executor/frontend/command_file.h"
 #include "executor/frontend/host.h"
 #include "executor/frontend/launch.h"
@@ -15,7 +16,7 @@ namespace {
 
 // The helper checks too; this gives Hadoop's code for it.
 Result<> require_docker() {
-  if (docker_is_enabled(TRY(Config::load()))) return {};
+  if (docker_is_enabled(TRY(client::read_config()))) return {};
   return refuse(kFeatureDisabled, "feature disabled: Docker needs module.enabled=true under [docker] in ",
                 paths::config_file());
 }
@@ -135,7 +136,7 @@ Result<int> perform(const AskDocker& form) {
 }
 
 Result<int> perform(const ExecContainer& form) {
-  if (!TRY(Config::load()).enabled(kTopSection, "feature.terminal.enabled"))
+  if (!TRY(client::read_config()).enabled(kTopSection, "feature.terminal.enabled"))
     return refuse(kFeatureDisabled, "feature disabled: a terminal needs feature.terminal.enabled=true in ",
                   paths::config_file());
   const CommandFile file = TRY(read_command_file(form.command_file));

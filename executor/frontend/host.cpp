@@ -4,6 +4,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <climits>
 #include <cstdlib>
 #include <memory>
@@ -74,6 +75,21 @@ Result<Words> first_spellings(const Words& cgroups) {
   const auto mounts = cgroups.empty() ? std::vector<Mount>() : TRY(read_mounts());
   for (const auto& each : cgroups) spelt.push_back(first_spelling(TRY(real_path(each)), mounts));
   return spelt;
+}
+
+std::optional<std::string> own_cpu_cgroup() {
+  const auto mounts = read_mounts().value_or(std::vector<Mount>());
+  const auto cpu = std::ranges::find_if(
+      mounts, [](const Mount& each) { return each.type == "cgroup" && contains(each.options, "cpu"); });
+  for (const std::string& line : split(read_path("/proc/self/cgroup", 1 << 20).value_or(""), '\n')) {
+    const Words parts = split(line, ':');
+    if (cpu == mounts.end() || parts.size() != 3 || !contains(split(parts[1], ','), "cpu")) continue;
+    struct stat status {};
+    if (stat(text(cpu->path, parts[2], "/notify_on_release").c_str(), &status) == 0 &&
+        status.st_uid == geteuid())
+      return cpu->path + parts[2];
+  }
+  return std::nullopt;
 }
 
 // A kernel without NUMA refuses the second call, and leaves the default.

@@ -24,6 +24,9 @@ Result<Mount> mount_of(const std::string& path);
 // cpu -> cpu,cpuacct, or through a second mount.
 Result<Words> first_spellings(const Words& cgroups);
 
+// On cgroup v1, this process's cpu cgroup if it is the service account's own, and so may be lent to a job.
+std::optional<std::string> own_cpu_cgroup();
+
 // What `taskset` or `numactl` set for this process.
 Affinity own_affinity();
 

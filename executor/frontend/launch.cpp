@@ -1,16 +1,17 @@
 // Commands 0 and 1: the localizer and the job. Each is a container that this process waits for.
 #include "executor/frontend/launch.h"
 
+#include <sys/resource.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
 
 #include <cstdio>
 
-#include "common/config.h"
 #include "common/isolation.h"
 #include "common/paths.h"
 #include "executor/api/units.h"
 #include "executor/client/client.h"
+#include "executor/client/configuration.h"
 #include "executor/frontend/description.h"
 #include "executor/frontend/host.h"
 #include "executor/frontend/user_files.h"
@@ -105,6 +106,16 @@ void note_departure(const std::string& pid_file, const api::Container& moved) {
   }
 }
 
+// A nice level counts against the NodeManager itself only in the NodeManager's cgroup, where Hadoop's
+// executor leaves the job. A service needs a cgroup of its own to divide, and an opportunistic job one that
+// is idle.
+void yield_to_nodemanager(const api::Spec& spec, Words& cgroups) {
+  if (!cgroups.empty() || getpriority(PRIO_PROCESS, 0) <= 0 || spec.service ||
+      spec.execution_type == ExecutionType::kOpportunistic)
+    return;
+  if (const auto own = own_cpu_cgroup()) cgroups.push_back(*own);
+}
+
 void share_disks(const Application& application, Words& shared) {
   shared = application.local_dirs;
   for (const auto& root : application.log_dirs) {
@@ -135,7 +146,7 @@ Result<Described> describe(Launch& form) {
 }
 
 Isolation lightest_isolation() {
-  return std::min(Config::load().and_then(least_isolation).value_or(Isolation::kHadoop),
+  return std::min(client::read_config().and_then(least_isolation).value_or(Isolation::kHadoop),
                   Isolation::kStandard);
 }
 
@@ -182,6 +193,7 @@ Result<int> perform(Localize form) {
 // The job outlives this process, and its monitor writes PIDFILE and PIDFILE.exitcode.
 Result<int> perform(Launch form) {
   Described container = TRY(describe(form));
+  yield_to_nodemanager(container.spec, container.layout.launch.cgroups);
   return run(std::move(container), form.application, TRY(open_path("/dev/null", O_RDONLY)));
 }
 

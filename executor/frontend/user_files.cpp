@@ -4,9 +4,9 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "common/config.h"
 #include "common/paths.h"
 #include "executor/client/client.h"
+#include "executor/client/configuration.h"
 #include "executor/frontend/layout.h"
 #include "executor/worker/report.h"
 
@@ -81,7 +81,7 @@ Result<int> perform(const List& form) {
 }
 
 Result<int> perform(const SyncSysfs& form) {
-  if (!TRY(or_exit(kBadConfiguration, Config::load())).enabled(kTopSection, kSysfsFeature))
+  if (!TRY(or_exit(kBadConfiguration, client::read_config())).enabled(kTopSection, kSysfsFeature))
     return refuse(kFeatureDisabled, "feature disabled: set ", kSysfsFeature, "=1 in ", paths::config_file());
   const Application& application = form.application;
   task::SyncSysfs work;

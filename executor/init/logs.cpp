@@ -1,29 +1,22 @@
 #include "executor/init/logs.h"
 
-#include <sys/statvfs.h>
+#include <poll.h>
 #include <unistd.h>
 
 #include <algorithm>
 
-#include "executor/worker/long_logs.h"
+#include "common/process.h"
 
 namespace bobbin::init {
-namespace {
 
-constexpr size_t kCheckEveryBytes = 256 << 10;
-constexpr uint64_t kLargestReserve = 256 << 20;
-constexpr int kMostReads = 16;  // enough for the largest pipe that a user can make
-
-}  // namespace
-
-Result<> Logs::open(const std::string& directory, bool copied) {
+Result<> Logs::open(const std::string& directory) {
   int number = STDOUT_FILENO;
   for (Stream& stream : streams_) {
-    stream.path = text(directory, number == STDOUT_FILENO ? "/stdout" : "/stderr");
-    stream.log = TRY(open_path(stream.path, O_WRONLY | O_CREAT | O_APPEND, 0640));
-    FdPair ends = copied ? TRY(make_pipe()) : FdPair{};
-    if (copied) TRY(check(fcntl(ends.first.get(), F_SETFL, O_NONBLOCK), "fcntl"));
-    TRY(check(dup2((copied ? ends.second : stream.log).get(), number++), "redirect to ", stream.path));
+    stream.copier = task::LogCopy(text(directory, number == STDOUT_FILENO ? "/stdout" : "/stderr"));
+    stream.log = TRY(stream.copier.open_log());
+    FdPair ends = TRY(make_pipe());
+    TRY(check(fcntl(ends.first.get(), F_SETFL, O_NONBLOCK), "fcntl"));
+    TRY(check(dup2(ends.second.get(), number++), "redirect to the log"));
     stream.pipe = std::move(ends.first);
   }
   return {};
@@ -42,37 +35,33 @@ void Logs::close_the_rest(int spared) const {
 }
 
 void Logs::copy() {
-  static std::array<char, 64 << 10> buffer;
   for (Stream& stream : streams_) {
-    if (stream.lost_bytes > 0) append(stream, "");
-    for (int reads = 0; stream.pipe && reads < kMostReads; ++reads) {
-      const ssize_t count = read(stream.pipe.get(), buffer.data(), buffer.size());
-      if (count == 0) stream.pipe.close();
-      if (count <= 0) break;
-      append(stream, {buffer.data(), static_cast<size_t>(count)});
-      if ((stream.unchecked_bytes += count) < kCheckEveryBytes) continue;
-      stream.unchecked_bytes = 0;
-      spare_the_disk(stream);
-    }
+    if (!stream.copier.copy(stream.pipe, stream.log)) stream.pipe.close();
   }
 }
 
-void Logs::append(Stream& stream, std::string_view bytes) {
-  if (stream.lost_bytes > 0 && write_all(stream.log.get(), text("\nbobbin: up to ", stream.lost_bytes,
-                                                                " bytes could not be written here\n")))
-    stream.lost_bytes = 0;
-  if (stream.lost_bytes > 0 || !write_all(stream.log.get(), bytes)) stream.lost_bytes += bytes.size();
+Result<> Logs::copy_elsewhere() {
+  const pid_t parent = fork();
+  TRY(check(parent, "fork"));
+  if (parent == 0) {
+    const pid_t copier = setsid() < 0 ? -1 : fork();
+    if (copier == 0) copy_to_the_end();
+    _exit(copier < 0 ? 1 : 0);
+  }
+  return TRY(wait_for_child(parent)) == 0
+             ? Result<>()
+             : fail("start the process that copies its logs: is --pids too low?");
 }
 
-// On a full disk the node could launch and pause nothing. So a large log loses its older half first.
-void Logs::spare_the_disk(const Stream& stream) {
-  struct statvfs disk {};
-  if (fstatvfs(stream.log.get(), &disk) < 0) return;
-  const uint64_t reserve = std::min<uint64_t>(disk.f_blocks * disk.f_frsize / 10, kLargestReserve);
-  const auto status = stream.log.status();
-  if (disk.f_bavail * disk.f_frsize >= reserve || !status) return;
-  const uint64_t bytes = task::bytes_of_log(*status);
-  if (bytes > reserve / 4) (void)task::keep_end_of_log(stream.log, stream.path, bytes / 2);
+// It has every signal blocked, and so ends after the last writer.
+void Logs::copy_to_the_end() {
+  close_the_rest(-1);
+  while (streams_[0].pipe || streams_[1].pipe) {
+    std::array<pollfd, 2> watched{{{pipes()[0], POLLIN, 0}, {pipes()[1], POLLIN, 0}}};
+    poll(watched.data(), watched.size(), -1);
+    copy();
+  }
+  _exit(0);
 }
 
 }  // namespace bobbin::init

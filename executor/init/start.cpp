@@ -102,7 +102,8 @@ Result<Job> start(const Fd& monitor, int& status) {
   if (!wait_for_go(monitor)) return fail("the monitor is gone");
   TRY(prepare(plan, kFirstFile, status));
   Job job{0, plan.linger_ms};
-  if (!plan.log_dir.empty()) TRY(job.logs.open(plan.log_dir, stays(plan)));
+  if (!plan.log_dir.empty()) TRY(job.logs.open(plan.log_dir));
+  if (!plan.log_dir.empty() && !stays(plan)) TRY(job.logs.copy_elsewhere());
   if (plan.ignores_sigpipe) (void)signal(SIGPIPE, SIG_IGN);
   job.pid = TRY(run_command(plan, status));
   return job;

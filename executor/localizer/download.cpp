@@ -8,6 +8,7 @@ namespace bobbin::localizer {
 
 Result<> Draft::start(std::optional<uint64_t> length) {
   TRY(check_size(length.value_or(0)));
+  checksum_ = {};
   pulse_.transfer = {0, length.value_or(0)};
   if (!file_) return create_().map([&](Fd made) { file_ = std::move(made); });
   TRY(check(ftruncate(file_.get(), 0), "truncate"));
@@ -17,6 +18,7 @@ Result<> Draft::start(std::optional<uint64_t> length) {
 Result<> Draft::append(std::string_view bytes) {
   TRY(check_size(size() + bytes.size()));
   TRY(context(write_all(file_.get(), bytes), "store it in the cache"));
+  if (!bytes.empty()) checksum_.add(bytes);  // zlib starts afresh at a null pointer
   pulse_.transfer.bytes += bytes.size();
   return pulse_.beat();
 }

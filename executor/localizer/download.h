@@ -3,6 +3,7 @@
 
 #include <functional>
 
+#include "executor/localizer/checksum.h"
 #include "executor/localizer/http.h"
 #include "executor/localizer/task.h"
 
@@ -19,6 +20,7 @@ class Draft {
   Result<> append(std::string_view bytes);
 
   uint64_t size() const { return pulse_.transfer.bytes; }
+  const Checksum& checksum() const { return checksum_; }
   const Fd& file() const { return file_; }
 
  private:
@@ -28,6 +30,7 @@ class Draft {
   uint64_t max_bytes_;
   Pulse& pulse_;
   Fd file_;
+  Checksum checksum_;
 };
 
 // Calls `attempt` until it succeeds, fails for good, or has failed `tries` times without adding to the draft.

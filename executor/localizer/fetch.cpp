@@ -1,6 +1,5 @@
 // From a source to a finished cache entry.
 #include <unistd.h>
-#include <zlib.h>
 
 #include <cstdio>
 
@@ -42,7 +41,7 @@ class Fetcher {
     if (fetched.reused) return fetched;
     if (draft_.file()) TRY(finish_draft());
     fetched.bytes = bytes_;
-    fetched.checksum = checksum_;
+    fetched.checksum = checksum_.str();
     fetched.source_bytes = pulse_.transfer.bytes;
     return fetched;
   }
@@ -89,19 +88,16 @@ class Fetcher {
     return copied.map([&] { return task::Fetched{false, version_of(before)}; });
   }
 
-  // It tells a move whether two nodes' sources differ. It need not withstand a forger, who is the user.
   Result<> sum_up(const Fd& file) {
-    uLong sum = 0;
-    TRY(read_blocks(file, [&](std::string_view block) {
-      sum = crc32_z(sum, reinterpret_cast<const Bytef*>(block.data()), block.size());
+    checksum_ = {};
+    return read_blocks(file, [this](std::string_view block) {
+      checksum_.add(block);
       return pulse_.beat();
-    }));
-    checksum_ = text("crc32:", sum);
-    return {};
+    });
   }
 
   Result<> finish_draft() {
-    TRY(sum_up(draft_.file()));
+    checksum_ = draft_.checksum();
     const std::string& wanted = task_.source.sha256;
     if (!wanted.empty()) {
       const std::string found = TRY(sha256_of(draft_.file(), pulse_));
@@ -137,7 +133,7 @@ class Fetcher {
   std::string name_ = task_.source.file_name();
   Draft draft_{[this] { return create_draft(); }, task_.bounds.max_bytes, pulse_};
   uint64_t bytes_ = 0;
-  std::string checksum_;
+  Checksum checksum_;
 };
 
 }  // namespace

@@ -113,7 +113,7 @@ class Service {
   Outbox outbox_{loop_};
   Peers peers_{mailbox_};
   Worlds worlds_{loop_, outbox_, peers_};
-  Supervisor supervisor_{outbox_, mailbox_, worlds_};
+  Supervisor supervisor_{loop_, outbox_, mailbox_, worlds_};
   daemon::Server server_{loop_};
   daemon::Timer resting_;
   daemon::Timer parting_;

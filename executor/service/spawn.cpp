@@ -20,15 +20,8 @@ namespace {
 constexpr uint32_t kChildrenPerThread = 16;
 constexpr uint32_t kMaxThreads = 8;
 
-// All that a new process needs, made beforehand: it shares the service's memory, and may not allocate.
-struct Plan {
-  std::vector<std::string> cgroups;
-  std::vector<std::string> logs;  // for descriptors 1 and 2
-  const char* work_dir = nullptr;
-  const char* program = nullptr;
-  char* const* arguments = nullptr;
-  char* const* environment = nullptr;
-};
+constexpr size_t kStackBytes = 64 << 10;
+constexpr int kInheritedDescriptors = 64;  // the cgroups' paths lead through some of these
 
 struct Fault {
   const char* action = nullptr;
@@ -36,22 +29,35 @@ struct Fault {
   int number = 0;
 };
 
+// All that a new process needs, made beforehand: it shares the service's memory, and may not allocate.
+struct Plan {
+  std::vector<std::string> cgroups;
+  std::span<const Output> outputs;
+  const char* work_dir = nullptr;
+  const char* program = nullptr;
+  char* const* arguments = nullptr;
+  char* const* environment = nullptr;
+  Fault fault;
+};
+
 constexpr const char* kExecute = "execute ";
 
 // Returns only on failure.
 Fault become_child(const Plan& plan) {
+  if (close_range(kInheritedDescriptors, ~0U, CLOSE_RANGE_UNSHARE) < 0)
+    return {"close descriptors", "", errno};
   setpgid(0, 0);
   for (const std::string& path : plan.cgroups) {
     const int file = open(path.c_str(), O_WRONLY | O_CLOEXEC);
     if (file < 0 || write(file, "0", 1) < 0) return {"enter the cgroup ", path.c_str(), errno};
   }
-  int stream = STDOUT_FILENO;
-  for (const std::string& path : plan.logs) {
-    const int file = open(path.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0640);
-    if (file < 0 || dup2(file, stream++) < 0) return {"open ", path.c_str(), errno};
+  close_range(STDERR_FILENO + 1, ~0U, 0);
+  for (const auto& [number, path] : plan.outputs) {
+    const int file = open(path.c_str(), O_WRONLY | O_CREAT | O_APPEND, 0640);
+    if (file < 0 || dup2(file, number) < 0) return {"open ", path.c_str(), errno};
+    if (file != number) close(file);
   }
   if (chdir(plan.work_dir) < 0) return {"enter ", plan.work_dir, errno};
-  close_range(STDERR_FILENO + 1, ~0U, 0);
   sigset_t none;
   sigemptyset(&none);
   sigprocmask(SIG_SETMASK, &none, nullptr);
@@ -59,15 +65,17 @@ Fault become_child(const Plan& plan) {
   return {kExecute, plan.arguments[0], errno};
 }
 
-pid_t start(const Plan& plan, Fault& fault) {
-  // NOLINTBEGIN(*vfork*): copying the page tables would cost more than all the rest.
-  const pid_t child = vfork();
-  if (child == 0) {
-    fault = become_child(plan);
-    _exit(kStatusCannotExecute);
-  }
-  // NOLINTEND(*vfork*)
-  if (child < 0) fault = {"fork", "", errno};
+// Copying the page tables, or the descriptors of thousands of children, would cost more than all the rest.
+pid_t start(Plan& plan) {
+  alignas(16) std::array<char, kStackBytes> stack;
+  const auto run = [](void* given) {
+    auto& own = *static_cast<Plan*>(given);
+    own.fault = become_child(own);
+    return int{kStatusCannotExecute};
+  };
+  const pid_t child =
+      clone(run, stack.data() + stack.size(), CLONE_VM | CLONE_VFORK | CLONE_FILES | SIGCHLD, &plan);
+  if (child < 0) plan.fault = {"fork", "", errno};
   return std::max(child, 0);
 }
 
@@ -79,8 +87,8 @@ std::map<std::string, std::string> by_name(const std::vector<std::string>& varia
 
 class Spawner {
  public:
-  Spawner(const api::LaunchChildContainer& launch, const Variables& variables)
-      : launch_(launch), variables_(variables), arguments_(c_strings(launch.command)) {
+  Spawner(const api::LaunchChildContainer& launch, const Variables& variables, const Outputs& outputs)
+      : launch_(launch), variables_(variables), outputs_(outputs), arguments_(c_strings(launch.command)) {
     auto named = by_name(variables.shared);
     for (const auto& [name, variable] : by_name(variables.own(0))) named.erase(name);
     for (const auto& [name, variable] : named) shared_.push_back(variable);
@@ -89,7 +97,7 @@ class Spawner {
     spawned_.pids.resize(launch.count);
   }
 
-  // A thread sleeps from each vfork to its exec, so there are more threads than processors.
+  // A thread sleeps from each clone to its exec, so there are more threads than processors.
   Spawned run() {
     const uint32_t wanted =
         std::min({launch_.count / kChildrenPerThread, 2 * std::thread::hardware_concurrency(), kMaxThreads});
@@ -115,16 +123,16 @@ class Spawner {
     std::vector<char*> environment = c_strings(shared_);
     environment.pop_back();
     for (char* each : c_strings(own)) environment.push_back(each);
-    Plan plan{{}, {}, launch_.work_dir.c_str(), program_.c_str(), arguments_.data(), environment.data()};
+    Plan plan{{},
+              outputs_[index],
+              launch_.work_dir.c_str(),
+              program_.c_str(),
+              arguments_.data(),
+              environment.data()};
     for (const std::string& directory : launch_.cgroups)
       plan.cgroups.push_back(text(directory, "/", child, "/cgroup.procs"));
-    for (const char* name : {"stdout", "stderr"}) {
-      if (launch_.log_dir)
-        plan.logs.push_back(text(*launch_.log_dir, "/", api::child_log_prefix(child), name));
-    }
-    Fault fault;
-    spawned_.pids[index] = start(plan, fault);
-    if (fault.action != nullptr) give_up(child, fault);
+    spawned_.pids[index] = start(plan);
+    if (plan.fault.action != nullptr) give_up(child, plan.fault);
   }
 
   void give_up(uint32_t child, const Fault& fault) {
@@ -145,6 +153,7 @@ class Spawner {
 
   const api::LaunchChildContainer& launch_;
   const Variables& variables_;
+  const Outputs& outputs_;
   std::vector<char*> arguments_;
   std::vector<std::string> shared_;
   std::string program_;
@@ -155,8 +164,9 @@ class Spawner {
 
 }  // namespace
 
-Spawned spawn_children(const api::LaunchChildContainer& launch, const Variables& variables) {
-  return Spawner(launch, variables).run();
+Spawned spawn_children(const api::LaunchChildContainer& launch, const Variables& variables,
+                       const Outputs& outputs) {
+  return Spawner(launch, variables, outputs).run();
 }
 
 }  // namespace bobbin::service

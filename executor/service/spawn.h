@@ -20,6 +20,14 @@ struct Spawned {
   std::string failure;
 };
 
-Spawned spawn_children(const api::LaunchChildContainer& launch, const Variables& variables);
+// A file that a child opens for writing, as the descriptor with this number.
+struct Output {
+  int number = 0;
+  std::string path;
+};
+using Outputs = std::vector<std::vector<Output>>;  // by the child's place in the launch
+
+Spawned spawn_children(const api::LaunchChildContainer& launch, const Variables& variables,
+                       const Outputs& outputs);
 
 }  // namespace bobbin::service

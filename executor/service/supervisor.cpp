@@ -26,8 +26,8 @@ void discard(std::vector<pid_t> pids) {
 
 }  // namespace
 
-Supervisor::Supervisor(Outbox& outbox, Mailbox& mailbox, Worlds& worlds)
-    : outbox_(outbox), mailbox_(mailbox), worlds_(worlds) {
+Supervisor::Supervisor(daemon::Loop& loop, Outbox& outbox, Mailbox& mailbox, Worlds& worlds)
+    : outbox_(outbox), mailbox_(mailbox), worlds_(worlds), logs_(loop) {
   for (char** each = environ; *each != nullptr; ++each) {
     const std::string_view name(*each, std::string_view(*each).find('='));
     if (name != api::kSecretVariable && name != api::kServiceFdVariable) environment_.emplace_back(*each);
@@ -41,12 +41,15 @@ Result<> Supervisor::launch(const api::LaunchChildContainer& order) {
   const Spawned spawned = spawn(order);
   if (spawned.failure_status != 0) {
     discard(spawned.pids);
+    for (uint32_t child = order.first; child < next_child_; ++child) logs_.close(child);
     worlds_.launch_failed(order.first, spawned.failure_status, spawned.failure);
     outbox_.add({ReportKind::kLaunchFailed, order.first, spawned.failure_status, spawned.failure});
     return {};
   }
-  for (uint32_t index = 0; index < order.count; ++index)
+  for (uint32_t index = 0; index < order.count; ++index) {
     running_[order.first + index] = {spawned.pids[index]};
+    logs_.follow(order.first + index);
+  }
   outbox_.add({ReportKind::kLaunched, order.first});
   worlds_.launched(order.first);
   return {};
@@ -63,7 +66,21 @@ Spawned Supervisor::spawn(const api::LaunchChildContainer& order) {
   for (const auto& more :
        {of_world->shared, {"BOBBIN_CHILD_GROUP=" + order.group, "PWD=" + order.work_dir}, order.environment})
     variables.shared.insert(variables.shared.end(), more.begin(), more.end());
-  return spawn_children(order, variables);
+  const auto outputs = open_outputs(order);
+  if (!outputs) return {{}, kStatusBobbinFailed, outputs.error().message};
+  return spawn_children(order, variables, *outputs);
+}
+
+Result<Outputs> Supervisor::open_outputs(const api::LaunchChildContainer& order) {
+  Outputs outputs(order.count);
+  for (uint32_t child = order.first; std::vector<Output> & own : outputs) {
+    if (order.log_dir) {
+      const auto paths = TRY(logs_.open(child++, *order.log_dir));
+      own = {{STDOUT_FILENO, paths[0]}, {STDERR_FILENO, paths[1]}};
+    }
+    if (const auto pmi = worlds_.pmi_output(order.first)) own.push_back(*pmi);
+  }
+  return outputs;
 }
 
 // A pid that has not been reaped cannot have been given to another process.
@@ -96,8 +113,11 @@ void Supervisor::reap() {
 }
 
 void Supervisor::report_exit(uint32_t child, bool stopped, int wait_status) {
-  const auto status = static_cast<uint8_t>(shell_status(wait_status));
+  // Output that was lost without a word must not pass for a result.
+  const bool is_cut = !logs_.close(child) && wait_status == 0;
+  const auto status = static_cast<uint8_t>(is_cut ? kStatusBobbinFailed : shell_status(wait_status));
   api::Report report{ReportKind::kExited, child, status};
+  if (is_cut) report.message = "cut off from its log";
   if (WIFSIGNALED(wait_status) && !stopped) report.message = describe_signal(WTERMSIG(wait_status));
   worlds_.exited(child, status,
                  stopped          ? "was stopped on request"

@@ -1,13 +1,14 @@
 // The stock service's children: it starts, signals and reaps them.
 #pragma once
 
+#include "executor/service/child_logs.h"
 #include "executor/service/worlds.h"
 
 namespace bobbin::service {
 
 class Supervisor {
  public:
-  Supervisor(Outbox& outbox, Mailbox& mailbox, Worlds& worlds);
+  Supervisor(daemon::Loop& loop, Outbox& outbox, Mailbox& mailbox, Worlds& worlds);
 
   Result<> launch(const api::LaunchChildContainer& order);
   void kill(const api::KillChildContainer& order);
@@ -22,11 +23,13 @@ class Supervisor {
   };
 
   Spawned spawn(const api::LaunchChildContainer& order);
+  Result<Outputs> open_outputs(const api::LaunchChildContainer& order);
   void report_exit(uint32_t child, bool stopped, int wait_status);
 
   Outbox& outbox_;
   Mailbox& mailbox_;
   Worlds& worlds_;
+  ChildLogs logs_;
   std::vector<std::string> environment_;
   uint32_t next_child_ = 0;
   std::map<uint32_t, Running> running_;

@@ -1,14 +1,18 @@
 #include "executor/service/worlds.h"
 
+#include <unistd.h>
+
 #include "common/start_signal.h"
 #include "common/wire.h"
 #include "executor/api/units.h"
+#include "executor/service/child_logs.h"
 
 namespace bobbin::service {
 namespace {
 
 constexpr std::chrono::seconds kPatience{10};
 constexpr size_t kMaxEarlyWorlds = 10'000;
+constexpr int kPmiDescriptor = 19;  // above those that shell scripts use
 
 }  // namespace
 
@@ -39,6 +43,10 @@ Result<Variables> Worlds::open(const api::LaunchChildContainer& launch) {
   if (spans && !lost_.empty()) return fail(lost_.begin()->second);
   Variables variables = TRY(pmix::add_world(world.shape));
   variables.shared.push_back(text("BOBBIN_SIZE=", world.shape.size()));
+  if (world.shape.size() > 1) {
+    world.pmi = daemon::Watch(loop_, TRY(make_pipe_for_children()));
+    variables.shared.push_back(text("PMI_FD=", kPmiDescriptor));
+  }
   variables.own = [of_pmix = variables.own, first = world.shape.first_rank()](uint32_t index) {
     auto own = of_pmix(index);
     own.push_back(text("BOBBIN_RANK=", first + index));
@@ -47,8 +55,25 @@ Result<Variables> Worlds::open(const api::LaunchChildContainer& launch) {
   return variables;
 }
 
+std::optional<Output> Worlds::pmi_output(uint32_t first) const {
+  const daemon::Watch& pmi = worlds_.at(first).pmi;
+  return pmi ? std::optional(Output{kPmiDescriptor, path_for_children(pmi.fd())}) : std::nullopt;
+}
+
+void Worlds::refuse_pmi(World& world) {
+  char first_byte = 0;
+  if (!world.pmi || world.aborted || read(world.pmi.fd().get(), &first_byte, 1) <= 0) return;
+  const News news{
+      News::Kind::kAborted, kStatusBobbinFailed,
+      "the program is built with MPICH, or an MPI like it, which this service does not serve: build it with "
+      "Open MPI, or start its own mpiexec as one child"};
+  tell(world, news);
+  abort(world, news);
+}
+
 void Worlds::launched(uint32_t first) {
   World& world = worlds_.at(first);
+  if (world.pmi) world.pmi.once(daemon::Watch::For::kRead, [this, &world] { refuse_pmi(world); });
   if (world.shape.nodes == 1) return;
   tell(world, {News::Kind::kLaunched});
   world.patience = daemon::Timer(loop_, kPatience, [this, &world] { remind(world); });
@@ -64,6 +89,8 @@ void Worlds::launch_failed(uint32_t first, uint8_t status, const std::string& re
 
 void Worlds::exited(uint32_t child, uint8_t status, const std::string& how) {
   World& world = std::prev(worlds_.upper_bound(child))->second;
+  refuse_pmi(world);
+
   if (!world.finalized.contains(child) && !world.desertion) {
     const News news{News::Kind::kDeserted, status != 0 ? status : uint8_t{1},
                     text("rank ", world.shape.first_rank() + child - world.first_child, " ", how,

@@ -18,6 +18,8 @@ class Worlds : public pmix::Listener {
   Peers::Observer peer_observer();
 
   Result<Variables> open(const api::LaunchChildContainer& launch);
+  // Where a rank of that launch speaks MPICH's protocol, PMI. Without it, each would run as a world of one.
+  std::optional<Output> pmi_output(uint32_t first) const;
   void launched(uint32_t first);
   void launch_failed(uint32_t first, uint8_t status, const std::string& reason);
   // Comes before the exit is reported. `how` completes "rank 3 ...".
@@ -69,6 +71,7 @@ class Worlds : public pmix::Listener {
     std::set<uint32_t> ended;       // peers whose ranks have all ended
     std::map<std::vector<uint32_t>, Fences> fences;
     daemon::Timer patience;
+    daemon::Watch pmi;
   };
 
   World* named(const std::string& name);
@@ -79,6 +82,7 @@ class Worlds : public pmix::Listener {
   void tell(const World& world, News news);
   void desert(World& world, const News& news);
   void abort(World& world, const News& news);
+  void refuse_pmi(World& world);
   void remind(World& world);
   void close(World& world);
   static std::set<uint32_t> nodes_of(const World& world, const std::vector<uint32_t>& ranks);

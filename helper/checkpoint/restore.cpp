@@ -62,8 +62,7 @@ class Restorer {
     TRY(helper_.records.create(request_.id, record_of(helper_, request_, permitted_, inherited)));
     // CRIU's own processes must not count against the job's.
     const Limits meanwhile{request_.limits.memory_bytes, request_.limits.millicpus};
-    cgroups_ = TRY(
-        blame(Cause::kCgroup, prepare_cgroups(helper_, placement, {meanwhile, ExecutionType::kGuaranteed})));
+    cgroups_ = TRY(blame(Cause::kCgroup, prepare_cgroups(helper_, placement, {meanwhile})));
     auto failed =
         restore(text(paths::images_directory(), "/", request_.id, "/", round), inherited, placement);
     (void)cgroups_.front().write("cgroup.kill", "1");
@@ -90,7 +89,7 @@ class Restorer {
     TRY(mend_descriptors(threads, user_));
     for (const pid_t thread : threads) TRY(inherited.confine(thread, request_.execution_type));
     TRY(cgroups::apply_limits(placement, request_.limits));
-    TRY(cgroups::apply_cpu_priority(placement, request_.execution_type));
+    TRY(cgroups::apply_cpu_priority(placement, {request_.execution_type, inherited.nice()}));
     return become_monitor(helper_, request_, call_, {init_, user_.uid, "", restorer_}, cgroups_.front(),
                           hook_);
   }

@@ -42,6 +42,7 @@ class DockerLauncher {
         launch_(request.launch),
         asked_(request.docker),
         output_dir_(request.output_dir),
+        gpu_variables_(request.gpu_variables),
         call_(call),
         engine_(engine),
         user_(user) {}
@@ -51,6 +52,7 @@ class DockerLauncher {
     if (contains(image, '@') && !TRY(engine_.has_name(image)))
       return fail(Cause::kDenied, quote(image), " is the digest of an image that came from no registry");
     add(TRY(policy_.arguments()));
+    add(TRY(policy_.gpu_arguments(gpu_variables_)));
     TRY(add_limits(inherited));
     TRY(add_label());
     TRY(give_directories(helper_.service, user_, launch_.directories));
@@ -72,8 +74,8 @@ class DockerLauncher {
     if (!asked_.privileged)
       TRY(context(labels::check_job(pid, launch_.id.str()), "start dockerd with --selinux-enabled"));
     const auto placement = TRY(helper_.placement_of(launch_.id, record));
-    TRY(blame(Cause::kCgroup,
-              cgroups::apply_allocation(placement, {launch_.limits, launch_.execution_type})));
+    TRY(blame(Cause::kCgroup, cgroups::apply_allocation(
+                                  placement, {launch_.limits, {launch_.execution_type, inherited.nice()}})));
     for (const auto& [opened, mount] : sources_) {
       if (opened && mount->writable) TRY(make_writable(process, opened, mount->target));
     }
@@ -219,6 +221,7 @@ class DockerLauncher {
   const Launch& launch_;
   const DockerOptions& asked_;
   const std::string& output_dir_;
+  const Words& gpu_variables_;
   Call& call_;
   const Engine& engine_;
   const PermittedUser& user_;

@@ -9,6 +9,7 @@
 #include <filesystem>
 
 #include "common/paths.h"
+#include "common/trusted_path.h"
 
 namespace bobbin::helper {
 namespace {
@@ -21,6 +22,23 @@ Failure refuse(const Parts&... parts) {
 std::string resolve(const std::string& path) {
   std::array<char, PATH_MAX> resolved{};
   return path.starts_with('/') && realpath(path.c_str(), resolved.data()) != nullptr ? resolved.data() : path;
+}
+
+// Follows only the links that no one but root can have made. Whoever owns a directory on an allow-list's path
+// could otherwise make the entry lead anywhere.
+std::string resolve_roots_links(const std::string& path, int links_left = 40) {
+  if (!path.starts_with('/')) return path;
+  std::filesystem::path at = "/";
+  for (const std::string& name : path_names(path)) {
+    std::error_code is_no_link;
+    const auto target = std::filesystem::read_symlink(at / name, is_no_link);
+    if (!is_no_link && links_left > 0 && open_trusted(at, O_PATH)) {
+      at = resolve_roots_links(at / target, links_left - 1);
+    } else {
+      at = name == ".." ? at.parent_path() : at / name;
+    }
+  }
+  return at;
 }
 
 bool is_within(const std::string& path, const std::string& directory) {
@@ -83,7 +101,7 @@ Result<bool> DockerPolicy::covers(std::string_view key, const std::string& path)
   constexpr std::string_view kRegex = "regex:";
   for (const std::string& entry : list(key)) {
     if (entry.starts_with(kRegex) ? TRY(matches_(entry.substr(kRegex.size()), path))
-                                  : is_within(path, resolve(entry)))
+                                  : is_within(path, resolve_roots_links(entry)))
       return true;
   }
   return false;
@@ -152,9 +170,23 @@ Result<> DockerPolicy::add_privileges(Words& words) const {
   return {};
 }
 
+bool DockerPolicy::takes_devices() const {
+  return trusted_ || (loaded_ && config_.enabled(kDockerSection, "docker.loaded-images.trusted"));
+}
+
+// Of two values for one name, the engine takes the later.
+Result<std::vector<std::string>> DockerPolicy::gpu_arguments(const Words& variables) const {
+  Words words = {text("--env=", kGpuVariables.front(), "=void")};
+  for (const std::string& variable : takes_devices() ? variables : Words()) {
+    if (!is_gpu_variable(variable) || !contains(variable, '=') || printable(variable) != variable)
+      return fail(Cause::kInvalid, "invalid choice of GPUs ", quote(variable));
+    words.push_back("--env=" + variable);
+  }
+  return words;
+}
+
 Result<> DockerPolicy::add_devices(Words& words) const {
-  const bool may = trusted_ || (loaded_ && config_.enabled(kDockerSection, "docker.loaded-images.trusted"));
-  if (!may && (!asked_.devices.empty() || !asked_.runtime.empty()))
+  if (!takes_devices() && (!asked_.devices.empty() || !asked_.runtime.empty()))
     return refuse("a device or a runtime needs ",
                   loaded_ ? "docker.loaded-images.trusted" : "an image from docker.trusted.registries");
   for (const std::string& device : asked_.devices) {

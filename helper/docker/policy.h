@@ -23,6 +23,9 @@ class DockerPolicy {
   // The options of `docker run` that say who the job is and what it may do.
   Result<std::vector<std::string>> arguments() const;
 
+  // Unless these assign GPUs it gets none, whatever its image asks for.
+  Result<std::vector<std::string>> gpu_arguments(const std::vector<std::string>& variables) const;
+
   // Only an image that root trusts may have its cgroup beneath one of the service account's: from there it
   // could be moved out of the engine's device filter, and any other image may bring device nodes of its own.
   bool takes_cgroup_parent() const { return trusted_; }
@@ -35,6 +38,7 @@ class DockerPolicy {
   using Words = std::vector<std::string>;
 
   Words list(std::string_view key) const;
+  bool takes_devices() const;
   bool is_from(const Words& registries) const;
   Result<> check_listed(std::string_view key, std::string_view what, const std::string& value) const;
   Result<bool> covers(std::string_view key, const std::string& path) const;

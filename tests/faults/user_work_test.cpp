@@ -46,6 +46,21 @@ void play_removal(Trial& trial) {
 FAULT_TEST(start_of_a_worker_that_removes, "StartWorker") { sweep.each(play_removal); }
 FAULT_TEST(worker_that_removes, "bobbin-worker") { sweep.kill_at_each(play_removal); }
 
+// A delete that could not get rid of the mount says so, and the next one does.
+FAULT_TEST(unmount, "Unmount") {
+  sweep.each([](Trial& trial) {
+    const std::string directory = scratch("work");
+    make_directory(directory, "alice");
+    mount_dead_fuse(directory + "/bucket", "alice");
+    const Command deletion = executor({"alice", "alice", "3", directory});
+    if (trial.run_armed(deletion).status != 0) {
+      EXPECT(trial.has_struck());
+      expect_ok(run(deletion));
+    }
+    EXPECT(!exists(directory));
+  });
+}
+
 FAULT_TEST(start_of_a_worker_that_may_not, "StartWorker") {
   for (const char* owner : {"root", kServiceUser}) {
     make_directory(scratch(owner), owner, 0770);

@@ -116,8 +116,6 @@ constexpr auto kBreakages = std::to_array<Breakage>({
        make_a_database();
        as_root("chown -R bobbin $STATE/audit");
      }},
-    {"doctor_mends.a_configuration_that_only_root_can_read", "the service account cannot read",
-     [] { as_root("chmod 600 $CONFIG"); }},
     {"doctor_mends.a_closed_directory_above_the_configuration", "cannot pass through",
      [] { as_root("chmod 700 ${CONFIG%/*/*}"); }},
     {"doctor_mends.a_daemon_whose_sockets_were_deleted", "but has no socket",

@@ -83,6 +83,41 @@ HOST_TEST(helper_docker, passes_on_no_command_with_a_word_that_it_has_not_checke
   EXPECT_EQ(calls(), "");
 }
 
+HOST_TEST(helper_docker, the_engine_is_told_which_gpus_are_assigned_and_nothing_else) {
+  use_engine();
+  const Helper helper;
+  const auto told = [&](const std::string& image, const Words& variables) {
+    op::LaunchDocker request = launch_of(image);
+    request.gpu_variables = variables;
+    write_file(scratch("calls"), "");
+    const std::string answer = attempt(helper, request);
+    return contains(answer, kReached) ? calls() : answer;
+  };
+  const std::string none = " --env=NVIDIA_VISIBLE_DEVICES=void ";
+  EXPECT_CONTAINS(told("trusted/cuda", {}), none);
+  EXPECT_CONTAINS(told("trusted/cuda", {"NVIDIA_VISIBLE_DEVICES=0,3"}),
+                  none + "--env=NVIDIA_VISIBLE_DEVICES=0,3 ");
+  EXPECT_LACKS(told(image_id(), {"NVIDIA_VISIBLE_DEVICES=all"}), "=all");
+  EXPECT_CONTAINS(told("trusted/cuda", {"LD_PRELOAD=/x"}), "invalid choice of GPUs");
+}
+
+HOST_TEST(helper_docker, an_entry_of_an_allow_list_leads_only_through_roots_links) {
+  const std::string lists = std::string(kPrefix) + "/lists";
+  expect_ok(run({{"rm", "-rf", lists}}));
+  make_directory(lists);
+  make_directory(lists + "/yarn", kServiceUser);
+  make_directory(lists + "/yarn/local", kServiceUser);
+  make_directory(scratch("other"));
+  must(symlink("yarn/local", (lists + "/roots").c_str()), "symlink");
+  must(symlink(scratch("other").c_str(), (lists + "/yarn/logs").c_str()), "symlink");
+  use_engine(text("docker.allowed.ro-mounts=", lists, "/roots,", lists, "/yarn/logs"));
+  const Helper helper;
+  EXPECT_CONTAINS(attempt(helper, launch_of("trusted/app", {{lists + "/yarn/local", "/data"}})), kReached);
+  EXPECT_CONTAINS(attempt(helper, launch_of("trusted/app", {{scratch("other"), "/data"}})),
+                  "is not in docker.allowed");
+  expect_ok(run({{"rm", "-rf", lists}}));
+}
+
 HOST_TEST(helper_docker, reaches_no_container_or_image_of_the_operators) {
   use_engine();
   const Helper helper;

@@ -422,6 +422,21 @@ TEST(helper, a_job_inherits_limits_only_from_the_service_accounts_processes) {
   EXPECT_CONTAINS(helper.launch(request), "service account");
 }
 
+HOST_TEST(helper, unmounts_only_a_fuse_mount_of_the_users_own) {
+  use_private_mounts();
+  make_directory(scratch("disk"));
+  expect_ok(run({{"mount", "-t", "tmpfs", "-o", text("uid=", uid_of("alice")), "none", scratch("disk")}}));
+  mount_dead_fuse(scratch("bobs"), "bob");
+  mount_dead_fuse(scratch("roots"), "root");
+  mount_dead_fuse(scratch("alices"), "alice");
+  const Helper helper;
+  for (const char* name : {"disk", "bobs", "roots"})
+    EXPECT_CONTAINS(helper.ask(op::Unmount{"alice", scratch(name)}), "not a FUSE mount of 'alice'");
+  EXPECT_NE(helper.ask(op::Unmount{"root", scratch("roots")}), kAccepted);
+  EXPECT_EQ(helper.ask(op::Unmount{"alice", scratch("alices")}), kAccepted);
+  EXPECT_LACKS(read_file("/proc/self/mounts"), scratch("alices"));
+}
+
 TEST(helper, binds_only_what_the_user_can_reach_and_only_inside_the_container) {
   make_directory(scratch("locked"), "root", 0700);
   make_directory(scratch("locked/open"), "root", 0777);

@@ -1,6 +1,7 @@
 // What a job writes is kept, to the end.
 #include <csignal>
 
+#include "tests/system/harness/children.h"
 #include "tests/system/harness/nodemanager.h"
 #include "tests/system/harness/resources.h"
 
@@ -10,12 +11,22 @@ namespace {
 constexpr auto kLevels = std::array{"hadoop", "standard"};
 
 TEST(job_output, opening_dev_stdout_again_keeps_the_log) {
-  for (const char* level : {"standard", "movable"}) {
+  for (const char* level : {"hadoop", "standard", "movable"}) {
     start(level, {"sh", "-c", "echo a; echo b >/dev/stdout; seq 100000 >/dev/stderr; echo c"},
           {"--isolation", level});
     EXPECT_EQ(exit_status_of(level), 0);
     EXPECT_EQ(stdout_of(level), "a\nb\nc\n");
     EXPECT_EQ(split(cli({"logs", level}).err).size(), 100'000);
+  }
+}
+
+TEST(job_output, a_child_that_opens_dev_stdout_again_keeps_its_log) {
+  start_service();
+  expect_ok(child("start", {"-n", "2", "--wait", "--", "sh", "-c",
+                            "echo a; echo b >/dev/stdout; seq 100000 >/dev/stderr; echo c"}));
+  for (const long id : {0, 1}) {
+    EXPECT_EQ(output_of(id), "a\nb\nc\n");
+    EXPECT_EQ(split(output_of(id, "stderr")).size(), 100'000);
   }
 }
 
@@ -104,6 +115,10 @@ HOST_TEST(job_output, a_log_leaves_room_on_its_disk) {
   EXPECT(logs.out.ends_with("y\nlast\n"));
   EXPECT_CONTAINS(logs.err, "were dropped");
   expect_ok(cli({"rm", "noisy"}));
+  start_service();
+  expect_ok(child("start", {"--wait", "--", "sh", "-c", "yes | head -c 40M; echo last"}));
+  EXPECT(output_of(0).ends_with("y\nlast\n"));
+  expect_ok(cli({"rm", "-f", kServiceId}));
 }
 
 TEST(job_output, a_missing_interpreter_is_named) {

@@ -7,6 +7,8 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include <algorithm>
+
 #include "tests/system/harness/direct_helper.h"
 #include "tests/system/harness/nodemanager.h"
 
@@ -19,11 +21,9 @@ constexpr uint64_t bits(std::initializer_list<int> capabilities) {
   return set;
 }
 
-constexpr uint64_t kCore = bits({CAP_CHOWN, CAP_DAC_OVERRIDE, CAP_FOWNER, CAP_FSETID, CAP_SETGID, CAP_SETUID,
-                                 CAP_SETPCAP, CAP_SYS_ADMIN, CAP_SYS_NICE, CAP_SYS_RESOURCE, CAP_MKNOD});
-constexpr uint64_t kEntering = bits({CAP_SYS_CHROOT, CAP_SYS_PTRACE});
-
-constexpr const char* kNoExec = "[bobbin]\nexec.enabled=false";
+constexpr uint64_t kCore =
+    bits({CAP_CHOWN, CAP_DAC_OVERRIDE, CAP_FOWNER, CAP_FSETID, CAP_SETGID, CAP_SETUID, CAP_SETPCAP,
+          CAP_SYS_ADMIN, CAP_SYS_NICE, CAP_SYS_RESOURCE, CAP_MKNOD, CAP_SYS_CHROOT, CAP_SYS_PTRACE});
 
 uint64_t set_of(long pid, const std::string& name) {
   return std::stoull(proc_status(pid, name), nullptr, 16);
@@ -41,14 +41,14 @@ void add_to_config(const std::string& lines) { append_file(kConfig, "\n" + lines
 
 TEST(least_privilege, the_helper_keeps_only_what_the_enabled_features_need) {
   const std::string plain = read_file(kConfig);
-  EXPECT_EQ(set_of(Helper().pid(), "CapPrm"), as_far_as_the_host_allows(kCore | kEntering));
+
   for (const auto& [lines, more] : std::initializer_list<std::pair<const char*, uint64_t>>{
            {"", 0},
-           {"[bobbin]\ncheckpoint.enabled=true", kEntering},
-           {"[docker]\nmodule.enabled=true", kEntering | bits({CAP_KILL})},
+           {"[bobbin]\ncheckpoint.enabled=true", 0},
+           {"[docker]\nmodule.enabled=true", bits({CAP_KILL})},
            {"[fpga]\nmodule.enabled=true", bits({CAP_NET_ADMIN})}}) {
     const Note note(lines);
-    replace_config(plain + kNoExec + "\n" + lines + "\n");
+    replace_config(plain + "\n" + lines + "\n");
     const Helper helper;
     EXPECT_EQ(set_of(helper.pid(), "CapPrm"), as_far_as_the_host_allows(kCore | more));
     EXPECT_EQ(set_of(helper.pid(), "CapEff"), bits({CAP_DAC_OVERRIDE}));
@@ -69,15 +69,36 @@ TEST(least_privilege, an_operation_has_only_its_own_capabilities) {
   helper.end();
 }
 
+HOST_TEST(least_privilege, only_so_many_of_the_helpers_children_are_root_at_once) {
+  const Helper helper;
+  (void)helper.start_ready(launch_as("alice"));
+  const Descriptor record = test::open_path(state_path("helper/direct"), O_RDONLY);
+  must(flock(record.get(), LOCK_EX), "flock");  // Reclaim waits for it.
+  const std::string waiting = encoded(op::Reclaim{id_of("direct")});
+  for (int count = 0; count < kMaxRootChildren; ++count) (void)helper.post(waiting);
+  const auto children = [&] {
+    return split(read_file(proc(helper.pid(), text("task/", helper.pid(), "/children"))), ' ');
+  };
+  const auto is_waiting = [](const std::string& pid) {
+    return contains(read_file(proc(std::stol(pid), "wchan")), "lock");
+  };
+  EVENTUALLY_EQ(std::ranges::count_if(children(), is_waiting), kMaxRootChildren);
+  EXPECT_CONTAINS(helper.ask(op::CheckUser{"alice"}), "requests at once");
+  EXPECT_EQ(helper.ask(op::Thaw{id_of("direct")}), kAccepted);
+  must(flock(record.get(), LOCK_UN), "flock");
+  EVENTUALLY_EQ(children().size(), 1);  // the monitor
+  EXPECT_EQ(helper.ask(op::CheckUser{"alice"}), kAccepted);
+  helper.end();
+}
+
 TEST(least_privilege, a_feature_that_is_enabled_later_works_from_its_first_request) {
-  add_to_config(kNoExec);
   const Helper helper(kServiceUser, [] { must(setpriority(PRIO_PROCESS, 0, 7), "setpriority"); });
   const op::Docker list{DockerVerb::kListImages};
   EXPECT_CONTAINS(helper.ask(list), "feature disabled");
   EXPECT_EQ(set_of(helper.pid(), "CapPrm"), as_far_as_the_host_allows(kCore));
   add_to_config("[docker]\nmodule.enabled=true\ndocker.binary=/bin/true");
   EXPECT_EQ(helper.ask(list), kAccepted);
-  EXPECT_EQ(set_of(helper.pid(), "CapPrm"), as_far_as_the_host_allows(kCore | kEntering | bits({CAP_KILL})));
+  EXPECT_EQ(set_of(helper.pid(), "CapPrm"), as_far_as_the_host_allows(kCore | bits({CAP_KILL})));
   EXPECT_EQ(helper.output_of(launch_as("alice"), "nice"), "7\n");
 }
 
@@ -87,7 +108,7 @@ TEST(least_privilege, the_daemon_does_not_notice_that_its_helper_started_again) 
   add_to_config("[gpu]\nmodule.enabled=true");
   const Outcome denied = run(executor({"--module-gpu", "--container_id", yarn_id(), "--excluded_gpus", "1"}));
   EXPECT_CONTAINS(denied.err, "lacks yarn-hierarchy");
-  EXPECT_EQ(set_of(helper, "CapPrm"), as_far_as_the_host_allows(kCore | kEntering | bits({CAP_NET_ADMIN})));
+  EXPECT_EQ(set_of(helper, "CapPrm"), as_far_as_the_host_allows(kCore | bits({CAP_NET_ADMIN})));
   expect_ok(cli({"pause", "running"}));
   EXPECT_EQ(helper_pid(), helper);
 }

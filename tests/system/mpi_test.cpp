@@ -32,6 +32,18 @@ HOST_TEST(mpi, eight_ranks_do_an_all_reduce_again_and_again) {
   EVENTUALLY(!contains(run({{"ls", state_path("work/svc/.pmix")}}).out, "bobbin."));
 }
 
+HOST_TEST(mpi, a_program_of_mpichs_is_refused_by_name_unless_it_brings_its_own_launcher) {
+  const std::string program = scratch("mpich-job");
+  write_file(program, read_file(std::string(kPrefix) + "/tests/mpich-job"), 0755);
+  start_service();
+  const Outcome refused = child("start", {"-n", "2", "--wait", "--", program});
+  expect_exit(refused, 125);
+  EXPECT_CONTAINS(refused.err, "MPICH");
+  EXPECT_LACKS(output_of(0) + output_of(1), "of 1");
+  expect_ok(child("start", {"--group", "own", "--wait", "--", "mpiexec.mpich", "-n", "2", program}));
+  EXPECT_CONTAINS(output_of(2), "rank 1 of 2");
+}
+
 HOST_TEST(mpi, another_users_silent_connection_holds_up_no_rank) {
   start_service();
   start_shells(1, "echo ${PMIX_SERVER_URI4##*:}");

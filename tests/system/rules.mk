@@ -8,7 +8,7 @@ $(eval $(call precompile,system,tests/system/harness/node.h,-O0,$(filter %_test.
 SYSTEM_TESTS := /var/opt/bobbin/tests/system-tests
 
 STAGED += $(STAGE)/tests/system-tests $(STAGE)/tests/probe $(STAGE)/tests/JvmJob.class $(STAGE)/tests/LoadJar.class
-STAGED += $(addprefix $(STAGE)/tests/,mpi-job rogue-service example-service)
+STAGED += $(addprefix $(STAGE)/tests/,mpi-job mpich-job rogue-service example-service)
 
 $(STAGE)/tests/system-tests: $(SYSTEM_TEST_OBJECTS) $(COMMON_LIB)
 	@$(AS_OWNER) mkdir -p $(@D)
@@ -22,6 +22,11 @@ $(STAGE)/tests/probe: $(BUILD)/obj/tests/system/jobs/probe.o
 $(STAGE)/tests/mpi-job: tests/system/jobs/mpi_job.c
 	@$(AS_OWNER) mkdir -p $(@D)
 	$(AS_OWNER) mpicc.openmpi -O2 -Wall -Wextra -Werror -o $@ $<
+
+# Not executable, or the VM would be given its libraries.
+$(STAGE)/tests/mpich-job: tests/system/jobs/mpi_job.c
+	@$(AS_OWNER) mkdir -p $(@D)
+	$(AS_OWNER) sh -c 'mpicc.mpich -O2 -o $@ $< && chmod 644 $@'
 
 $(STAGE)/tests/rogue-service: tests/system/jobs/rogue_service.py
 	@$(AS_OWNER) install -D $< $@

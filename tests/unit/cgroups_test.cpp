@@ -145,19 +145,29 @@ TEST(limits, an_opportunistic_container_yields_by_weight_where_cpu_idle_is_missi
     const Host host(version);
     const char* file = version == Version::kV2 ? "unified/cpu.weight" : "cpu/cpu.shares";
     host.put(file);
-    ok(cgroups::apply_allocation(ok(host.place()), {{}, ExecutionType::kOpportunistic}));
+    ok(cgroups::apply_allocation(ok(host.place()), {{}, {ExecutionType::kOpportunistic}}));
     EXPECT_EQ(host.get(file), version == Version::kV2 ? "1" : "2");
-    ok(cgroups::apply_cpu_priority(ok(host.place()), ExecutionType::kGuaranteed));
+    ok(cgroups::apply_cpu_priority(ok(host.place()), {ExecutionType::kGuaranteed}));
     EXPECT_EQ(host.get(file), version == Version::kV2 ? "100" : "1024");
+  }
+}
+
+TEST(limits, a_guaranteed_container_has_the_weight_of_its_nice_level) {
+  for (const Version version : {Version::kV1, Version::kV2}) {
+    const Host host(version);
+    const char* file = version == Version::kV2 ? "unified/cpu.weight" : "cpu/cpu.shares";
+    host.put(file);
+    ok(cgroups::apply_allocation(ok(host.place()), {{}, {ExecutionType::kGuaranteed, 5}}));
+    EXPECT_EQ(host.get(file), version == Version::kV2 ? "32" : "335");
   }
 }
 
 TEST(limits, an_opportunistic_container_is_idle_unless_its_cgroup_is_the_nodemanagers) {
   const Host host(Version::kV2);
   host.put("unified/cpu.idle", "0");
-  ok(cgroups::apply_cpu_priority(ok(host.place({text("unified", kOwn)})), ExecutionType::kOpportunistic));
+  ok(cgroups::apply_cpu_priority(ok(host.place({text("unified", kOwn)})), {ExecutionType::kOpportunistic}));
   EXPECT_EQ(host.get("unified/cpu.idle"), "0");
-  ok(cgroups::apply_cpu_priority(ok(host.place()), ExecutionType::kOpportunistic));
+  ok(cgroups::apply_cpu_priority(ok(host.place()), {ExecutionType::kOpportunistic}));
   EXPECT_EQ(host.get("unified/cpu.idle"), "1");
 }
 

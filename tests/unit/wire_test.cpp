@@ -53,7 +53,8 @@ Strings requests() {
       op::Cargo{"grace", {id(), 1}, true},
       op::LaunchService{launch()},
       op::Exec{id(), ExecutionType::kOpportunistic},
-      op::SwapIn{id()}};
+      op::SwapIn{id()},
+      op::Unmount{"heidi", "/work/bucket"}};
   EXPECT_EQ(operations.size(), std::variant_size_v<Operation>);
   Strings encoded;
   for (const Operation& operation : operations) encoded.push_back(wire::encode(Request{99, operation}));

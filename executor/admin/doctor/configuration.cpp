@@ -10,6 +10,7 @@
 #include "common/paths.h"
 #include "executor/admin/doctor/doctor.h"
 #include "executor/admin/doctor/fixes.h"
+#include "executor/client/configuration.h"
 
 namespace bobbin::admin {
 namespace {
@@ -102,7 +103,7 @@ std::optional<Node> read_node(Findings& findings) {
     findings.push_back(std::move(finding));
     return std::nullopt;
   };
-  const auto config = Config::load();
+  const auto config = client::read_config();
   if (!config) return give_up(explain_unreadable(config.error()));
   check_keys(*config, findings);
   const auto settings = daemon::Settings::from(*config);

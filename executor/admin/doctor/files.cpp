@@ -11,6 +11,7 @@
 #include "common/trusted_path.h"
 #include "executor/admin/doctor/errand.h"
 #include "executor/admin/doctor/fixes.h"
+#include "executor/client/configuration.h"
 
 namespace bobbin::admin {
 namespace {
@@ -87,7 +88,7 @@ void check_whole(const Expectation& expected, Findings& findings) {
 // Root, who has read it, says nothing about the service account.
 void check_configuration_is_readable(const Node& node, Findings& findings) {
   const auto read = as_service<bool>(node, {kFiles, "the configuration is read", std::chrono::seconds(20)},
-                                     [] { return Result<bool>(Config::load().has_value()); });
+                                     [] { return Result<bool>(client::read_config().has_value()); });
   if (read.value_or(true)) return;
   const size_t before = findings.size();
   check_reachable(paths::config_file(), findings);

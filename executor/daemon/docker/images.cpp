@@ -41,12 +41,13 @@ void Images::ensure(Wish wish) {
   if (idle) begin(digest);
 }
 
+// The engine is asked even if a load must follow, since one that hangs is noticed much sooner by a question.
 void Images::begin(const std::string& digest) {
-  if (records_.contains(digest) && is_anothers(records_.at(digest), steps_.at(digest).front().user))
-    return load(digest);
   const std::string id = records_.contains(digest) ? records_.at(digest).id : digest;
   parts_.helper.perform(op::Docker{DockerVerb::kInspectImage, id}, [this, digest](const Result<>& found) {
-    failed_with(found, ENOENT) ? load(digest) : finish(digest, found);
+    const bool unproven = found && records_.contains(digest) &&
+                          is_anothers(records_.at(digest), steps_.at(digest).front().user);
+    unproven || failed_with(found, ENOENT) ? load(digest) : finish(digest, found);
   });
 }
 

@@ -59,9 +59,13 @@ std::vector<std::string> remove_if_empty(const Container& container) {
 
 std::string tmp_directory() { return text(paths::kStateDirectory, "/", labels::kTmpDirectory); }
 
-std::string set_aside(const std::string& path, uint64_t number) {
+std::string name_aside(const std::string& path, uint64_t number) {
   const auto [parent, name] = split_path(path);
-  const std::string aside = text(parent, "/.left-", name, "-", number);
+  return text(parent, "/.left-", name, "-", number);
+}
+
+std::string set_aside(const std::string& path, uint64_t number) {
+  const std::string aside = name_aside(path, number);
   return std::rename(path.c_str(), aside.c_str()) == 0 ? aside : path;
 }
 

@@ -11,6 +11,7 @@ namespace bobbin::daemon {
 std::string tmp_directory();
 // Renames a directory, and returns where it is then. No id starts with a dot, so this frees the id.
 std::string set_aside(const std::string& path, uint64_t number);
+std::string name_aside(const std::string& path, uint64_t number);
 
 class Removal {
  public:

@@ -114,7 +114,7 @@ void Metrics::follow_preemption(const Container& container) {
     }
   } else if (since) {
     ++preemption_outcomes_[label("outcome", "resumed")];
-    const Usage usage = parts_.runtime.cgroups_of(container).map(cgroups::read_usage).value_or(Usage{});
+    const Usage usage = parts_.runtime.usage_of(container);
     const int64_t used_ms = std::llround(usage.cpu_seconds * 1000);
     saved_cpu_ms_ += std::max<int64_t>(0, used_ms - std::exchange(found->second.saved_cpu_ms, used_ms));
   }

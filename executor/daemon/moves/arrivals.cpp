@@ -70,19 +70,22 @@ task::Unpack files_of(const Container& container) {
 }
 
 // The job went on after its checkpoint, and what it wrote since may be its results.
-Result<> set_later_files_aside(Progress& progress, uint64_t number) {
-  if (rmdir(progress.work_dir.c_str()) == 0 || errno == ENOENT) return {};
-  const std::string aside = set_aside(progress.work_dir, number);
-  if (aside == progress.work_dir) return fail_with_errno(errno, "set ", aside, " aside");
-  progress.kept_dirs.push_back(progress.transit->kept_dir = aside);
-  return {};
+// Where they go is stored first, so that the next daemon finds them.
+Result<> set_later_files_aside(Registry& registry, const ContainerPtr& container) {
+  const std::string work_dir = container->progress.work_dir;
+  if (rmdir(work_dir.c_str()) == 0 || errno == ENOENT) return {};
+  const std::string aside = name_aside(work_dir, registry.next_number());
+  TRY(registry.request(container, std::nullopt, [&](Progress& progress) {
+    progress.kept_dirs.push_back(progress.transit->kept_dir = aside);
+  }));
+  return check(std::rename(work_dir.c_str(), aside.c_str()), "set ", work_dir, " aside");
 }
 
 // After a failure the two change places again.
 void settle_later_files(Container& container, bool failed) {
   const std::string& aside = container.progress.transit->kept_dir;
   const std::string& work_dir = container.progress.work_dir;
-  if (aside.empty()) return;
+  if (aside.empty() || access(aside.c_str(), F_OK) < 0) return;
   if (!failed || (renameat2(AT_FDCWD, aside.c_str(), AT_FDCWD, work_dir.c_str(), RENAME_EXCHANGE) < 0 &&
                   std::rename(aside.c_str(), work_dir.c_str()) < 0))
     container.diagnose("its files from before the restore are kept in " + aside);
@@ -230,7 +233,7 @@ Result<mover::Job> Arrivals::admit_mover(const Arrival& arrival) {
   const ContainerPtr& container = arrival.container;
   TRY(check_resources_alike(arrival.passport, container->progress));
   if (const auto& saved = container->progress.checkpoint; saved && saved->left_running)
-    TRY(set_later_files_aside(container->progress, parts_.registry.next_number()));
+    TRY(set_later_files_aside(parts_.registry, container));
   TRY(take_step(parts_, container, Event::kAdmit, [&](Progress& progress) {
     progress.transit->must_tell = !arrival.is_from_file();
     progress.move.phase = MovePhase::kCopying;

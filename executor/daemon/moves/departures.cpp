@@ -176,8 +176,7 @@ Result<mover::Job> Departures::begin(const DeparturePtr& departure, const std::s
   if (const std::string obstacle = files_only ? obstacle_to_freeze(*container) : obstacle_to_dump(*container);
       !obstacle.empty())
     return fail(Cause::kState, obstacle);
-  if (!files_only)
-    TRY(check_can_be_read(parts_.runtime.cgroups_of(*container).map(cgroups::read_usage).value_or(Usage{})));
+  if (!files_only) TRY(check_can_be_read(parts_.runtime.usage_of(*container)));
   if (container->progress.transit) return fail(Cause::kState, "its last move is not over yet");
   if (!departure->passport.empty() && departure->passport != json::print(json::from(passport_of(*container))))
     return fail(Cause::kState, "the container was changed while the move waited");

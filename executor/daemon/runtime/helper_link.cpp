@@ -16,6 +16,7 @@ namespace {
 constexpr int kMaxTries = 50;
 constexpr int kPredecessorWaitMs = 5000;
 constexpr int kReadyWaitMs = 60'000;
+constexpr int kMostBusyChildren = kMaxRootChildren - 64;  // a child stays root for a moment after its answer
 
 std::string pid_file() { return paths::daemon_directory() + "/helper.pid"; }
 
@@ -92,12 +93,23 @@ void HelperLink::hear_channel() {
 void HelperLink::ask(Operation operation, std::vector<Fd> descriptors, Answered answered) {
   const uint64_t id = ++last_id_;
   const int tries = is_repeatable(operation) ? kMaxTries : 1;
+  const bool forks =
+      std::visit([]<class Kind>(const Kind& /*asked*/) { return !kRunsInline<Kind>; }, operation);
   pending_[id] = Pending{wire::encode(Request{id, std::move(operation)}),
                          std::move(descriptors),
                          tries,
                          std::move(answered),
-                         {}};
-  unsent_.push_back(id);
+                         {},
+                         forks};
+  (forks ? held_back_ : unsent_).push_back(id);
+  let_on();
+}
+
+void HelperLink::let_on() {
+  for (; !held_back_.empty() && busy_children_ < kMostBusyChildren; ++busy_children_) {
+    unsent_.push_back(held_back_.front());
+    held_back_.pop_front();
+  }
   flush();
 }
 
@@ -159,8 +171,10 @@ void HelperLink::hear_reply(uint64_t id) {
 
 void HelperLink::finish(uint64_t id, const Result<Reply>& result) {
   const Answered answered = std::move(pending_.at(id).answered);
+  if (pending_.at(id).takes_a_child) --busy_children_;
   pending_.erase(id);
   answered(result);
+  if (!held_back_.empty()) let_on();
 }
 
 }  // namespace bobbin::daemon

@@ -34,12 +34,14 @@ class HelperLink {
     int tries_left = 0;
     Answered answered;
     Watch reply;
+    bool takes_a_child = false;
   };
 
   Result<> spawn();
   void watch_channel();
   void hear_channel();
   void flush();
+  void let_on();
   Result<> send(uint64_t id, Pending& pending);
   void hear_reply(uint64_t id);
   void finish(uint64_t id, const Result<Reply>& result);
@@ -52,6 +54,8 @@ class HelperLink {
   std::optional<Error> refusal_;  // why the last helper would not serve
   std::map<uint64_t, Pending> pending_;
   std::deque<uint64_t> unsent_;
+  std::deque<uint64_t> held_back_;  // until fewer of the helper's children are busy
+  int busy_children_ = 0;
   uint64_t last_id_ = 0;
 };
 

@@ -122,6 +122,7 @@ op::Launch launch_request(const Container& container) {
     launch.borrowed_cgroups = spec.nodemanager->cgroups;
     launch.directories = spec.nodemanager->given_directories;
     launch.pid_file = spec.nodemanager->pid_file;
+    launch.inherit_namespaces = true;
     return launch;
   }
   launch.limits = to_limits(spec.limits);
@@ -145,6 +146,8 @@ op::LaunchDocker docker_request(const Container& container) {
     if (!progress.log_dir.empty()) options.mounts.push_back({progress.log_dir, kMovableLogs, true});
   }
   options.image = progress.image;
+  std::ranges::copy_if(container.spec.environment, std::back_inserter(request.gpu_variables),
+                       is_gpu_variable);
   return request;
 }
 

@@ -19,7 +19,7 @@ constexpr bool kSentAgain =
     kIsOneOf<Kind, op::CheckUser, op::MakeDirectories, op::Signal, op::Freeze, op::Thaw, op::Kill,
              op::Release, op::StartWorker, op::SetAllocation, op::Reclaim, op::SwapIn, op::DenyDevices,
              op::SetLinks, op::StartLocalizer, op::ReleaseDocker, op::Docker, op::CheckCriu,
-             op::DiscardImages>;
+             op::DiscardImages, op::Unmount>;
 
 inline bool is_repeatable(const Operation& operation) {
   return std::visit(

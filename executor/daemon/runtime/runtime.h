@@ -2,7 +2,7 @@
 // the cgroup.
 #pragma once
 
-#include "cgroups/placement.h"
+#include "cgroups/usage.h"
 #include "executor/daemon/state/container.h"
 
 namespace bobbin::daemon {
@@ -45,6 +45,9 @@ class Runtime {
   virtual void set_frozen(const Container& container, bool frozen, Done done) = 0;
   virtual void kill(const Container& container, Done done) = 0;
   virtual Result<cgroups::Placement> cgroups_of(const Container& container) const = 0;
+  Usage usage_of(const Container& container) const {
+    return cgroups_of(container).map(cgroups::read_usage).value_or(Usage{});
+  }
 
   // Gives up what is left of an attempt that has ended.
   virtual void release(const Container& container, Done done) = 0;

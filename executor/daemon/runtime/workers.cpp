@@ -2,9 +2,49 @@
 
 #include <sys/file.h>
 
+#include <filesystem>
+
+#include "common/fuse_mounts.h"
 #include "executor/worker/report.h"
 
 namespace bobbin::daemon {
+namespace {
+
+// The path's last name is not followed, as in a delete.
+bool is_within(const std::string& mount, const std::string& path) {
+  const auto [above, name] = split_path(path);
+  std::error_code unknown;
+  const auto real = std::filesystem::canonical(above, unknown);
+  return (mount + "/").starts_with((unknown ? path : (real / name).string()) + "/");
+}
+
+// The FUSE mounts that would be in the way of a task.
+std::vector<std::string> mounts_in(const task::Task& work) {
+  const auto* deletion = std::get_if<task::Delete>(&work.work);
+  std::vector<std::string> found;
+  if (deletion == nullptr) return found;
+  for (const FuseMount& mount : fuse_mounts().value_or(std::vector<FuseMount>())) {
+    const auto holds_it = [&](const std::string& path) {
+      return mount.path.find(split_path(path).name) != std::string::npos && is_within(mount.path, path);
+    };
+    if (std::ranges::any_of(deletion->paths, holds_it)) found.push_back(mount.path);
+  }
+  return found;
+}
+
+// If one stays, the delete fails, and names it.
+void unmount_then(const Parts& parts, const std::string& user, std::vector<std::string> mounts,
+                  const Action& then) {
+  if (mounts.empty()) return then();
+  const op::Unmount last{user, mounts.back()};
+  mounts.pop_back();
+  parts.helper.perform(last, [=](const Result<>& unmounted) {
+    if (!unmounted) log_line(unmounted.error().message);
+    unmount_then(parts, user, mounts, then);
+  });
+}
+
+}  // namespace
 
 Result<> WorkerQuota::take(const std::string& user, const Fd& task_file) {
   std::erase_if(locks_, [](const auto& each) { return flock(each.second.get(), LOCK_EX | LOCK_NB) == 0; });
@@ -25,7 +65,9 @@ void start_worker(const Parts& parts, const std::string& user, const task::Task&
   }
   if (!sealed) return parts.loop.post([done, error = sealed.error()] { done(Failure(error)); });
   descriptors.insert(descriptors.begin(), std::move(*sealed));
-  parts.helper.perform(op::StartWorker{user}, done, std::move(descriptors));
+  const auto given = std::make_shared<std::vector<Fd>>(std::move(descriptors));
+  unmount_then(parts, user, mounts_in(work),
+               [=] { parts.helper.perform(op::StartWorker{user}, done, std::move(*given)); });
 }
 
 std::shared_ptr<Worker> Worker::start(const Parts& parts, Operation operation, Result<Fd> task_file,
@@ -90,8 +132,10 @@ Result<bool> link_outcome(const Result<task::Answer>& answer, size_t index) {
 }
 
 void run_worker(const Parts& parts, const std::string& user, const task::Task& work, const Done& done) {
-  Worker::start(parts, op::StartWorker{user}, seal(work), [done](const Result<task::Answer>& answer) {
-    done(answer.map([](const task::Answer& /*none*/) {}));
+  unmount_then(parts, user, mounts_in(work), [=] {
+    Worker::start(parts, op::StartWorker{user}, seal(work), [done](const Result<task::Answer>& answer) {
+      done(answer.map([](const task::Answer& /*none*/) {}));
+    });
   });
 }
 

@@ -51,7 +51,7 @@ PausedMemory::PausedMemory(Parts parts, Control& control) : parts_(parts), contr
 void PausedMemory::watch(const ContainerPtr& container) {
   if (container->state() != State::kPaused) return;
   if (auto& before = container->progress.pause.oom_kills_before; !before) {
-    before = usage_of(*container).oom_kills;
+    before = parts_.runtime.usage_of(*container).oom_kills;
     parts_.registry.record(container, std::nullopt);
   }
   if (!paused_[container].swap_left && container->progress.pause.swaps_out) swap_out(container);
@@ -122,7 +122,7 @@ void PausedMemory::relieve(scheduler::NodeMemory node, const cgroups::Swap& swap
 // zram's pool is charged to no one, so each job is taken to have its share. Swap that is added, or freed, is
 // worth another try.
 scheduler::PausedJob PausedMemory::describe(const ContainerPtr& container, const cgroups::Swap& swap) const {
-  const auto swapped = static_cast<int64_t>(usage_of(*container).swap_bytes);
+  const auto swapped = static_cast<int64_t>(parts_.runtime.usage_of(*container).swap_bytes);
   const double in_pool = static_cast<double>(swap.zram_pool_bytes) / static_cast<double>(swap.used_bytes + 1);
   const int64_t kept = resident(*container) + std::llround(static_cast<double>(swapped) * in_pool);
   const auto left = paused_.at(container).swap_left;
@@ -160,7 +160,7 @@ void PausedMemory::swap_out(const ContainerPtr& container) {
 
 // Where that would leave the node short, the job reads back only the pages that it touches.
 void PausedMemory::swap_in(const ContainerPtr& container) {
-  const auto swapped = static_cast<int64_t>(usage_of(*container).swap_bytes);
+  const auto swapped = static_cast<int64_t>(parts_.runtime.usage_of(*container).swap_bytes);
   if (swapped == 0 || container->state() == State::kKilling || cgroups::read_spare_memory(swapped) < swapped)
     return;
   parts_.helper.perform(op::SwapIn{container->id}, [container](const Result<>& done) {
@@ -171,7 +171,8 @@ void PausedMemory::swap_in(const ContainerPtr& container) {
 
 // The kernel, where it is quicker than the daemon, kills single processes. A job must not go on without one.
 void PausedMemory::end_if_damaged(const ContainerPtr& container) {
-  if (container->progress.pause.was_damaged(usage_of(*container))) end(container, kKilledWhilePaused);
+  if (container->progress.pause.was_damaged(parts_.runtime.usage_of(*container)))
+    end(container, kKilledWhilePaused);
 }
 
 // It gets no TERM: thawing it would bring back the very memory that is needed.
@@ -179,10 +180,6 @@ void PausedMemory::end(const ContainerPtr& container, std::string_view why) {
   control_.kill(container, {milliseconds(0), text("preempted: ", why), kStatusPreempted});
   ending_.push_back(container);
   survey_.good_until_ms = 0;
-}
-
-Usage PausedMemory::usage_of(const Container& container) const {
-  return parts_.runtime.cgroups_of(container).map(cgroups::read_usage).value_or(Usage{});
 }
 
 int64_t PausedMemory::resident(const Container& container) const {

@@ -38,7 +38,7 @@ class PausedMemory {
   void swap_in(const ContainerPtr& container);
   void end_if_damaged(const ContainerPtr& container);
   void end(const ContainerPtr& container, std::string_view why);
-  Usage usage_of(const Container& container) const;
+
   int64_t resident(const Container& container) const;
 
   Parts parts_;

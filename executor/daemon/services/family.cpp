@@ -174,10 +174,10 @@ void Family::end(uint32_t child, int status, std::string_view diagnostic) {
   if (status != 0 && !on_request && group.end_on_failure) kill_group(group, false);
 }
 
-void Family::end_all(std::string_view diagnostic) {
+void Family::end_all(int status, std::string_view diagnostic) {
   for (const uint32_t child : std::vector(alive_.begin(), alive_.end())) {
     fail_launch(launch_of(child).first, {kStatusBobbinFailed, std::string(diagnostic)});
-    end(child, kStatusKilled, diagnostic);
+    end(child, status, diagnostic);
   }
 }
 

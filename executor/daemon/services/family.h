@@ -76,7 +76,7 @@ class Family {
   Result<> hear(const api::Report& report);
   void fail_launch(uint32_t first, const api::Outcome& outcome);
   void end(uint32_t child, int status, std::string_view diagnostic);
-  void end_all(std::string_view diagnostic);
+  void end_all(int status, std::string_view diagnostic);
   Result<> stop(const api::Selection& selection, bool force);
   // Nothing while any of them is alive.
   Result<std::optional<api::Outcome>> outcome_of(const api::Selection& selection) const;

@@ -96,7 +96,11 @@ void Service::finish() {
   link_.reset();
   remove_service_socket(*container_);
   parts_.keeper.need(Keeper::For::kService, container_.get(), false);
-  family_.end_all("its service ended first");
+  if (container_->progress.finished_ms < taken_up_ms_) {
+    family_.end_all(kStatusLost, "the exit status is lost: its service ended while the daemon was down");
+  } else {
+    family_.end_all(kStatusKilled, "its service ended first");
+  }
   ultimatum_.reset();
   unprepared_.clear();
   unanswered_.clear();

@@ -4,6 +4,7 @@
 
 #include <deque>
 
+#include "common/clock.h"
 #include "executor/daemon/life/control.h"
 #include "executor/daemon/services/child_cgroups.h"
 #include "executor/daemon/services/journal.h"
@@ -64,6 +65,7 @@ class Service {
   std::optional<ServiceLink> link_;
   bool connected_ = false;
   bool finished_ = false;
+  int64_t taken_up_ms_ = now_ms();
 
   Duration clock_{};
   std::optional<std::pair<Duration, std::string>> ultimatum_;  // when the service is killed, and why

@@ -205,6 +205,15 @@ void use_private_mounts() {
   must(mount(nullptr, "/", nullptr, MS_REC | MS_PRIVATE, nullptr), "make mounts private");
 }
 
+void mount_dead_fuse(const std::string& path, const std::string& user) {
+  make_directory(path, user);
+  const Descriptor server = open_path("/dev/fuse", O_RDWR);
+  const std::string options = "fd=" + std::to_string(server.get()) +
+                              ",rootmode=40000,user_id=" + std::to_string(uid_of(user)) +
+                              ",group_id=" + std::to_string(gid_of(user));
+  must(mount("bucket", path.c_str(), "fuse.bucket", MS_NOSUID | MS_NODEV, options.c_str()), "mount " + path);
+}
+
 ChangedMode::ChangedMode(std::string path, const std::string& owner, mode_t mode)
     : path_(std::move(path)), before_(stat_of(path_)) {
   must(chown(path_.c_str(), uid_of(owner), before_.st_gid), "chown " + path_);

@@ -93,6 +93,9 @@ std::string all_four(unsigned id);
 // Gives the calling test a mount namespace that ends with it.
 void use_private_mounts();
 
+// Makes the directory, and mounts on it a FUSE file system of the user's whose server has gone.
+void mount_dead_fuse(const std::string& path, const std::string& user);
+
 // Changes a path's owner and mode while it lives.
 class ChangedMode {
  public:

@@ -1,0 +1,62 @@
+#include "executor/service/child_logs.h"
+
+#include <poll.h>
+#include <unistd.h>
+
+namespace bobbin::service {
+
+std::string path_for_children(const Fd& pipe) { return text("/proc/", getpid(), "/fd/", pipe.get()); }
+
+Result<Fd> make_pipe_for_children() {
+  FdPair ends = TRY(make_pipe());
+  TRY(check(fcntl(ends.first.get(), F_SETFL, O_NONBLOCK), "fcntl"));
+  return std::move(ends.first);
+}
+
+// Half of the descriptors are left for the PMIx server's connections.
+ChildLogs::ChildLogs(daemon::Loop& loop) : loop_(loop), most_children_(sysconf(_SC_OPEN_MAX) / 4) {}
+
+Result<std::vector<std::string>> ChildLogs::open(uint32_t child, const std::string& directory) {
+  const std::string start = text(directory, "/", api::child_log_prefix(child));
+  std::vector<std::string> paths = {start + "stdout", start + "stderr"};
+  if (streams_.size() >= most_children_) return paths;
+  for (size_t index = 0; Stream & stream : streams_[child]) {
+    stream = {daemon::Watch(loop_, TRY(make_pipe_for_children())), task::LogCopy(paths[index])};
+    TRY(stream.copier.open_log());
+    paths[index++] = path_for_children(stream.pipe.fd());
+  }
+  return paths;
+}
+
+void ChildLogs::follow(uint32_t child) {
+  if (!streams_.contains(child)) return;
+  for (Stream& stream : streams_.at(child)) copy_as_it_comes(stream);
+}
+
+// A log is open only meanwhile, which halves the descriptors that a child costs.
+bool ChildLogs::copy(Stream& stream) {
+  pollfd ready{stream.pipe.fd().get(), POLLIN, 0};
+  poll(&ready, 1, 0);
+  if ((ready.revents & POLLIN) == 0 && !stream.copier.has_untold_loss())
+    return (ready.revents & POLLHUP) == 0;
+  return stream.copier.copy(stream.pipe.fd(), stream.copier.open_log().value_or(Fd()));
+}
+
+void ChildLogs::copy_as_it_comes(Stream& stream) {
+  stream.pipe.once(daemon::Watch::For::kRead, [&stream] {
+    if (copy(stream)) copy_as_it_comes(stream);
+  });
+}
+
+bool ChildLogs::close(uint32_t child) {
+  auto found = streams_.extract(child);
+  if (!found) return true;
+  bool is_whole = true;
+  for (Stream& stream : found.mapped()) {
+    if (stream.pipe) copy(stream);
+    is_whole = is_whole && !stream.copier.has_untold_loss();
+  }
+  return is_whole;
+}
+
+}  // namespace bobbin::service

@@ -1,0 +1,43 @@
+// The children's standard output and error, which the service copies to their logs.
+#pragma once
+
+#include <map>
+
+#include "executor/api/service.h"
+#include "executor/daemon/loop.h"
+#include "executor/worker/log_copy.h"
+
+namespace bobbin::service {
+
+class ChildLogs {
+ public:
+  explicit ChildLogs(daemon::Loop& loop);
+
+  // Makes a child's two logs, and returns the paths that it must open for them. Those lead to pipes, unless
+  // the service is short of descriptors.
+  Result<std::vector<std::string>> open(uint32_t child, const std::string& directory);
+  // Once the child has opened them.
+  void follow(uint32_t child);
+  // Copies the rest. False if some of its output is lost, and the log does not say so.
+  bool close(uint32_t child);
+
+ private:
+  struct Stream {
+    daemon::Watch pipe;
+    task::LogCopy copier;
+  };
+
+  static bool copy(Stream& stream);
+  static void copy_as_it_comes(Stream& stream);
+
+  daemon::Loop& loop_;
+  size_t most_children_;
+  std::map<uint32_t, std::array<Stream, 2>> streams_;
+};
+
+// The path by which a child opens one of the service's pipes anew, in order to write to it.
+std::string path_for_children(const Fd& pipe);
+// A pipe with no writer yet, whose reads do not block.
+Result<Fd> make_pipe_for_children();
+
+}  // namespace bobbin::service

@@ -1,0 +1,27 @@
+// Detaching a user's FUSE mount.
+#include <sys/mount.h>
+
+#include <algorithm>
+
+#include "common/fuse_mounts.h"
+#include "helper/perform.h"
+#include "helper/privilege.h"
+
+namespace bobbin::helper {
+
+// None of these calls asks the mount's server, which may be dead or hostile. While the descriptor is open, no
+// other mount can get its id.
+Result<> perform(const Context& /*helper*/, const op::Unmount& request, Call& /*call*/) {
+  const Account user = TRY(PermittedUser::check(request.user)).account();
+  const Fd top = TRY(acting_as(user, [&] { return open_path(request.path, O_PATH | O_NOFOLLOW); }));
+  const std::string facts = TRY(read_path(text("/proc/self/fdinfo/", top.get()), 4096));
+  const auto is_users = [&](const FuseMount& each) {
+    return keyed_line(facts, "mnt_id:") == text(each.id) && each.owner == text(user.uid);
+  };
+  if (std::ranges::none_of(TRY(fuse_mounts()), is_users))
+    return fail(Cause::kDenied, quote(request.path), " is not a FUSE mount of ", quote(user.name));
+  return check(umount2(text("/proc/self/fd/", top.get()).c_str(), MNT_DETACH), "unmount ",
+               quote(request.path));
+}
+
+}  // namespace bobbin::helper
