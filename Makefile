@@ -22,7 +22,7 @@ HELPER_SOURCES := \
   cgroups/cgroup.cpp cgroups/layout.cpp cgroups/parent.cpp cgroups/placement.cpp cgroups/limits.cpp \
   cgroups/delegation.cpp cgroups/reclaim.cpp cgroups/devices.cpp helper/devices.cpp helper/monitor.cpp \
   helper/audit.cpp helper/audit_files.cpp helper/rights.cpp helper/confinement.cpp helper/exec.cpp helper/first_process.cpp \
-  helper/namespaces.cpp helper/unmount.cpp common/fuse_mounts.cpp \
+  helper/namespaces.cpp helper/unmount.cpp common/mount_table.cpp \
   helper/docker/engine.cpp helper/docker/policy.cpp helper/docker/pattern.cpp helper/docker/staging.cpp \
   helper/docker/launch.cpp helper/docker/commands.cpp \
   helper/checkpoint/criu.cpp helper/checkpoint/images.cpp helper/checkpoint/dump.cpp \

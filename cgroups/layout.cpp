@@ -1,11 +1,11 @@
 #include "cgroups/layout.h"
 
-#include <libmount.h>
 #include <linux/magic.h>
 #include <sys/vfs.h>
 
 #include <algorithm>
-#include <memory>
+
+#include "common/mount_table.h"
 
 namespace bobbin::cgroups {
 namespace {
@@ -19,33 +19,19 @@ Result<bool> is_filesystem(const std::string& path, long magic) {
   return fail_with_errno(errno, "statfs ", path);
 }
 
-struct Mount {
-  std::string path;
-  Version version;
-  std::vector<std::string> options;
-};
-
-Result<std::vector<Mount>> cgroup_mounts() {
-  const std::unique_ptr<libmnt_table, decltype(&mnt_unref_table)> table(
-      mnt_new_table_from_file("/proc/self/mountinfo"), mnt_unref_table);
-  const std::unique_ptr<libmnt_iter, decltype(&mnt_free_iter)> cursor(mnt_new_iter(MNT_ITER_FORWARD),
-                                                                      mnt_free_iter);
-  if (!table || !cursor) return fail("read /proc/self/mountinfo: is /proc mounted?");
-  std::vector<Mount> mounts;
-  for (libmnt_fs* mount = nullptr; mnt_table_next_fs(table.get(), cursor.get(), &mount) == 0;) {
-    if (mnt_fs_match_fstype(mount, "cgroup,cgroup2") == 0) continue;
-    const bool v2 = mnt_fs_match_fstype(mount, "cgroup2") != 0;
-    const char* options = mnt_fs_get_fs_options(mount);
-    if (TRY(is_filesystem(mnt_fs_get_target(mount), v2 ? CGROUP2_SUPER_MAGIC : CGROUP_SUPER_MAGIC)))
-      mounts.push_back({mnt_fs_get_target(mount), v2 ? Version::kV2 : Version::kV1,
-                        split(options != nullptr ? options : "", ',')});
+Result<std::vector<MountEntry>> cgroup_mounts() {
+  std::vector<MountEntry> mounts;
+  for (MountEntry& each : TRY(read_mount_table())) {
+    if (each.type != "cgroup" && each.type != "cgroup2") continue;
+    if (TRY(is_filesystem(each.path, each.type == "cgroup" ? CGROUP_SUPER_MAGIC : CGROUP2_SUPER_MAGIC)))
+      mounts.push_back(std::move(each));
   }
   return mounts;
 }
 
 // A v1 mount's options name its controllers. One with none, such as systemd's own, is left alone, and so is a
 // second mount of a hierarchy.
-Result<> add_v1_hierarchy(Layout& layout, const Mount& mount) {
+Result<> add_v1_hierarchy(Layout& layout, const MountEntry& mount) {
   const std::string known = TRY(read_path("/proc/cgroups", 64 << 10));
   std::vector<std::string> controllers;
   for (const std::string& name : mount.options) {
@@ -60,7 +46,7 @@ Result<> add_v1_hierarchy(Layout& layout, const Mount& mount) {
 
 Result<Layout> find_hierarchies() {
   const auto mounts = TRY(cgroup_mounts());
-  const auto unified = std::ranges::find(mounts, Version::kV2, &Mount::version);
+  const auto unified = std::ranges::find(mounts, "cgroup2", &MountEntry::type);
   if (unified == mounts.end())
     return fail(
         "no cgroup2 file system is mounted: run `mkdir -p /run/cgroup2 && mount -t cgroup2 none "
@@ -70,8 +56,8 @@ Result<Layout> find_hierarchies() {
   auto controllers = split(TRY(read_beneath(root, "cgroup.controllers", 4096)), ' ');
   Layout layout;
   layout.push_back({unified->path, Version::kV2, std::move(controllers), std::move(root)});
-  for (const Mount& mount : mounts) {
-    if (mount.version == Version::kV1) TRY(add_v1_hierarchy(layout, mount));
+  for (const MountEntry& mount : mounts) {
+    if (mount.type == "cgroup") TRY(add_v1_hierarchy(layout, mount));
   }
   return layout;
 }

@@ -62,6 +62,7 @@ constexpr auto kSecurityKeys = std::to_array<SecurityKey>({
     {kBobbinSection, "seccomp.deny", true},
     {kBobbinSection, "seccomp.allow"},
     {kBobbinSection, "exec.enabled", false, {"false", "0"}},
+    {"docker", "docker.privileged-containers.registries"},
 });
 
 size_t strictness(const SecurityKey& key, std::string_view value) {
@@ -87,7 +88,7 @@ Result<> check_takes_effect(const Config& config, const Config::Entry& entry) {
     if (entry.key != key.name) return refuse(" is no key: did you mean ", key.name, "?");
     if (entry.section != key.section)
       return refuse(" has no effect there: move it ",
-                    key.section.empty() ? "above the first section" : "into [bobbin]");
+                    key.section.empty() ? "above the first section" : text("into [", key.section, "]"));
     if (key.adds_up && contains(entry.value, ';')) return refuse(" takes commas between its names, not ';'");
     if (strictness(key, entry.value) >
         strictness(key, config.get(key.section, key.name).value_or(entry.value)))

@@ -150,13 +150,18 @@ class Launcher {
     // As a slave, the container still sees what the host mounts later, such as automounted homes.
     if (confined() || labelled_) TRY(set_propagation(MS_SLAVE));
     const std::vector<Tree> shared = TRY(clone_binds(user_.account(), request_.binds, AT_RECURSIVE));
-    if (labelled_ || (confined() && !needs_nodes_tmp())) {
-      const std::string tickets = labelled_ ? "" : read_ticket_cache(user_.account());
-      TRY(context(mount_own_tmp(request_.id, helper_.service), "give the job its own /tmp"));
-      if (!tickets.empty()) (void)write_ticket_cache(user_.account(), tickets);
-    }
+    TRY(context(mount_tmp(), "give the job its own /tmp"));
     if (confined()) TRY(mount_standard(user_.account(), shared));
     return helper_.programs.init.duplicate();
+  }
+
+  Result<> mount_tmp() const {
+    if (labelled_) return mount_own_tmp(request_.id, helper_.service);
+    if (!confined() || needs_nodes_tmp()) return {};
+    const std::string tickets = read_ticket_cache(user_.account());
+    TRY(mount_users_tmp(request_.id, helper_.service, user_));
+    if (!tickets.empty()) (void)write_ticket_cache(user_.account(), tickets);
+    return {};
   }
 
   std::vector<int> init_descriptors() const {

@@ -26,13 +26,15 @@ bool send_reply(const Fd& socket, uint64_t id, const Result<uint64_t>& result,
   return send_bytes(socket, wire::encode(reply), {}, MSG_DONTWAIT).has_value();
 }
 
-// The lock ends with this process, or when it executes a program, which it does only after giving up root.
+// This process and its forks share the lock, until the last has ended or has executed a program.
 Result<> take_root_slot(const Fd& slots) {
+  const int own = open(text("/proc/self/fd/", slots.get()).c_str(), O_RDWR | O_CLOEXEC);
+  TRY(check(own, "count the helper's children"));
   for (off_t tried = 0; tried < kMaxRootChildren; ++tried) {
     const struct flock slot {
       .l_type = F_WRLCK, .l_start = (getpid() + tried) % kMaxRootChildren, .l_len = 1
     };
-    if (fcntl(slots.get(), F_SETLK, &slot) == 0) return {};
+    if (fcntl(own, F_OFD_SETLK, &slot) == 0) return {};
   }
   return fail_with_errno(EAGAIN, "the helper works on ", kMaxRootChildren, " requests at once");
 }

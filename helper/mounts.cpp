@@ -8,25 +8,49 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <climits>
 #include <cstdlib>
 #include <memory>
 
 #include "common/labels.h"
+#include "common/mount_table.h"
 #include "common/paths.h"
+#include "helper/directories.h"
 #include "helper/privilege.h"
 
 namespace bobbin::helper {
 namespace {
 
-// What the kernel's own files allow can depend on who opened them, and in a restore root does.
+Result<std::vector<MountEntry>> mounts_within(const Fd& directory) {
+  const std::string path = TRY(path_of(directory));
+  auto mounts = TRY(read_mount_table());
+  std::erase_if(mounts, [&](const MountEntry& each) { return !each.is_within(path); });
+  return mounts;
+}
+
+// What the kernel's own files allow can depend on who opened them, and in a restore root does. The host's
+// /proc would also undo the job's PID namespace.
 Result<Fd> clone_storage(const Fd& source, unsigned depth) {
   constexpr auto kKernels =
-      std::to_array<uint32_t>({PROC_SUPER_MAGIC, SYSFS_MAGIC, CGROUP_SUPER_MAGIC, CGROUP2_SUPER_MAGIC,
-                               DEBUGFS_MAGIC, TRACEFS_MAGIC, SECURITYFS_MAGIC, SELINUX_MAGIC, BPF_FS_MAGIC});
-  struct statfs mount {};
-  TRY(check(fstatfs(source.get(), &mount), "statfs"));
-  if (contains(kKernels, static_cast<uint32_t>(mount.f_type)))
-    return fail(Cause::kDenied, "it is one of the kernel's own file systems");
+      std::to_array<std::pair<uint32_t, std::string_view>>({{PROC_SUPER_MAGIC, "proc"},
+                                                            {SYSFS_MAGIC, "sysfs"},
+                                                            {CGROUP_SUPER_MAGIC, "cgroup"},
+                                                            {CGROUP2_SUPER_MAGIC, "cgroup2"},
+                                                            {DEBUGFS_MAGIC, "debugfs"},
+                                                            {TRACEFS_MAGIC, "tracefs"},
+                                                            {SECURITYFS_MAGIC, "securityfs"},
+                                                            {SELINUX_MAGIC, "selinuxfs"},
+                                                            {BPF_FS_MAGIC, "bpf"}});
+  struct statfs top {};
+  TRY(check(fstatfs(source.get(), &top), "statfs"));
+  const auto beneath = depth == 0 ? std::vector<MountEntry>() : TRY(mounts_within(source));
+  for (const auto& [magic, type] : kKernels) {
+    if (magic == static_cast<uint32_t>(top.f_type))
+      return fail(Cause::kDenied, "it is one of the kernel's own file systems");
+    if (const auto found = std::ranges::find(beneath, type, &MountEntry::type); found != beneath.end())
+      return fail(Cause::kDenied, "it holds one of the kernel's own file systems, at ", quote(found->path));
+  }
   return clone_mount(source, 0, depth);
 }
 
@@ -56,6 +80,12 @@ Result<> mount_on(const Fd& directory, const char* type, const std::string& opti
   if (!parsed) return fail("parse mount options ", options);
   TRY(check(fchdir(directory.get()), "enter the place for ", type));
   return check(mount(type, ".", type, flags, data.get()), "mount ", type);
+}
+
+Result<std::string> path_of(const Fd& file) {
+  std::array<char, PATH_MAX + 1> path{};
+  TRY(check(readlink(text("/proc/self/fd/", file.get()).c_str(), path.data(), PATH_MAX), "resolve a path"));
+  return path.data();
 }
 
 Result<Fd> clone_mount(const Fd& source, uint64_t restrictions, unsigned depth) {
@@ -100,6 +130,16 @@ Result<> mount_own_tmp(const ContainerId& id, const Service& service) {
   if (status.st_uid != 0 || (status.st_mode & 01777) != 01777)
     return fail(scope, " is not root's and sticky");
   return attach(TRY(clone_mount(tmp, 0)), TRY(open_path("/tmp", O_PATH | O_DIRECTORY)));
+}
+
+// Under no_new_privs it can be the user's own, and so closed to others.
+Result<> mount_users_tmp(const ContainerId& id, const Service& service, const PermittedUser& user) {
+  TRY(open_tmp_parent(service));
+  const std::string path =
+      text(paths::kStateDirectory, "/", labels::kTmpDirectory, "/", labels::scope_of(id.str()));
+  TRY(give_directories(service, user, {{path}}));
+  return attach(TRY(clone_storage(TRY(reach(user.account(), path, 0)), 0)),
+                TRY(open_path("/tmp", O_PATH | O_DIRECTORY)));
 }
 
 // The last step is into the directory itself, which proves that the user may enter it.

@@ -17,6 +17,9 @@ struct Tree {
 // Mounts a new file system on an open directory. `options` are as in fstab.
 Result<> mount_on(const Fd& directory, const char* type, const std::string& options);
 
+// With no link in it.
+Result<std::string> path_of(const Fd& file);
+
 // A bind that is not yet attached: private, nosuid and nodev, and with these MOUNT_ATTR_ flags. `depth` is 0
 // or AT_RECURSIVE.
 Result<Fd> clone_mount(const Fd& source, uint64_t restrictions, unsigned depth = 0);
@@ -35,8 +38,10 @@ Result<Fd> reach(const Account& user, const std::string& path, uint32_t make_wit
 Result<std::vector<Tree>> clone_binds(const Account& user, const std::vector<Bind>& binds,
                                       unsigned depth = 0);
 
-// Puts a directory on /tmp that the container shares only with the rest of its YARN application.
+// Each puts a directory on /tmp that the container shares only with the rest of its YARN application. The
+// first is for SELinux, which gives one to jobs at Hadoop's level too.
 Result<> mount_own_tmp(const ContainerId& id, const Service& service);
+Result<> mount_users_tmp(const ContainerId& id, const Service& service, const PermittedUser& user);
 
 // The user's Kerberos tickets, in their default file in /tmp. Empty if there is none.
 std::string read_ticket_cache(const Account& user);

@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "common/fuse_mounts.h"
+#include "common/mount_table.h"
 #include "helper/perform.h"
 #include "helper/privilege.h"
 
@@ -15,10 +15,11 @@ Result<> perform(const Context& /*helper*/, const op::Unmount& request, Call& /*
   const Account user = TRY(PermittedUser::check(request.user)).account();
   const Fd top = TRY(acting_as(user, [&] { return open_path(request.path, O_PATH | O_NOFOLLOW); }));
   const std::string facts = TRY(read_path(text("/proc/self/fdinfo/", top.get()), 4096));
-  const auto is_users = [&](const FuseMount& each) {
-    return keyed_line(facts, "mnt_id:") == text(each.id) && each.owner == text(user.uid);
+  const auto is_users = [&](const MountEntry& each) {
+    return keyed_line(facts, "mnt_id:") == text(each.id) && each.is_fuse() &&
+           contains(each.options, text("user_id=", user.uid));
   };
-  if (std::ranges::none_of(TRY(fuse_mounts()), is_users))
+  if (std::ranges::none_of(TRY(read_mount_table()), is_users))
     return fail(Cause::kDenied, quote(request.path), " is not a FUSE mount of ", quote(user.name));
   return check(umount2(text("/proc/self/fd/", top.get()).c_str(), MNT_DETACH), "unmount ",
                quote(request.path));

@@ -61,7 +61,7 @@ Result<> remove_cgroup_tree(const Fd& parent, const std::string& name, int level
   return check(unlinkat(parent.get(), name.c_str(), AT_REMOVEDIR), "remove cgroup ", printable(name));
 }
 
-// Of the directory, and of what it holds: a job's /tmp is root's.
+// Of the directory, and of what it holds: under SELinux a job's /tmp is root's.
 Words owners_of(const std::string& path) {
   const auto directory = open_path(path, kDirectory | O_NOFOLLOW);
   Words names = names_in(directory.and_then([](const Fd& opened) { return opened.duplicate(); }));
@@ -94,8 +94,8 @@ class Collector {
     for (const std::string& id : names_in(open_path(paths::images_directory(), kDirectory)))
       suspect(LeftoverKind::kImages, id, text(paths::images_directory(), "/", id));
     for (const std::string& parent : {settings_.work_dir, settings_.log_dir})
-      find_directories(parent, S_ISGID);
-    find_directories(text(paths::kStateDirectory, "/", labels::kTmpDirectory), S_ISVTX);
+      find_directories(parent, ".left-");
+    find_directories(text(paths::kStateDirectory, "/", labels::kTmpDirectory), ".");
     return settle_all(request);
   }
 
@@ -133,15 +133,15 @@ class Collector {
     }
   }
 
-  // The helper gives each directory of a job's that bit. One without it is taken for an operator's.
-  void find_directories(const std::string& parent, mode_t bit) {
+  // The helper gives each directory of a job's the setgid or the sticky bit. Any other is taken for an
+  // operator's.
+  void find_directories(const std::string& parent, std::string_view set_aside) {
     for (const std::string& name : names_in(open_path(parent, kDirectory))) {
       const std::string path = text(parent, "/", name);
       struct stat status {};
       if (lstat(path.c_str(), &status) < 0 || !S_ISDIR(status.st_mode)) continue;
-      const bool set_aside = name.starts_with(bit == S_ISVTX ? "." : ".left-");
-      if (set_aside) suspects_.push_back({LeftoverKind::kDirectory, "", path});
-      if ((status.st_mode & bit) != 0) suspect(LeftoverKind::kDirectory, name, path);
+      if (name.starts_with(set_aside)) suspects_.push_back({LeftoverKind::kDirectory, "", path});
+      if ((status.st_mode & (S_ISGID | S_ISVTX)) != 0) suspect(LeftoverKind::kDirectory, name, path);
     }
   }
 

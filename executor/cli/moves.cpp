@@ -51,6 +51,8 @@ Result<api::Container> call_with_progress(std::string_view method, const Paramet
 Result<int> report(const Options& options, const api::Container& container) {
   if (container.move && container.move->phase == api::MovePhase::kUnsettled && container.waiting_for)
     remark(text("warning: ", *container.waiting_for, "; its copy ends when it does"));
+  if (container.move && container.move->kind == api::MoveKind::kIn && container.state == State::kComplete)
+    remark(text(container.id, " has already ended there, with status ", container.exit_status));
   if (options.json) return print_json(container).map([] { return 0; });
   return print(printable(text(container.id, ": ", describe_move(container.move.value_or(api::Move{})))) +
                "\n")

@@ -44,9 +44,9 @@ Result<api::Spec> make_spec(const Options& options) {
   spec.keep_files = !options.remove;
   for (const std::string& each : options.mounts) {
     std::error_code error;
-    const std::string source =
-        std::filesystem::absolute(each.substr(0, each.find(':')), error).lexically_normal();
-    spec.mounts.push_back({source, contains(each, ':') ? each.substr(each.find(':') + 1) : source});
+    const size_t colon = std::filesystem::is_directory(each, error) ? std::string::npos : each.rfind(':');
+    const std::string source = std::filesystem::absolute(each.substr(0, colon), error).lexically_normal();
+    spec.mounts.push_back({source, colon != std::string::npos ? each.substr(colon + 1) : source});
   }
   spec.token = random_hex(32);
   spec.resources = TRY(parse_resources(options));

@@ -45,7 +45,8 @@ struct Node {
       yarn_allocations.tell_kernel(container);
       services.recover(container);
     }
-    sweep_checkpoints(parts.registry);
+    parts.registry.may_lack_containers() ? keep_lost_checkpoints(parts.registry)
+                                         : sweep_checkpoints(parts.registry);
     door.open();
     scrapes.open();
     log_trimmer.start();

@@ -36,8 +36,11 @@ Result<std::string> try_worker(std::string_view method, const json::Value& param
 }
 
 Result<> delete_as(const std::string& user, const Words& paths, bool keep_top) {
-  return paths.empty() ? Result<>()
-                       : work_as(user, "Delete", task::Delete{paths, keep_top}).map([](auto&&) {});
+  if (paths.empty()) return {};
+  auto deleted = work_as(user, "Delete", task::Delete{paths, keep_top});
+  // A FUSE mount in a locked directory can be reached, and so unmounted, only now.
+  if (failed_with(deleted, EXDEV)) deleted = work_as(user, "Delete", task::Delete{paths, keep_top});
+  return deleted.map([](auto&&) {});
 }
 
 // What this account may not remove is a file, or lies in a directory of the user's own.

@@ -89,7 +89,8 @@ Result<> ArchiveReader::check_end() {
   constexpr size_t kMaxPadding = 64 << 20;
   const bool closed = archive_format(archive_.get()) == ARCHIVE_FORMAT_ZIP ||
                       archive_filter_bytes(archive_.get(), 0) > archive_read_header_position(archive_.get());
-  if (!is_compressed()) return closed ? Result<>() : fail("the tar archive is cut short");
+  if (!is_compressed())
+    return closed ? Result<>() : fail("the tar archive is cut short: it lacks its closing blocks");
   for (size_t padding = 0, count = 0; (count = TRY(decompressor_->read()).size()) > 0;) {
     if ((padding += count) > kMaxPadding) return fail("too much follows the end of the tar archive");
   }

@@ -5,6 +5,7 @@
 #include <ctime>
 
 #include "executor/api/source.h"
+#include "executor/localizer/inflater.h"
 
 namespace bobbin::localizer {
 namespace {
@@ -50,6 +51,7 @@ struct Http::Exchange {
   Result<> outcome;  // of the callbacks
   Clock::time_point heard = Clock::now();
   std::array<char, CURL_ERROR_SIZE> detail{};
+  Inflater inflater;
 
   template <class T>
   T info(CURLINFO which) const {
@@ -90,8 +92,11 @@ struct Http::Exchange {
     if (head) return {};
     head = read_head();
     http.asked_rest_ = std::chrono::seconds(info<curl_off_t>(CURLINFO_RETRY_AFTER));
-    if (is_success(head->status) && request.begin && head->is_encoded == http.decodes_)
-      wanted = TRY(request.begin(*head));
+    if (is_success(head->status) && request.begin) wanted = TRY(request.begin(*head));
+    const std::string encoding = header("Content-Encoding");
+    if (wanted && head->is_encoded && (encoding == "br" || encoding == "zstd"))
+      return fail("the server sends it with Content-Encoding ", encoding,
+                  ", unasked: only gzip and deflate are undone");
     return {};
   }
 
@@ -100,7 +105,7 @@ struct Http::Exchange {
     heard = Clock::now();
     TRY(begin_once());
     if (!is_success(head->status)) return http.error_body_.append(bytes).size() < kMaxErrorBody;
-    if (wanted) TRY(request.take(bytes));
+    if (wanted) TRY(head->is_encoded ? inflater.add(bytes, request.take) : request.take(bytes));
     return wanted;
   }
 
@@ -135,7 +140,7 @@ struct Http::Exchange {
     curl_easy_setopt(curl, CURLOPT_NOBODY, request.take ? 0L : 1L);
     curl_easy_setopt(curl, CURLOPT_HTTPHEADER, headers);
     curl_easy_setopt(curl, CURLOPT_USERAGENT, "bobbin");
-    curl_easy_setopt(curl, CURLOPT_ACCEPT_ENCODING, http.decodes_ ? "identity" : nullptr);
+
     curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
     curl_easy_setopt(curl, CURLOPT_BUFFERSIZE, kBufferBytes);
     curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, detail.data());
@@ -161,6 +166,8 @@ struct Http::Exchange {
     if (code != CURLE_OK && (!head || wanted)) return explain(code);
     TRY(begin_once());
     if (!is_success(head->status)) return refusal(head->status);
+    if (wanted && head->is_encoded && !inflater.is_whole())
+      return transient("the compressed body was cut off");
     return *head;
   }
 };
@@ -170,20 +177,16 @@ Http::Http(uint32_t timeout_ms, Pulse& pulse)
       pulse_(pulse),
       curl_(curl_easy_init(), [](void* curl) { curl_easy_cleanup(curl); }) {}
 
-// Whether to decode is chosen before a request, so a wrong guess costs another.
 Result<Head> Http::perform(const HttpRequest& request) {
   if (!curl_) return fail("libcurl cannot start");
   error_body_.clear();
   std::unique_ptr<curl_slist, decltype(&curl_slist_free_all)> headers(nullptr, curl_slist_free_all);
   for (const auto& each : request.headers) headers.reset(curl_slist_append(headers.release(), each.c_str()));
   asked_rest_ = {};
-  for (int guess = 0; guess < 2; ++guess) {
-    Exchange exchange{*this, request};
-    auto head = exchange.run(headers.get());
-    curl_easy_reset(curl_.get());  // it must not keep pointers into the exchange
-    if (!head || std::exchange(decodes_, head->is_encoded) == head->is_encoded || !request.take) return head;
-  }
-  return transient("the server keeps changing its Content-Encoding");
+  Exchange exchange{*this, request};
+  auto head = exchange.run(headers.get());
+  curl_easy_reset(curl_.get());  // it must not keep pointers into the exchange
+  return head;
 }
 
 }  // namespace bobbin::localizer

@@ -55,7 +55,6 @@ class Http {
   std::unique_ptr<void, void (*)(void*)> curl_;
   std::string error_body_;
   std::chrono::seconds asked_rest_{};
-  bool decodes_ = false;
 };
 
 }  // namespace bobbin::localizer

@@ -7,11 +7,14 @@
 
 #include "common/process.h"
 #include "common/start_signal.h"
+#include "executor/monitor/leftovers.h"
 
 namespace bobbin::service {
 namespace {
 
 using api::ReportKind;
+
+constexpr std::chrono::milliseconds kLeftoversPoll{10};
 
 std::string describe_signal(int number) {
   const char* name = sigabbrev_np(number);
@@ -27,7 +30,7 @@ void discard(std::vector<pid_t> pids) {
 }  // namespace
 
 Supervisor::Supervisor(daemon::Loop& loop, Outbox& outbox, Mailbox& mailbox, Worlds& worlds)
-    : outbox_(outbox), mailbox_(mailbox), worlds_(worlds), logs_(loop) {
+    : loop_(loop), outbox_(outbox), mailbox_(mailbox), worlds_(worlds), logs_(loop) {
   for (char** each = environ; *each != nullptr; ++each) {
     const std::string_view name(*each, std::string_view(*each).find('='));
     if (name != api::kSecretVariable && name != api::kServiceFdVariable) environment_.emplace_back(*each);
@@ -83,14 +86,16 @@ Result<Outputs> Supervisor::open_outputs(const api::LaunchChildContainer& order)
   return outputs;
 }
 
-// A pid that has not been reaped cannot have been given to another process.
+// A pid that has not been reaped, or whose group has members, cannot have been given to another process.
 void Supervisor::kill(const api::KillChildContainer& order) {
   for (const uint32_t child : order.children) {
     const auto found = running_.find(child);
     if (found == running_.end()) continue;
     if (order.signal == SIGTERM || order.signal == SIGINT || order.signal == SIGKILL)
       found->second.stopped = true;
-    if (killpg(found->second.pid, order.signal) < 0) ::kill(found->second.pid, order.signal);
+    const pid_t pid = found->second.pid;
+    if (killpg(pid, order.signal) < 0 && !found->second.exit) ::kill(pid, order.signal);
+    if (order.signal == SIGTERM) killpg(pid, SIGCONT);  // a stopped child would never run its handler
   }
 }
 
@@ -103,26 +108,45 @@ void Supervisor::signal_all(int number) {
 // Waiting for any child makes the kernel walk the list of them all, for each that has ended. So each is asked
 // after by its pid. What a rank told PMIx before it ended is heard first.
 void Supervisor::reap() {
-  std::erase_if(running_, [this](const auto& entry) {
+  bool any_lingers = false;
+  for (auto each = running_.begin(); each != running_.end();) {
+    auto& [child, running] = *each;
     int status = 0;
-    if (waitpid(entry.second.pid, &status, WNOHANG) <= 0) return false;
-    mailbox_.drain();
-    report_exit(entry.first, entry.second.stopped, status);
-    return true;
-  });
+    if (!running.exit && waitpid(running.pid, &status, WNOHANG) > 0) note_exit(child, running, status);
+    const bool is_over = running.exit && !has_leftovers(running);
+    any_lingers = any_lingers || (running.exit && !is_over);
+    if (is_over) report_exit(child, running.exit.value_or(api::Report()));
+    each = is_over ? running_.erase(each) : std::next(each);
+  }
+  // They are not the service's children, so no signal tells of their end.
+  if (any_lingers) next_look_ = daemon::Timer(loop_, kLeftoversPoll, [] { ::kill(getpid(), SIGCHLD); });
 }
 
-void Supervisor::report_exit(uint32_t child, bool stopped, int wait_status) {
-  // Output that was lost without a word must not pass for a result.
-  const bool is_cut = !logs_.close(child) && wait_status == 0;
-  const auto status = static_cast<uint8_t>(is_cut ? kStatusBobbinFailed : shell_status(wait_status));
-  api::Report report{ReportKind::kExited, child, status};
-  if (is_cut) report.message = "cut off from its log";
-  if (WIFSIGNALED(wait_status) && !stopped) report.message = describe_signal(WTERMSIG(wait_status));
+void Supervisor::note_exit(uint32_t child, Running& running, int wait_status) {
+  mailbox_.drain();
+  const auto status = static_cast<uint8_t>(shell_status(wait_status));
+  api::Report& report = running.exit.emplace(api::Report{ReportKind::kExited, child, status});
+  running.ended = Clock::now();
+  if (WIFSIGNALED(wait_status) && !running.stopped) report.message = describe_signal(WTERMSIG(wait_status));
   worlds_.exited(child, status,
-                 stopped          ? "was stopped on request"
+                 running.stopped  ? "was stopped on request"
                  : report.message ? "was " + *report.message
                                   : text("exited with status ", status));
+}
+
+// The daemon kills what is left when it hears of the exit, or when the grace period of a stop is over.
+bool Supervisor::has_leftovers(Running& running) {
+  if (killpg(running.pid, 0) < 0) return false;
+  const auto waited = Clock::now() - running.ended;
+  if (!running.stopped && waited >= kLeftoversFinishWithin && !std::exchange(running.told_to_end, true))
+    killpg(running.pid, SIGTERM);
+  return running.stopped || waited < kLeftoversFinishWithin + kLeftoversGrace;
+}
+
+// Output that was lost without a word must not pass for a result.
+void Supervisor::report_exit(uint32_t child, api::Report report) {
+  if (!logs_.close(child) && report.exit_status == 0)
+    report = {ReportKind::kExited, child, uint8_t{kStatusBobbinFailed}, "cut off from its log"};
   outbox_.add(std::move(report));
 }
 

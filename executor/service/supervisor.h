@@ -17,15 +17,23 @@ class Supervisor {
   size_t running() const { return running_.size(); }
 
  private:
+  using Clock = std::chrono::steady_clock;
+
   struct Running {
     pid_t pid = 0;
-    bool stopped = false;  // on request
+    bool stopped = false;             // on request
+    std::optional<api::Report> exit;  // held back while the rest of its process group finishes
+    Clock::time_point ended;
+    bool told_to_end = false;
   };
 
   Spawned spawn(const api::LaunchChildContainer& order);
   Result<Outputs> open_outputs(const api::LaunchChildContainer& order);
-  void report_exit(uint32_t child, bool stopped, int wait_status);
+  void note_exit(uint32_t child, Running& running, int wait_status);
+  static bool has_leftovers(Running& running);
+  void report_exit(uint32_t child, api::Report report);
 
+  daemon::Loop& loop_;
   Outbox& outbox_;
   Mailbox& mailbox_;
   Worlds& worlds_;
@@ -33,6 +41,7 @@ class Supervisor {
   std::vector<std::string> environment_;
   uint32_t next_child_ = 0;
   std::map<uint32_t, Running> running_;
+  daemon::Timer next_look_;
 };
 
 }  // namespace bobbin::service

@@ -7,7 +7,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <climits>
 
 #include "cgroups/limits.h"
 #include "common/labels.h"
@@ -19,6 +18,7 @@
 #include "helper/docker/policy.h"
 #include "helper/docker/staging.h"
 #include "helper/monitor.h"
+#include "helper/mounts.h"
 #include "helper/privilege.h"
 
 namespace bobbin::helper {
@@ -27,12 +27,6 @@ namespace {
 using op::Launch;
 
 constexpr int kCallBackMs = 60'000;
-
-Result<std::string> path_of(const Fd& file) {
-  std::array<char, PATH_MAX + 1> path{};
-  TRY(check(readlink(text("/proc/self/fd/", file.get()).c_str(), path.data(), PATH_MAX), "resolve a path"));
-  return path.data();
-}
 
 class DockerLauncher {
  public:

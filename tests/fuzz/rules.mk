@@ -10,7 +10,7 @@ FUZZERS := $(foreach name,$(FUZZER_NAMES),$(if $(findstring $(or $(T),$(name)),$
 
 # The parsers, and what they call. A fuzzer takes what it needs from their archive.
 FUZZED_SOURCES := $(addprefix tests/fuzz/,fuzz.cpp jail.cpp mock_daemon.cpp specs.cpp) \
-  $(filter-out %/process.cpp %/terminal.cpp %/fuse_mounts.cpp,$(COMMON_SOURCES)) \
+  $(filter-out %/process.cpp %/terminal.cpp %/mount_table.cpp,$(COMMON_SOURCES)) \
   checkpoint/key.cpp checkpoint/seal.cpp helper/docker/policy.cpp \
   $(addprefix executor/,admin/config_edit.cpp monitor/status_file.cpp service/peer_list.cpp) \
   $(addprefix executor/api/,address.cpp image.cpp source.cpp units.cpp value.cpp varlink.cpp) \

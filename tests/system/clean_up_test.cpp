@@ -30,7 +30,7 @@ TEST(clean_up, a_process_that_left_its_session_ends_with_a_kill) {
   const Gate gate;
   start_probe("job", {"daemonize", gate.path(), "0"}, {"--isolation", "hadoop"});
   const std::vector<long> pids = processes_in(cgroup_of("job"));
-  EXPECT_EQ(pids.size(), 2);
+  EXPECT_EQ(pids.size(), 3);  // with the one that copies its logs
   expect_ok(cli({"kill", "job"}));
   expect_dead(pids);
   EXPECT_EQ(exit_status_of("job"), 128 + SIGTERM);

@@ -131,6 +131,21 @@ TEST(download, an_unasked_encoding_is_undone_unless_it_is_the_files_own) {
   EXPECT(expect_ok(read_resource(with("/y", "UTF-8"))) == packed);
 }
 
+TEST(download, an_encoded_body_may_have_several_members_and_must_be_whole) {
+  configure_bobbin("localize.tries=1");
+  WebServer web;
+  const std::string packed = expect_ok(run({{"gzip", "-c", source_file("x", body())}}));
+  const auto sent = [&](const std::string& path, const std::string& bytes, const std::string& encoding) {
+    return read_resource(web.handle(path, [=](const Exchange& asked) {
+      asked.answer(200, bytes, "Content-Encoding: " + encoding + "\r\n");
+    }));
+  };
+  EXPECT(expect_ok(sent("/twice", packed + packed, "gzip")) == body() + body());
+  EXPECT_CONTAINS(sent("/cut", packed.substr(0, packed.size() - 4), "gzip").err, "cut off");
+  EXPECT_CONTAINS(sent("/plain", body(), "gzip").err, "not compressed as");
+  EXPECT_CONTAINS(sent("/other", packed, "br").err, "Content-Encoding br");
+}
+
 TEST(download, waits_for_as_long_as_a_busy_server_asks) {
   configure_bobbin("localize.tries=2");
   WebServer web;

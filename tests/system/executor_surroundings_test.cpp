@@ -77,6 +77,14 @@ HOST_TEST(executor_surroundings, a_nice_job_stays_in_a_v1_cpu_cgroup_that_is_its
   EXPECT_EQ(contains(expect_ok(run(launch)), nodemanager.id), is_hybrid());
 }
 
+// Only the VM's root may lower a score.
+VM_TEST(executor_surroundings, a_job_does_not_share_its_nodemanagers_shelter_from_memory_kills) {
+  daemon_pid();
+  Command launch = YarnContainer("cat /proc/self/oom_score_adj").launch();
+  launch.prepare = [] { write_file("/proc/self/oom_score_adj", "-1000"); };
+  EXPECT_EQ(expect_ok(run(launch)), "0\n");
+}
+
 TEST(executor_surroundings, a_configuration_that_only_root_can_read_is_served) {
   configure("feature.yarn.sysfs.enabled=1");
   const ChangedMode closed(kConfig, "root", 0400);
@@ -91,6 +99,7 @@ HOST_TEST(executor_surroundings, a_users_fuse_mounts_are_deleted_with_their_dire
   const YarnContainer container("mkdir -p deep/down; touch deep/file");
   expect_ok(run(container.launch()));
   mount_dead_fuse(container.work_dir + "/deep/down/a bucket", "alice");
+  must(chmod((container.work_dir + "/deep").c_str(), 0), "chmod");
   mount_dead_fuse(container.work_dir + "-neighbour", "alice");
   expect_ok(command_for_alice({"3", container.work_dir}));
   EXPECT(!exists(container.work_dir));

@@ -56,6 +56,21 @@ TEST(gc, removes_what_a_lost_database_has_left_but_ends_no_job) {
             (Words{"removed cgroup service", "removed directory service", "removed record service"}));
 }
 
+TEST(gc, a_checkpoint_outlasts_the_loss_of_its_record) {
+  stop_daemon();
+  const std::string checkpoints = state_path("daemon/checkpoints");
+  expect_ok(run({{"sh", "-c",
+                  "rm -f " + state_path("daemon/state.db*") + "; mkdir -p " + checkpoints +
+                      "; echo memory >" + checkpoints + "/lost"},
+                 kServiceUser}));
+  daemon_pid();
+  stop_daemon();
+  write_file(checkpoints + "/half-written", "");
+  daemon_pid();
+  EXPECT_EQ(list_directory(checkpoints), Words{"lost", "lost.keep"});
+  expect_ok(run({{"rm", "-r", checkpoints}}));
+}
+
 TEST(gc, deletes_only_as_a_permitted_user_and_says_what_is_left) {
   start("job", {"ln", "-s", scratch("precious"), "link"});
   exit_status_of("job");

@@ -30,6 +30,25 @@ TEST(job_output, a_child_that_opens_dev_stdout_again_keeps_its_log) {
   }
 }
 
+TEST(job_output, what_a_child_leaves_behind_may_finish_and_run_its_handler) {
+  start_service();
+  expect_ok(child("start", {"--wait", "--", "sh", "-c", "(sleep 0.1; echo finished) &"}));
+  EXPECT_EQ(output_of(0), "finished\n");
+  start_shells(1,
+               "sh -c 'trap \"sleep 0.1; echo saved; exit\" TERM; echo up; while :; do sleep 0.05; done'; :");
+  start_shells(1, "trap 'echo told; exit' TERM; (sleep 0.1; echo stopped) & kill -STOP $$");
+  expect_ok(child("stop"));
+  EXPECT_EQ(output_of(1) + output_of(2), "up\nsaved\nstopped\ntold\n");
+}
+
+TEST(job_output, a_memory_kill_in_a_child_that_succeeds_is_shown) {
+  start_service();
+  const Outcome ended = child("start", {"--memory", "32M", "--wait", "--", "sh", "-c",
+                                        "dd if=/dev/zero of=/dev/null bs=100M count=1; true"});
+  expect_ok(ended);
+  EXPECT_CONTAINS(ended.err, "out of memory");
+}
+
 TEST(job_output, a_foreground_jobs_files_are_kept_if_it_wrote_any) {
   const Words run_it = {
       "run", "--user", "alice", "--id", "job", "--resource", "lib/x=" + source_file("x", "x"),
@@ -43,6 +62,15 @@ TEST(job_output, a_foreground_jobs_files_are_kept_if_it_wrote_any) {
   expect_ok(cli({"rm", "job"}));
   EXPECT_CONTAINS(cli(run_it + Words{"echo result >/tmp/out"}).err, state_path("tmp/job"));
   expect_ok(cli({"rm", "job"}));
+  for (const std::string level : {"standard", "movable"}) {
+    for (const char* script : {"mkdir /tmp/d; echo x >/tmp/d/out", "echo x >$(mktemp -d)/out"}) {
+      const Note note(level + ": " + script);
+      EXPECT_CONTAINS(
+          cli({"run", "--user", "alice", "--id", "job", "--isolation", level, "--", "sh", "-c", script}).err,
+          state_path(""));
+      expect_ok(cli({"rm", "job"}));
+    }
+  }
   EXPECT_EQ(run_shell("echo result >out").err, "");
   EVENTUALLY_EQ(list_directory(state_path("work")), Words{});
 }

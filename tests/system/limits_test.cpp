@@ -42,7 +42,7 @@ TEST(limits, a_busy_job_is_throttled) {
 
 TEST(limits, a_job_cannot_have_more_processes_than_its_limit) {
   start_probe("job", {"spawn", "50"}, {"--pids", "10", "--isolation", "hadoop"});
-  EXPECT_EQ(field(stdout_of("job"), "forked"), "9");
+  EXPECT_EQ(field(stdout_of("job"), "forked"), "8");  // one more copies its logs
   EXPECT_EQ(usage_of("job")["processes"].number(), 10);
   expect_ok(cli({"kill", "job"}));
 }

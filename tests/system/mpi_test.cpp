@@ -44,6 +44,15 @@ HOST_TEST(mpi, a_program_of_mpichs_is_refused_by_name_unless_it_brings_its_own_l
   EXPECT_CONTAINS(output_of(2), "rank 1 of 2");
 }
 
+HOST_TEST(mpi, several_jobs_run_mpirun_side_by_side) {
+  const Words ids = {"a", "b", "c"};
+  for (const std::string& id : ids) start(id, {"mpirun.openmpi", "--oversubscribe", "-n", "2", kMpiJob});
+  for (const std::string& id : ids) {
+    EXPECT_EQ(exit_status_of(id), 0);
+    EXPECT_CONTAINS(stdout_of(id), "rank 1 of 2");
+  }
+}
+
 HOST_TEST(mpi, another_users_silent_connection_holds_up_no_rank) {
   start_service();
   start_shells(1, "echo ${PMIX_SERVER_URI4##*:}");

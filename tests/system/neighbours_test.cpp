@@ -11,6 +11,7 @@ TEST(neighbours, a_job_has_its_own_tmp_and_shared_memory_which_end_with_it) {
   EVENTUALLY_EQ(stdout_of("first"), "mine\n");
   EXPECT(!exists("/tmp/name") && !exists("/dev/shm/name"));
   EXPECT_EQ(expect_ok(run_shell("find /tmp /dev/shm -mindepth 1")), "");
+  if (!in_vm()) EXPECT_NE(run({{"ls", state_path("tmp/first")}, "bob"}).status, 0);
   expect_ok(cli({"rm", "-f", "first"}));
   EVENTUALLY_EQ(list_directory(state_path("tmp")), Words{});
 }
@@ -39,6 +40,10 @@ TEST(neighbours, a_mount_shares_what_the_user_can_reach) {
     expect_refusal(with(scratch("shared") + ":/bobbin"), {"would hide"});
   }
   EXPECT_EQ(read_file(scratch("shared/f")), "x\nx\n");
+  expect_refusal(run_shell(":", {"--mount", "/:/tmp/host"}), {"holds one of the kernel's own"});
+  make_directory(scratch("12:30"));
+  for (const char* target : {"", ":/tmp/d"})
+    expect_ok(run_shell(":", {"--mount", scratch("12:30") + target}));
   expect_refusal(run_shell(":", {"--isolation", "hadoop", "--mount", "/tmp"}), {"standard or movable"});
 }
 

@@ -94,6 +94,34 @@ HOST_TEST(relocate, a_restart_has_the_same_files_and_conditions_and_only_then_en
   expect_no_move_left();
 }
 
+HOST_TEST(relocate, moving_back_does_not_delete_what_stayed_behind_in_tmp) {
+  const Cluster cluster;
+  start_greeter("job");
+  expect_ok(cli({"exec", "job", "--", "sh", "-c", "echo precious >/tmp/result"}));
+  cluster.move_to(Node::kB, "job", kRestart);
+  expect_refusal(run(cluster.relocate_to(Node::kA, "job", kRestart)),
+                 {"tmp/job holds files", "bobbin rm job"});
+  EXPECT_EQ(read_file(state_path("tmp/job/result")), "precious\n");
+}
+
+HOST_TEST(relocate, a_queued_job_does_not_start_at_its_origin_during_its_trial_elsewhere) {
+  const Cluster cluster("capacity.memory=100M\nrelocate.trial.ms=600000");
+  start_greeter("blocker", {"--memory", "64M"});
+  start("job", {"sh", "-c", "uname -n; until [ -e finish ]; do sleep 0.05; done"}, {"--memory", "64M"});
+  Process move(cluster.relocate_to(Node::kB, "job"));
+  EVENTUALLY(contains(cli({"logs", "job"}).out, "node-b"));
+  cluster.enter(Node::kA);
+  expect_ok(cli({"rm", "-f", "blocker"}));
+  expect_ok(run_job({"true"}));
+  EXPECT_EQ(state_of("job"), "QUEUED");
+  cluster.enter(Node::kB);
+  write_file(state_path("work/job/finish"), "");
+  EXPECT_CONTAINS(move.finish().err, "has already ended there, with status 0");
+  cluster.enter(Node::kA);
+  EXPECT_EQ(exit_status_of("job"), 156);
+  EXPECT(!status_of("job").has("started_at"));
+}
+
 HOST_TEST(relocate, a_move_waits_for_room_and_ends_at_its_deadline_or_when_cancelled) {
   const Cluster cluster("capacity.memory=100M\nrelocate.parallel=1\n");
   start_greeter("job", {"--memory", "64M"});

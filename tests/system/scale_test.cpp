@@ -39,7 +39,7 @@ TEST(scale, a_thousand_containers_run_at_once_and_survive_a_restart) {
 TEST(scale, a_thousand_processes_are_paused_resumed_and_killed) {
   start_probe("job", {"spawn", std::to_string(scale())}, {"--opportunistic", "--isolation", "hadoop"});
   const std::vector<long> pids = processes_in(cgroup_of("job"));
-  EXPECT_EQ(pids.size(), 1 + scale());
+  EXPECT_EQ(pids.size(), 2 + scale());  // with their parent, and the one that copies its logs
   for (const char* verb : {"pause", "resume", "pause"}) {
     expect_ok(cli({verb, "job"}));
     EXPECT_EQ(is_frozen("job"), verb == std::string("pause"));

@@ -151,6 +151,13 @@ TEST(launch_request, a_movable_job_sees_the_same_paths_on_any_node) {
             Strings{"/w/c1 /bobbin/work", "/w/c1/private_slash_tmp /tmp", "/l/c1 /bobbin/logs"});
 }
 
+TEST(launch_request, of_a_jobs_environment_only_its_choice_of_gpus_goes_to_the_engine) {
+  api::Spec spec = plain();
+  spec.image = "cuda";
+  spec.environment = {"SECRET=1", "NVIDIA_VISIBLE_DEVICES=0,1", "NVIDIA_VISIBLE_DEVICES_OLD=all"};
+  EXPECT_EQ(daemon::docker_request(*admitted(spec)).gpu_variables, Strings{"NVIDIA_VISIBLE_DEVICES=0,1"});
+}
+
 TEST(launch_request, a_nodemanager_keeps_its_cgroups_limits_and_environment) {
   api::Spec spec = from_nodemanager();
   spec.limits.memory_bytes = 64 << 20;

@@ -51,7 +51,7 @@ void Lifecycle::recover(const ContainerPtr& container) {
 }
 
 bool Lifecycle::can_start(const Container& container) {
-  return container.progress.released && !container.held_back && !container.lacks_attachments();
+  return container.progress.released && container.holds == 0 && !container.lacks_attachments();
 }
 
 void Lifecycle::prepare_attempt(const api::Spec& spec, Progress& progress) {
@@ -73,10 +73,15 @@ void Lifecycle::start(const ContainerPtr& container) {
 
 // A job that was accepted into the queue is not lost to a fault that is not its own.
 void Lifecycle::hold_back(const ContainerPtr& container, const std::string& fault) {
-  container->held_back = container->waits_for_room = true;
-  note_wait(*container, "the node to be mended: " + fault);
-  run_after(parts_.loop, seconds(1), [this, container] {
-    container->held_back = false;
+  hold(container, "the node to be mended: " + fault, seconds(1));
+}
+
+void Lifecycle::hold(const ContainerPtr& container, const std::string& awaited, Duration time) {
+  ++container->holds;
+  container->waits_for_room = true;
+  note_wait(*container, awaited);
+  run_after(parts_.loop, time, [this, container] {
+    --container->holds;
     if (container->state() == State::kQueued) startable_(container);
   });
   Registry::wake(container);

@@ -16,6 +16,8 @@ class Lifecycle {
   static bool can_start(const Container& container);
   // Records the start of a QUEUED container, and launches it.
   void start(const ContainerPtr& container);
+  // Keeps one that has yet to start from starting, for that long.
+  void hold(const ContainerPtr& container, const std::string& awaited, Duration time);
   // Adds a new container that need not wait, with one write to the database.
   Result<> add_and_start(const ContainerPtr& container);
 

@@ -11,19 +11,23 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// Programs leave empty files and directories there, which are no one's results.
+// Programs leave empty files and directories there, which are no one's results. What cannot be read may be.
 bool has_file_with_content(const std::string& directory) {
   constexpr int kMostNames = 1000;
   std::error_code error;
   int names = 0;
-  for (fs::directory_iterator each(directory, error), end; !error && each != end; each.increment(error)) {
+  for (fs::recursive_directory_iterator each(directory, error), end; !error && each != end;
+       each.increment(error)) {
+    const std::string name = each->path().filename();
     struct stat status {};
-    const bool is_file =
-        lstat(each->path().c_str(), &status) == 0 && S_ISREG(status.st_mode) && status.st_size > 0;
-    if ((is_file && !each->path().filename().string().starts_with("krb5cc_")) || ++names > kMostNames)
+    if (name.starts_with("krb5cc_") || name.starts_with("hsperfdata_")) {
+      each.disable_recursion_pending();
+    } else if (lstat(each->path().c_str(), &status) == 0 && S_ISREG(status.st_mode) && status.st_size > 0) {
       return true;
+    }
+    if (++names > kMostNames) return true;
   }
-  return false;
+  return error && error != std::errc::no_such_file_or_directory;
 }
 
 // It stops at the first such name, so a job cannot make it long.
@@ -39,6 +43,7 @@ bool has_written_files(const Container& container) {
   std::error_code error;
   for (fs::recursive_directory_iterator each(top, error), end; !error && each != end; each.increment(error)) {
     if (each->path() == top / "private_slash_tmp" && container.is_movable()) {
+      if (has_file_with_content(each->path())) return true;
       each.disable_recursion_pending();
     } else if (!(each->is_symlink(error) ? links : directories).contains(each->path())) {
       return true;
@@ -52,9 +57,13 @@ bool has_written_files(const Container& container) {
 std::vector<std::string> directories_with_results(const Container& container) {
   std::vector<std::string> found;
   if (has_written_files(container)) found.push_back(container.progress.work_dir);
-  if (const std::string tmp = text(tmp_directory(), "/", container.id); has_file_with_content(tmp))
-    found.push_back(tmp);
+  if (const auto tmp = tmp_with_results(container)) found.push_back(*tmp);
   return found;
+}
+
+std::optional<std::string> tmp_with_results(const Container& container) {
+  const std::string tmp = text(tmp_directory(), "/", container.id);
+  return has_file_with_content(tmp) ? std::optional(tmp) : std::nullopt;
 }
 
 }  // namespace bobbin::daemon

@@ -69,6 +69,11 @@ task::Unpack files_of(const Container& container) {
   return files;
 }
 
+uint64_t inode_of(const std::string& path) {
+  struct stat status {};
+  return lstat(path.c_str(), &status) == 0 ? status.st_ino : 0;
+}
+
 // The job went on after its checkpoint, and what it wrote since may be its results.
 // Where they go is stored first, so that the next daemon finds them.
 Result<> set_later_files_aside(Registry& registry, const ContainerPtr& container) {
@@ -77,15 +82,16 @@ Result<> set_later_files_aside(Registry& registry, const ContainerPtr& container
   const std::string aside = name_aside(work_dir, registry.next_number());
   TRY(registry.request(container, std::nullopt, [&](Progress& progress) {
     progress.kept_dirs.push_back(progress.transit->kept_dir = aside);
+    progress.transit->kept_inode = inode_of(work_dir);
   }));
   return check(std::rename(work_dir.c_str(), aside.c_str()), "set ", work_dir, " aside");
 }
 
-// After a failure the two change places again.
+// After a failure the two change places again, unless an earlier daemon has seen to that.
 void settle_later_files(Container& container, bool failed) {
   const std::string& aside = container.progress.transit->kept_dir;
   const std::string& work_dir = container.progress.work_dir;
-  if (aside.empty() || access(aside.c_str(), F_OK) < 0) return;
+  if (aside.empty() || inode_of(aside) != container.progress.transit->kept_inode) return;
   if (!failed || (renameat2(AT_FDCWD, aside.c_str(), AT_FDCWD, work_dir.c_str(), RENAME_EXCHANGE) < 0 &&
                   std::rename(aside.c_str(), work_dir.c_str()) < 0))
     container.diagnose("its files from before the restore are kept in " + aside);

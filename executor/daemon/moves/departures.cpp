@@ -16,6 +16,7 @@ using mover::Verb;
 using std::chrono::milliseconds;
 
 constexpr milliseconds kRetry{500};
+constexpr milliseconds kTimeToStart{20'000};
 
 bool is_checkpoint(const Container& container) {
   return container.progress.move.kind == MoveKind::kCheckpoint;
@@ -101,6 +102,10 @@ Result<> Departures::offer(const MoverPtr& mover, const std::string& host, const
           advance(departure->container);
         }
       });
+  // The target tries it without another word, and would then be running a second copy.
+  if (departure->container->is_waiting())
+    lifecycle_.hold(departure->container, host + " to say whether it runs there",
+                    parts_.settings.trial + kTimeToStart);
   Passport passport = passport_of(*departure->container);
   departure->passport = json::print(json::from(passport));
   passport.obstacle = obstacle_to_dump(*departure->container);
@@ -311,6 +316,7 @@ std::string Departures::take_outcome(const ContainerPtr& container, const std::s
     progress.move = report;
     progress.left_by = outcome.name;
     parts_.registry.record(container, std::nullopt);
+    parts_.store.sync();  // or a power cut would put it back in the queue
     attend(std::make_shared<Departure>(Departure{container, outcome.name}));
   }
   if (!outcome.committed || progress.left_by == outcome.name) return "";

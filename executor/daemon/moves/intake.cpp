@@ -1,6 +1,8 @@
 #include "executor/daemon/moves/intake.h"
 
 #include "executor/daemon/life/admission.h"
+#include "executor/daemon/life/written_files.h"
+#include "executor/daemon/moves/journal.h"
 #include "executor/daemon/resources/versions.h"
 
 namespace bobbin::daemon {
@@ -99,6 +101,9 @@ Result<ContainerPtr> Intake::make(const Arrival& arrival, uint32_t uid, const st
 
 void Intake::make_way(const ArrivalPtr& arrival, const ContainerPtr& made, const Done& done) {
   if (!arrival->taken_in) return;
+  // The node may have been drained while this waited.
+  if (const auto open = arrival->wish.launch || arrival->is_from_file() ? Result<>() : check_open(); !open)
+    return done(open);
   const ContainerPtr existing = parts_.registry.find(made->id);
   const bool its_own = existing && existing->progress.checkpoint &&
                        existing->progress.checkpoint->name == arrival->name && !existing->progress.removing;
@@ -115,6 +120,13 @@ void Intake::make_way(const ArrivalPtr& arrival, const ContainerPtr& made, const
     return done(fail(Cause::kState, "a container with the id ", made->id, " already exists here and is ",
                      name_of(existing->state()),
                      existing->is_stopped() ? text(": remove it with `bobbin rm ", made->id, "`") : ""));
+  }
+  if (const auto tmp = existing->progress.left_by.empty() || existing->progress.removing
+                           ? std::nullopt
+                           : tmp_with_results(*existing)) {
+    return done(fail(Cause::kState, *tmp,
+                     " holds files from its last stay here: save what you need, and run `bobbin rm ",
+                     made->id, "`"));
   }
   (void)managers_.removal.remove(existing);
   arrival->retry =

@@ -22,8 +22,9 @@ struct Transit {
   bool carries_files = false;                 // of a restart
   std::vector<api::LocalResource> old_links;  // that come among those files, with their targets
   std::string kept_dir;                       // the work directory, set aside for a restore
+  uint64_t kept_inode = 0;
   BOBBIN_FIELDS(name, step, deadline_ms, was_paused, origin_id, origin_arrival, keep_origin, must_tell, go_ms,
-                carries_files, old_links, kept_dir)
+                carries_files, old_links, kept_dir, kept_inode)
 };
 
 // The one that `restore` runs, which is a file of this name in the daemon's directory.

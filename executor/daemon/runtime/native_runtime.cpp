@@ -62,7 +62,8 @@ Result<> NativeRuntime::open(const Registry& registry) {
   for (const auto& [id, container] : registry.all())
     known.insert({text(container->progress.attempt), refusal_mark(container->progress.attempt)});
   for (const DirectoryEntry& entry : TRY(read_directory(directory_))) {
-    if (!known.contains(entry.name)) unlinkat(directory_.get(), entry.name.c_str(), 0);
+    if (!known.contains(entry.name) && !registry.may_lack_containers())
+      unlinkat(directory_.get(), entry.name.c_str(), 0);
   }
   notices_ = Watch(loop_, TRY(own(inotify_init1(IN_NONBLOCK | IN_CLOEXEC),
                                   "watch the status files (see fs.inotify.max_user_instances)")));

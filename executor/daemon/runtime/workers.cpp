@@ -4,18 +4,18 @@
 
 #include <filesystem>
 
-#include "common/fuse_mounts.h"
+#include "common/mount_table.h"
 #include "executor/worker/report.h"
 
 namespace bobbin::daemon {
 namespace {
 
 // The path's last name is not followed, as in a delete.
-bool is_within(const std::string& mount, const std::string& path) {
+std::string real_path(const std::string& path) {
   const auto [above, name] = split_path(path);
   std::error_code unknown;
   const auto real = std::filesystem::canonical(above, unknown);
-  return (mount + "/").starts_with((unknown ? path : (real / name).string()) + "/");
+  return unknown ? path : (real / name).string();
 }
 
 // The FUSE mounts that would be in the way of a task.
@@ -23,11 +23,11 @@ std::vector<std::string> mounts_in(const task::Task& work) {
   const auto* deletion = std::get_if<task::Delete>(&work.work);
   std::vector<std::string> found;
   if (deletion == nullptr) return found;
-  for (const FuseMount& mount : fuse_mounts().value_or(std::vector<FuseMount>())) {
+  for (const MountEntry& mount : read_mount_table().value_or(std::vector<MountEntry>())) {
     const auto holds_it = [&](const std::string& path) {
-      return mount.path.find(split_path(path).name) != std::string::npos && is_within(mount.path, path);
+      return mount.path.find(split_path(path).name) != std::string::npos && mount.is_within(real_path(path));
     };
-    if (std::ranges::any_of(deletion->paths, holds_it)) found.push_back(mount.path);
+    if (mount.is_fuse() && std::ranges::any_of(deletion->paths, holds_it)) found.push_back(mount.path);
   }
   return found;
 }

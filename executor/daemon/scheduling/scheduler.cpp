@@ -211,7 +211,7 @@ void Scheduler::carry_out(const ContainerPtr& container, const Claim& claim, con
 }
 
 void Scheduler::admit(const ContainerPtr& container) {
-  if (container->held_back) return;
+  if (container->holds > 0) return;
   if (container->waiting_for) note(*container, "there is room for it");
   container->waiting_for.reset();
   container->waits_for_room = false;

@@ -168,6 +168,8 @@ void Family::end(uint32_t child, int status, std::string_view diagnostic) {
   if (status != 0 && group.exit_status == kStatusUnknown)
     blame_group(group, status,
                 on_request ? text("child ", child, " was stopped on request") : describe_exit(ended));
+  if (status == 0 && !diagnostic.empty())
+    add_diagnostic(group.diagnostics, text("child ", child, ": ", diagnostic));
   advance(group, status == 0  ? GroupEvent::kSucceeded
                  : on_request ? GroupEvent::kKilledOnRequest
                               : GroupEvent::kFailed);

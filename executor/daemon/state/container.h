@@ -147,7 +147,7 @@ struct Container {
   int interruptions = 0;
   bool stored = true;  // the database has its latest progress
   bool releasing = false;
-  bool held_back = false;  // from starting, by a fault of the node's that may pass
+  int holds = 0;  // that keep it from starting: a fault of the node's that may pass, or a move
   bool result_delivered = false;
   bool erased = false;
   std::optional<Error> trouble;  // why the last pause, resume, release or removal failed

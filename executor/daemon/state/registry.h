@@ -19,6 +19,7 @@ class Registry {
   Result<> load();
 
   const std::map<ContainerId, ContainerPtr>& all() const { return containers_; }
+  bool may_lack_containers() const { return store_.may_lack_containers(); }
   const Census& census() const { return census_; }
   ContainerPtr find(const ContainerId& id) const;
   // Larger than any given before, by this daemon or an earlier one.

@@ -71,6 +71,7 @@ Result<> Store::prepare_schema() {
   TRY(run("PRAGMA journal_mode = WAL"));
   TRY(run("PRAGMA synchronous = NORMAL"));
   TRY(run("PRAGMA temp_store = MEMORY"));  // the daemon cannot write in /var/tmp
+  may_lack_containers_ = version == 0;
   if (version == 0 && sqlite3_exec(database_.get(), kSchema, nullptr, nullptr, nullptr) != SQLITE_OK)
     return failure();
   return {};
@@ -78,9 +79,9 @@ Result<> Store::prepare_schema() {
 
 Result<std::vector<ContainerPtr>> Store::load() {
   std::vector<ContainerPtr> containers;
-  for (const Row& row : TRY(query("SELECT id, progress, spec FROM containers"))) {
-    keep_if_whole(to_container(row), "container", row[0], containers);
-  }
+  const auto rows = TRY(query("SELECT id, progress, spec FROM containers"));
+  for (const Row& row : rows) keep_if_whole(to_container(row), "container", row[0], containers);
+  may_lack_containers_ = may_lack_containers_ || containers.size() < rows.size();
   return containers;
 }
 

@@ -29,6 +29,9 @@ class Store {
   static Result<Store> open(const std::string& path);
 
   Result<std::vector<ContainerPtr>> load();
+  // Whether the database is new, or load() has passed a container over. Files may then be of one that is not
+  // known.
+  bool may_lack_containers() const { return may_lack_containers_; }
   Result<> save_all(const Container& container);
   Result<> save_progress(const Container& container);
   Result<> erase(const ContainerId& id);
@@ -74,6 +77,7 @@ class Store {
   Failure failure() const;
 
   std::string path_;
+  bool may_lack_containers_ = false;
   int64_t most_history_ = 0;
   int64_t last_history_ = 0;
   std::unique_ptr<sqlite3, Close> database_;
