@@ -33,8 +33,13 @@ HELPER_SOURCES := \
 
 # The other programs take what they need from two archives.
 COMMON_SOURCES := $(wildcard common/*.cpp)
-EXECUTOR_SOURCES := $(filter-out %/main.cpp %/pmix_gate.cpp,$(wildcard cgroups/*.cpp checkpoint/*.cpp executor/*/*.cpp executor/*/*/*.cpp))
-
+KERNEL_SOURCES := $(wildcard cgroups/*.cpp checkpoint/*.cpp)
+# Each of these is compiled as one file, since most of the work is in the headers and templates that its files share.
+# The slowest come first, so that no core is left waiting at the end.
+SLOW_FOLDERS := $(addprefix executor/,cli daemon/methods admin/doctor daemon/moves admin frontend service)
+FOLDERS := $(SLOW_FOLDERS) $(filter-out $(SLOW_FOLDERS) executor/daemon executor/monitor executor/unit, \
+  $(patsubst %/,%,$(sort $(dir $(wildcard executor/*/*.cpp executor/*/*/*.cpp)))))
+sources_in = $(filter-out %/main.cpp %/pmix_gate.cpp,$(sort $(wildcard $1/*.cpp)))
 CGROUP_LIBS = $(shell pkg-config --libs mount)
 PROGRAMS := bin/bobbin bin/bobbind bin/container-executor $(addprefix libexec/bobbin/bobbin-,helper admin init monitor worker localizer mover hook service unit)
 
@@ -72,8 +77,13 @@ quiet = $(if $(V),,@echo '  $(1)' $@;) $(AS_OWNER) mkdir -p $(@D) && $(AS_OWNER)
 $(BUILD)/obj/%.o: %.cpp
 	$(call quiet,CXX) $(COMPILE) $(FORTIFY) $(CXXFLAGS) $(PRECOMPILED) -c -o $@ $<
 
-# $(call precompile,NAME,HEADERS,FLAGS,OBJECTS). Reading a folder's usual headers is half the work of compiling one
-# of its files, so that is done once. FLAGS are the objects' own. The helper's sources are read as they stand.
+$(BUILD)/folders/%.cpp: FORCE
+	@$(AS_OWNER) tools/write-includes $@ $(call sources_in,$*)
+$(BUILD)/folders/%.o: $(BUILD)/folders/%.cpp
+	$(call quiet,CXX) $(COMPILE) $(FORTIFY) $(CXXFLAGS) $(PRECOMPILED) -c -o $@ $<
+
+# $(call precompile,NAME,HEADERS,FLAGS,OBJECTS). The headers that many objects start with are read once.
+# FLAGS are the objects' own. The helper's sources are read as they stand.
 define precompile
 $(BUILD)/precompiled/$1.h.gch:
 	$$(call quiet,CXX) sh -c 'printf "#include \"%s\"\n" $2 >$$(basename $$@)'
@@ -81,12 +91,11 @@ $(BUILD)/precompiled/$1.h.gch:
 $4: $(BUILD)/precompiled/$1.h.gch
 $4: PRECOMPILED = -include $(BUILD)/precompiled/$1.h
 endef
-API_HEADERS := executor/api/types.h executor/api/value.h
-objects_in = $(call objects,$(foreach folder,$1,$(wildcard $(folder)/*.cpp $(folder)/*/*.cpp)))
-$(eval $(call precompile,daemon,executor/daemon/parts.h,$(FORTIFY) $(CXXFLAGS),$(call objects_in,executor/daemon)))
-$(eval $(call precompile,api,$(API_HEADERS),$(FORTIFY) $(CXXFLAGS),$(call objects_in,$(addprefix executor/,admin cli client frontend mover))))
+API_HEADERS := executor/api/types.h executor/json/value.h
+$(eval $(call precompile,daemon,executor/daemon/runtime/parts.h,$(FORTIFY) $(CXXFLAGS), \
+  $(patsubst %,$(BUILD)/folders/%.o,$(filter executor/daemon/%,$(FOLDERS))) $(call objects,executor/daemon/main.cpp)))
 
-$(BUILD)/obj/executor/service/pmix_host.o: CPPFLAGS += $(PMIX_FLAGS)
+$(BUILD)/folders/executor/service.o: CPPFLAGS += $(PMIX_FLAGS)
 
 # Tests are quicker to build than to optimize. The benchmarks' floors must be fast, though.
 $(BUILD)/obj/tests/%.o: tests/%.cpp
@@ -98,7 +107,7 @@ $(BUILD)/obj/interfaces.o: $(wildcard executor/api/*.varlink) tools/embed-interf
 COMMON_LIB := $(BUILD)/libcommon.a
 EXECUTOR_LIB := $(BUILD)/libexecutor.a
 $(COMMON_LIB): $(call objects,$(COMMON_SOURCES))
-$(EXECUTOR_LIB): $(call objects,$(EXECUTOR_SOURCES)) $(BUILD)/obj/interfaces.o
+$(EXECUTOR_LIB): $(FOLDERS:%=$(BUILD)/folders/%.o) $(call objects,$(KERNEL_SOURCES)) $(BUILD)/obj/interfaces.o
 $(COMMON_LIB) $(EXECUTOR_LIB):
 	$(call quiet,AR) sh -c 'rm -f $@ && $(AR) qcsT $@ $^'
 
@@ -118,8 +127,8 @@ $(BUILD)/%/libexec/bobbin/bobbin-helper: $(call objects,$(HELPER_SOURCES)) $(BUI
 $(BUILD)/%/bin/bobbind: $(call objects,executor/daemon/main.cpp) $(BUILD)/%.paths.o $(LIBRARIES)
 	$(call quiet,LINK) $(LINK) -pie -o $@ $^ $(CGROUP_LIBS) $(shell pkg-config --libs sqlite3 re2)
 $(BUILD)/%/libexec/bobbin/bobbin-admin: $(call objects,executor/admin/main.cpp) $(BUILD)/%.paths.o $(LIBRARIES)
-	$(call quiet,LINK) $(LINK) -pie -o $@ $^ $(CGROUP_LIBS) $(shell pkg-config --libs openssl libseccomp libselinux sqlite3)
-$(BUILD)/%/libexec/bobbin/bobbin-unit: $(call objects,executor/systemd/main.cpp) $(BUILD)/%.paths.o $(LIBRARIES)
+	$(call quiet,LINK) $(LINK) -pie -o $@ $^ $(CGROUP_LIBS) $(shell pkg-config --libs openssl libarchive libseccomp libselinux pugixml sqlite3)
+$(BUILD)/%/libexec/bobbin/bobbin-unit: $(call objects,executor/unit/main.cpp) $(BUILD)/%.paths.o $(LIBRARIES)
 	$(call quiet,LINK) $(LINK) -pie -o $@ $^ $(CGROUP_LIBS)
 $(BUILD)/%/libexec/bobbin/bobbin-mover: $(call objects,executor/mover/main.cpp) $(BUILD)/%.paths.o $(LIBRARIES)
 	$(call quiet,LINK) $(LINK) -pie -o $@ $^ $(shell pkg-config --libs openssl)

@@ -11,6 +11,11 @@ enum class ExecutionType : uint8_t { kGuaranteed, kOpportunistic };
 constexpr auto names_of(ExecutionType /*tag*/) { return std::array{"GUARANTEED", "OPPORTUNISTIC"}; }
 
 // Zero means no limit.
+constexpr uint64_t kMinMemoryBytes = 1 << 20;
+constexpr double kMinCpus = 0.01;  // the kernel's shortest quota, 1 ms in 100
+constexpr double kMaxCpus = 100'000;
+constexpr uint32_t kMaxPids = 4 << 20;
+
 struct Limits {
   uint64_t memory_bytes = 0;
   uint32_t millicpus = 0;

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "common/fd.h"
-#include "helper/record_format.h"
+#include "common/record_format.h"
 
 namespace bobbin::helper {
 

@@ -10,7 +10,7 @@
 #include "common/paths.h"
 #include "common/trusted_path.h"
 #include "executor/admin/files.h"
-#include "executor/api/units.h"
+#include "executor/json/units.h"
 
 namespace bobbin::admin {
 namespace {

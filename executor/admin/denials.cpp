@@ -5,7 +5,7 @@
 #include <set>
 
 #include "common/labels.h"
-#include "executor/admin/command.h"
+#include "executor/accounts/command.h"
 
 namespace bobbin::admin {
 namespace {

@@ -9,12 +9,12 @@
 
 #include "common/labels.h"
 #include "common/paths.h"
-#include "executor/admin/command.h"
+#include "executor/accounts/command.h"
 
 namespace bobbin::admin {
 
 // Users pass through the work, log and cache directories to their own, but cannot list them.
-std::vector<Expectation> expected_files(const Service& service, const daemon::Settings& settings) {
+std::vector<Expectation> expected_files(const Service& service, const Settings& settings) {
   const uid_t uid = service.uid;
   const gid_t gid = service.group_id;
   const passwd* cache = getpwnam(settings.cache_user.c_str());

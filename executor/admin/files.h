@@ -3,8 +3,8 @@
 #pragma once
 
 #include "common/fd.h"
-#include "executor/admin/accounts.h"
-#include "executor/daemon/settings.h"
+#include "executor/accounts/accounts.h"
+#include "executor/settings/settings.h"
 
 namespace bobbin::admin {
 
@@ -18,7 +18,7 @@ struct Expectation {
 };
 
 // Parents come before their children.
-std::vector<Expectation> expected_files(const Service& service, const daemon::Settings& settings);
+std::vector<Expectation> expected_files(const Service& service, const Settings& settings);
 
 // Fails if a file that is as `found` must not simply be given the expected owner and mode.
 Result<> check_may_be_taken(const Expectation& expected, const struct stat& found);

@@ -11,13 +11,13 @@
 #include "common/directory.h"
 #include "common/labels.h"
 #include "common/paths.h"
-#include "executor/admin/command.h"
+#include "executor/accounts/command.h"
 #include "executor/admin/records.h"
 #include "executor/api/diagnostics.h"
-#include "executor/cli/output.h"
-#include "executor/cli/progress_bar.h"
 #include "executor/client/client.h"
-#include "executor/daemon/settings.h"
+#include "executor/output/output.h"
+#include "executor/output/progress_bar.h"
+#include "executor/settings/settings.h"
 
 namespace bobbin::admin {
 namespace {
@@ -82,7 +82,7 @@ Words owners_of(const std::string& path) {
 
 class Collector {
  public:
-  Collector(daemon::Settings settings, cgroups::Layout layout, Service service)
+  Collector(Settings settings, cgroups::Layout layout, Service service)
       : settings_(std::move(settings)), layout_(std::move(layout)), service_(std::move(service)) {}
 
   // In an order in which they can be removed.
@@ -147,9 +147,9 @@ class Collector {
 
   Result<std::vector<Leftover>> settle_all(const GcRequest& request) {
     std::vector<Leftover> leftovers;
-    cli::ProgressBar bar;
+    ProgressBar bar;
     for (Leftover& each : suspects_) {
-      if (cli::ProgressBar::is_wanted())
+      if (ProgressBar::is_wanted())
         bar.show(text(&each - suspects_.data() + 1, " of ", suspects_.size(), ": ", each.path));
       if (!TRY(collect(each, true))) continue;
       each.message = why_keep(each, request.force);
@@ -193,7 +193,7 @@ class Collector {
     return remove_cgroup_tree(TRY(open_path(parent, kDirectory)), name);
   }
 
-  daemon::Settings settings_;
+  Settings settings_;
   cgroups::Layout layout_;
   Service service_;
   client::Client daemon_;
@@ -209,16 +209,14 @@ Result<int> gc(const GcRequest& request, bool json) {
   if (geteuid() != 0)
     return fail(Cause::kDenied, "gc: only root can see what the helper has left: run `sudo bobbin gc`");
   const Config config = TRY(Config::load());
-  Collector collector(TRY(daemon::Settings::from(config)), TRY(cgroups::discover()),
-                      TRY(configured_service(config)));
+  Collector collector(TRY(Settings::from(config)), TRY(cgroups::discover()), TRY(configured_service(config)));
   const auto leftovers = TRY(context(collector.run(request), "gc"));
   std::vector<Words> rows;
   for (const Leftover& each : leftovers) {
     rows.push_back({std::string(name_of(each.outcome)), std::string(name_of(each.kind)),
                     text(each.path, each.message.empty() ? "" : ": ", each.message)});
   }
-  TRY(json ? cli::print_json(leftovers)
-           : cli::print(rows.empty() ? "nothing is left over\n" : cli::table(rows)));
+  TRY(json ? print_json(leftovers) : print(rows.empty() ? "nothing is left over\n" : table(rows)));
   return std::ranges::any_of(leftovers, [](const auto& each) { return each.outcome == Outcome::kFailed; })
              ? 1
              : 0;

@@ -3,8 +3,8 @@
 
 #include "executor/admin/admin.h"
 #include "executor/admin/gc.h"
-#include "executor/cli/output.h"
 #include "executor/client/start_protocol.h"
+#include "executor/output/output.h"
 
 namespace bobbin::admin {
 namespace {
@@ -28,5 +28,5 @@ Result<int> dispatch(const std::vector<std::string>& words) {
 
 int main(int count, char** arguments) {
   const auto status = bobbin::admin::dispatch({arguments + std::min(count, 1), arguments + count});
-  return status ? *status : bobbin::cli::complain(status.error());
+  return status ? *status : bobbin::complain(status.error());
 }

@@ -3,8 +3,8 @@
 
 #include "cgroups/placement.h"
 #include "common/paths.h"
-#include "executor/admin/accounts.h"
-#include "helper/record_format.h"
+#include "common/record_format.h"
+#include "executor/accounts/accounts.h"
 
 namespace bobbin::admin {
 

@@ -6,16 +6,16 @@
 #include "common/directory.h"
 #include "common/paths.h"
 #include "common/trusted_path.h"
+#include "executor/accounts/command.h"
 #include "executor/admin/admin.h"
 #include "executor/admin/cluster.h"
-#include "executor/admin/command.h"
 #include "executor/admin/config_edit.h"
 #include "executor/admin/doctor/doctor.h"
 #include "executor/admin/files.h"
 #include "executor/admin/swap.h"
 #include "executor/admin/yarn_hierarchy.h"
-#include "executor/cli/output.h"
 #include "executor/client/client.h"
+#include "executor/output/output.h"
 
 namespace bobbin::admin {
 namespace {
@@ -42,7 +42,7 @@ class Setup {
     TRY(context(Config::parse(before), paths::config_file()));
     const std::string wanted = TRY(with_move_keys(before, request));
     const Config config = TRY(Config::parse(wanted));
-    const auto settings = TRY(daemon::Settings::from(config));
+    const auto settings = TRY(Settings::from(config));
     const auto configured_user = config.get(kBobbinSection, "service.user");
     const std::string user = request.service_user.value_or(configured_user.value_or("bobbin"));
     if (configured_user && user != *configured_user) TRY(check_idle(*configured_user));
@@ -170,12 +170,12 @@ Result<> setup(const SetupRequest& request, bool json) {
   const Summary summary = TRY(Setup().run(request));
   for (const Finding& finding : check_helpers_mount()) {
     if (finding.status == Status::kFail)
-      cli::remark(text("warning: ", finding.message, ": run `", finding.fix, "`"));
+      remark(text("warning: ", finding.message, ": run `", finding.fix, "`"));
   }
-  if (json) return cli::print_json(summary);
-  for (const auto& change : summary.changes) TRY(cli::print(printable(change) + "\n"));
-  return cli::print(text("Bobbin is set up, with the service account ", summary.service_user,
-                         ". `bobbin doctor` checks the node.\n"));
+  if (json) return print_json(summary);
+  for (const auto& change : summary.changes) TRY(print(printable(change) + "\n"));
+  return print(text("Bobbin is set up, with the service account ", summary.service_user,
+                    ". `bobbin doctor` checks the node.\n"));
 }
 
 }  // namespace bobbin::admin

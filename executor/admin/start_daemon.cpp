@@ -9,7 +9,7 @@
 #include <algorithm>
 
 #include "common/process.h"
-#include "executor/admin/accounts.h"
+#include "executor/accounts/accounts.h"
 #include "executor/admin/admin.h"
 #include "executor/client/client.h"
 #include "executor/client/configuration.h"

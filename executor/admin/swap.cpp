@@ -15,12 +15,12 @@
 #include "cgroups/swap.h"
 #include "common/paths.h"
 #include "common/trusted_path.h"
-#include "executor/admin/command.h"
+#include "executor/accounts/command.h"
 #include "executor/admin/files.h"
 #include "executor/admin/swap_fence.h"
-#include "executor/api/units.h"
-#include "executor/cli/output.h"
 #include "executor/client/client.h"
+#include "executor/json/units.h"
+#include "executor/output/output.h"
 
 #include "executor/systemd/units.h"
 
@@ -164,8 +164,7 @@ Result<> provide_file(const std::string& path, uint64_t bytes, Changes& changes)
 Result<> come_back_at_boot(Changes& changes) {
   const std::string bobbin = paths::program("bobbin");
   if (!systemd_runs()) {
-    cli::remark(
-        text("warning: systemd does not run here, so have `", bobbin, " setup --swap` run at each boot"));
+    remark(text("warning: systemd does not run here, so have `", bobbin, " setup --swap` run at each boot"));
     return {};
   }
   const std::string unit =
@@ -194,7 +193,7 @@ Result<> add_swap(const Config& config, const Service& service, uint64_t bytes, 
   TRY(remove_former_files(path, changes));
   TRY(provide_file(path, bytes, changes));
   if (cgroups::read_swap_areas().size() > (area_at(path) ? 1 : 0) && !cgroups::swap_is_for_paused_jobs()) {
-    cli::remark("warning: the node has other swap, so whatever may swap today can use the new file too");
+    remark("warning: the node has other swap, so whatever may swap today can use the new file too");
   } else if (TRY(raise_fence(config, service.uid)) > 0) {
     changes.emplace_back("kept all but paused jobs from swapping");
   }

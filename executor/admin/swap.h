@@ -2,7 +2,7 @@
 #pragma once
 
 #include "common/config.h"
-#include "executor/admin/accounts.h"
+#include "executor/accounts/accounts.h"
 
 namespace bobbin::admin {
 

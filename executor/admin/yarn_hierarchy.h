@@ -1,7 +1,7 @@
 // The cgroup beneath which a NodeManager makes its containers'.
 #pragma once
 
-#include "executor/admin/accounts.h"
+#include "executor/accounts/accounts.h"
 
 namespace bobbin::admin {
 

@@ -1,6 +1,6 @@
 #include "executor/api/move.h"
 
-#include "executor/api/units.h"
+#include "executor/json/units.h"
 
 namespace bobbin::api {
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "executor/api/types.h"
-#include "executor/worker/task.h"
+#include "executor/tasks/worker.h"
 
 namespace bobbin::api {
 

@@ -9,9 +9,9 @@
 #include "common/operations.h"
 #include "common/start_signal.h"
 #include "executor/api/move.h"
-#include "executor/api/source.h"
 #include "executor/api/states.h"
-#include "executor/init/plan.h"
+#include "executor/job/plan.h"
+#include "executor/tasks/source.h"
 
 namespace bobbin::api {
 

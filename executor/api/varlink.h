@@ -4,7 +4,7 @@
 #include <sys/un.h>
 
 #include "common/fd.h"
-#include "executor/api/value.h"
+#include "executor/json/value.h"
 
 namespace bobbin::varlink {
 

@@ -5,14 +5,14 @@
 
 #include <csignal>
 
+#include "executor/api/peer_list.h"
 #include "executor/api/service.h"
-#include "executor/api/units.h"
 #include "executor/cli/commands.h"
-#include "executor/cli/output.h"
 #include "executor/cli/stopwatch.h"
 #include "executor/client/client.h"
-#include "executor/service/peer_list.h"
-#include "executor/worker/report.h"
+#include "executor/json/units.h"
+#include "executor/output/output.h"
+#include "executor/tasks/report.h"
 
 namespace bobbin::cli {
 namespace {

@@ -7,10 +7,10 @@
 #include "common/terminal.h"
 #include "executor/api/diagnostics.h"
 #include "executor/cli/commands.h"
-#include "executor/cli/output.h"
 #include "executor/cli/streams.h"
 #include "executor/cli/terminal.h"
 #include "executor/client/client.h"
+#include "executor/output/output.h"
 
 namespace bobbin::cli {
 namespace {

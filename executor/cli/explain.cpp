@@ -1,8 +1,8 @@
 // bobbin explain, bobbin metrics
 #include "executor/api/diagnostics.h"
 #include "executor/cli/commands.h"
-#include "executor/cli/output.h"
 #include "executor/client/client.h"
+#include "executor/output/output.h"
 
 namespace bobbin::cli {
 namespace {

@@ -1,10 +1,10 @@
 // The commands on Docker images: images, prepare.
 #include "executor/api/nodemanager.h"
-#include "executor/api/units.h"
 #include "executor/cli/commands.h"
-#include "executor/cli/output.h"
 #include "executor/cli/stopwatch.h"
 #include "executor/client/client.h"
+#include "executor/json/units.h"
+#include "executor/output/output.h"
 
 namespace bobbin::cli {
 namespace {

@@ -1,12 +1,12 @@
 // The commands that only look: ps, status, events, logs, wait.
 #include <unistd.h>
 
-#include "executor/api/units.h"
 #include "executor/cli/children.h"
 #include "executor/cli/commands.h"
-#include "executor/cli/output.h"
 #include "executor/client/client.h"
-#include "executor/worker/report.h"
+#include "executor/json/units.h"
+#include "executor/output/output.h"
+#include "executor/tasks/report.h"
 
 namespace bobbin::cli {
 namespace {

@@ -1,7 +1,7 @@
 // bobbin: the command line.
 #include "executor/cli/options.h"
-#include "executor/cli/output.h"
 #include "executor/client/client.h"
+#include "executor/output/output.h"
 
 int main(int count, char** arguments) {
   using namespace bobbin;
@@ -9,5 +9,5 @@ int main(int count, char** arguments) {
   const cli::Options options = cli::parse_options(count, arguments);
   if (options.command == nullptr) return options.status;
   const auto status = options.command(options);
-  return status ? *status : cli::complain(status.error());
+  return status ? *status : complain(status.error());
 }

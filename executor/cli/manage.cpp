@@ -3,11 +3,11 @@
 #include <map>
 
 #include "executor/api/nodemanager.h"
-#include "executor/api/units.h"
 #include "executor/cli/commands.h"
-#include "executor/cli/output.h"
 #include "executor/cli/stopwatch.h"
 #include "executor/client/client.h"
+#include "executor/json/units.h"
+#include "executor/output/output.h"
 
 namespace bobbin::cli {
 namespace {

@@ -7,12 +7,12 @@
 #include <future>
 
 #include "executor/api/address.h"
-#include "executor/api/units.h"
 #include "executor/cli/commands.h"
-#include "executor/cli/output.h"
-#include "executor/cli/progress_bar.h"
 #include "executor/cli/stopwatch.h"
 #include "executor/client/client.h"
+#include "executor/json/units.h"
+#include "executor/output/output.h"
+#include "executor/output/progress_bar.h"
 
 namespace bobbin::cli {
 namespace {

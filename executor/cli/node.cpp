@@ -9,12 +9,11 @@
 #include "common/paths.h"
 #include "common/process.h"
 #include "common/socket.h"
-#include "executor/admin/admin.h"
-#include "executor/admin/gc.h"
-#include "executor/api/units.h"
+#include "executor/api/admin_requests.h"
 #include "executor/cli/commands.h"
-#include "executor/cli/output.h"
 #include "executor/client/client.h"
+#include "executor/json/units.h"
+#include "executor/output/output.h"
 
 namespace bobbin::cli {
 namespace {

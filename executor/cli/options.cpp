@@ -5,7 +5,7 @@
 #include "common/paths.h"
 #include "executor/cli/children.h"
 #include "executor/cli/commands.h"
-#include "executor/cli/output.h"
+#include "executor/output/output.h"
 
 namespace bobbin::cli {
 namespace {

@@ -3,9 +3,9 @@
 
 #include "executor/api/nodemanager.h"
 #include "executor/cli/commands.h"
-#include "executor/cli/output.h"
 #include "executor/client/client.h"
-#include "executor/worker/report.h"
+#include "executor/output/output.h"
+#include "executor/tasks/report.h"
 
 namespace bobbin::cli {
 

@@ -5,14 +5,14 @@
 #include <ctime>
 #include <filesystem>
 
-#include "executor/api/units.h"
 #include "executor/cli/children.h"
 #include "executor/cli/commands.h"
-#include "executor/cli/output.h"
-#include "executor/cli/progress_bar.h"
 #include "executor/cli/streams.h"
 #include "executor/cli/terminal.h"
 #include "executor/client/client.h"
+#include "executor/json/units.h"
+#include "executor/output/output.h"
+#include "executor/output/progress_bar.h"
 
 namespace bobbin::cli {
 namespace {

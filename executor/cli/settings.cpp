@@ -1,7 +1,7 @@
 // bobbin settings
 #include "executor/api/yarn_settings.h"
 #include "executor/cli/commands.h"
-#include "executor/cli/output.h"
+#include "executor/output/output.h"
 
 namespace bobbin::cli {
 namespace {

@@ -1,8 +1,8 @@
 // For a call that may take long and has no progress to tell: on a terminal, a line that counts the seconds.
 #pragma once
 
-#include "executor/cli/progress_bar.h"
 #include "executor/client/client.h"
+#include "executor/output/progress_bar.h"
 
 namespace bobbin::cli {
 

@@ -9,11 +9,11 @@
 #include "cgroups/usage.h"
 #include "common/clock.h"
 #include "executor/api/diagnostics.h"
-#include "executor/api/units.h"
 #include "executor/cli/commands.h"
-#include "executor/cli/output.h"
 #include "executor/cli/terminal.h"
 #include "executor/client/client.h"
+#include "executor/json/units.h"
+#include "executor/output/output.h"
 
 namespace bobbin::cli {
 namespace {

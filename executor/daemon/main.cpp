@@ -14,7 +14,7 @@
 #include "executor/daemon/methods/methods.h"
 #include "executor/daemon/runtime/native_runtime.h"
 #include "executor/daemon/runtime/spawner.h"
-#include "executor/daemon/server/interfaces.h"
+#include "executor/server/interfaces.h"
 #include "executor/systemd/units.h"
 
 namespace bobbin::daemon {
@@ -111,8 +111,8 @@ Result<> serve(bool supervised, const Action& ready) {
   TRY(helper.start());
   NativeRuntime runtime(loop, helper, layout);
   TRY(runtime.open(registry));
-  Keeper keeper(supervised);
-  Node node({loop, settings, store, registry, helper, runtime, keeper});
+  Standby standby(supervised);
+  Node node({loop, settings, store, registry, helper, runtime, standby});
   TRY(node.recover());
   Server server(loop);
   add_methods(server, node);
@@ -122,7 +122,7 @@ Result<> serve(bool supervised, const Action& ready) {
   end_if_lost(loop, locks.second);
   ready();
   loop.run();
-  keeper.dismiss();
+  standby.dismiss();
   log_line("bobbind stops; containers keep running", Level::kInfo);
   _exit(0);
 }
@@ -152,10 +152,10 @@ int main(int count, char** arguments) {
   }
   Fd starter = flag == kReadyFlag ? daemon::take_starters_pipe() : Fd();
   const auto served = daemon::serve(systemd::is_supervised(), [&] {
-    if (const auto told = systemd::notify_ready(); !told) daemon::log_line(told.error().message);
+    if (const auto told = systemd::notify_ready(); !told) log_line(told.error().message);
     daemon::report(std::exchange(starter, {}), {});
   });
-  daemon::log_line(served.error().message, daemon::Level::kError);
+  log_line(served.error().message, Level::kError);
   daemon::report(std::move(starter), served);
   return systemd::is_supervised() ? systemd::status_after(served.error()) : kStatusBobbinFailed;
 }

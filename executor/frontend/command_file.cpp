@@ -1,6 +1,6 @@
 #include "executor/frontend/command_file.h"
 
-#include "executor/api/units.h"
+#include "executor/json/units.h"
 
 namespace bobbin::frontend {
 namespace {

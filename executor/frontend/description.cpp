@@ -1,10 +1,9 @@
 #include "executor/frontend/description.h"
 
 #include "executor/api/address.h"
-#include "executor/api/units.h"
-#include "executor/api/value.h"
-#include "executor/daemon/life/admission.h"
 #include "executor/frontend/service.h"
+#include "executor/json/units.h"
+#include "executor/json/value.h"
 
 namespace bobbin::frontend {
 namespace {
@@ -45,9 +44,9 @@ Result<> apply_description(std::string_view content, api::Spec& spec) {
     return fail("its version is ", described.version, ", not ", kVersion,
                 ": use the bobbin-yarn.jar of this install");
   spec.execution_type = described.execution_type;
-  if (std::cmp_greater_equal(described.memory_bytes, daemon::kMinMemoryBytes))
+  if (std::cmp_greater_equal(described.memory_bytes, kMinMemoryBytes))
     spec.limits.memory_bytes = described.memory_bytes;
-  if (described.vcores > 0 && described.vcores <= daemon::kMaxCpus) spec.limits.cpus = described.vcores;
+  if (described.vcores > 0 && described.vcores <= kMaxCpus) spec.limits.cpus = described.vcores;
   if (variable(described, "BOBBIN_MOVABLE") == "1") spec.isolation = Isolation::kMovable;
   if (const auto id = variable(described, "BOBBIN_RELOCATE_ID")) spec.origin = TRY(origin_of(described, *id));
   return apply_service_variables(described.environment, spec);

@@ -4,12 +4,12 @@
 #include "common/paths.h"
 #include "common/process.h"
 #include "common/terminal.h"
-#include "executor/api/units.h"
 #include "executor/client/client.h"
 #include "executor/client/configuration.h"
 #include "executor/frontend/command_file.h"
 #include "executor/frontend/host.h"
 #include "executor/frontend/launch.h"
+#include "executor/json/units.h"
 
 namespace bobbin::frontend {
 namespace {

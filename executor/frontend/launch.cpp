@@ -9,12 +9,12 @@
 
 #include "common/isolation.h"
 #include "common/paths.h"
-#include "executor/api/units.h"
 #include "executor/client/client.h"
 #include "executor/client/configuration.h"
 #include "executor/frontend/description.h"
 #include "executor/frontend/host.h"
 #include "executor/frontend/user_files.h"
+#include "executor/json/units.h"
 
 namespace bobbin::frontend {
 namespace {

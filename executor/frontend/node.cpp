@@ -4,7 +4,7 @@
 
 #include "common/paths.h"
 #include "common/process.h"
-#include "executor/admin/checks.h"
+#include "executor/api/findings.h"
 #include "executor/client/client.h"
 #include "executor/frontend/host.h"
 

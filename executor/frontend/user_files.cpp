@@ -8,7 +8,7 @@
 #include "executor/client/client.h"
 #include "executor/client/configuration.h"
 #include "executor/frontend/layout.h"
-#include "executor/worker/report.h"
+#include "executor/tasks/report.h"
 
 namespace bobbin::frontend {
 namespace {

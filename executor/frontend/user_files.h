@@ -2,7 +2,7 @@
 #pragma once
 
 #include "executor/api/nodemanager.h"
-#include "executor/api/value.h"
+#include "executor/json/value.h"
 
 namespace bobbin::frontend {
 

@@ -3,7 +3,7 @@
 
 #include <array>
 
-#include "executor/worker/log_copy.h"
+#include "executor/files/log_copy.h"
 
 namespace bobbin::init {
 

@@ -7,6 +7,7 @@
 
 #include "common/labels.h"
 #include "common/start_signal.h"
+#include "executor/files/links.h"
 
 namespace bobbin::init {
 namespace {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "common/result.h"
-#include "executor/init/plan.h"
+#include "executor/job/plan.h"
 
 namespace bobbin::init {
 

@@ -10,8 +10,8 @@
 #include "common/process.h"
 #include "common/start_signal.h"
 #include "common/wire.h"
+#include "executor/files/program.h"
 #include "executor/init/prepare.h"
-#include "executor/init/program.h"
 
 namespace bobbin::init {
 namespace {

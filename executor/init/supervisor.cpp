@@ -10,7 +10,7 @@
 
 #include "common/process.h"
 #include "common/start_signal.h"
-#include "executor/monitor/leftovers.h"
+#include "executor/job/leftovers.h"
 
 namespace bobbin::init {
 namespace {

@@ -10,7 +10,7 @@
 namespace bobbin::localizer {
 namespace {
 
-constexpr size_t kBlockBytes = 128 << 10;
+constexpr size_t kReadBytes = 128 << 10;
 
 std::optional<std::string> converted(std::string name, const char* encoding) {
   iconv_t converter = iconv_open("UTF-8", encoding);
@@ -78,7 +78,7 @@ Result<ArchiveReader> ArchiveReader::open(const Fd& file) {
   keep_names_as_they_are(opened);
   const int status = reader.is_compressed()
                          ? archive_read_open(opened, reader.decompressor_.get(), nullptr, feed, nullptr)
-                         : archive_read_open_fd(opened, file.get(), kBlockBytes);
+                         : archive_read_open_fd(opened, file.get(), kReadBytes);
   if (status == ARCHIVE_OK) return reader;
   return fail("it is not a whole zip, jar or tar archive (plain, gzip, bzip2, xz or zstd): ",
               reader.failure().value().message);

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "executor/localizer/task.h"
+#include "executor/tasks/localizer.h"
 
 namespace bobbin::task {
 

@@ -2,7 +2,7 @@
 
 #include <unistd.h>
 
-#include "executor/api/units.h"
+#include "executor/json/units.h"
 
 namespace bobbin::localizer {
 

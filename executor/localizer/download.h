@@ -5,7 +5,7 @@
 
 #include "executor/localizer/checksum.h"
 #include "executor/localizer/http.h"
-#include "executor/localizer/task.h"
+#include "executor/tasks/localizer.h"
 
 namespace bobbin::localizer {
 

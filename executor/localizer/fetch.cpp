@@ -4,12 +4,12 @@
 #include <cstdio>
 
 #include "common/clock.h"
+#include "executor/archives/digest.h"
+#include "executor/files/local_source.h"
+#include "executor/files/tree.h"
 #include "executor/localizer/confinement.h"
-#include "executor/localizer/digest.h"
 #include "executor/localizer/download.h"
 #include "executor/localizer/unpack.h"
-#include "executor/worker/local_source.h"
-#include "executor/worker/tree.h"
 
 namespace bobbin::localizer {
 namespace {
@@ -88,11 +88,16 @@ class Fetcher {
     return copied.map([&] { return task::Fetched{false, version_of(before)}; });
   }
 
+  Result<> read_patiently(const Fd& file, const Take& take) {
+    return read_blocks(
+        file, [&](std::string_view block) { return take(block).and_then([&] { return pulse_.beat(); }); });
+  }
+
   Result<> sum_up(const Fd& file) {
     checksum_ = {};
-    return read_blocks(file, [this](std::string_view block) {
+    return read_patiently(file, [this](std::string_view block) {
       checksum_.add(block);
-      return pulse_.beat();
+      return Result<>();
     });
   }
 
@@ -100,7 +105,8 @@ class Fetcher {
     checksum_ = draft_.checksum();
     const std::string& wanted = task_.source.sha256;
     if (!wanted.empty()) {
-      const std::string found = TRY(sha256_of(draft_.file(), pulse_));
+      const std::string found =
+          TRY(sha256_of_blocks([this](const Take& take) { return read_patiently(draft_.file(), take); }));
       if (found != wanted) return fail("wrong digest: its sha256 is ", found, ", not ", wanted);
     }
     if (!task_.source.archive) {

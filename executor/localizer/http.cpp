@@ -4,8 +4,8 @@
 
 #include <ctime>
 
-#include "executor/api/source.h"
 #include "executor/localizer/inflater.h"
+#include "executor/tasks/source.h"
 
 namespace bobbin::localizer {
 namespace {

@@ -1,7 +1,7 @@
 // The only archive that the engine is ever given: see task::RewriteImage.
 #pragma once
 
-#include "executor/localizer/image_task.h"
+#include "executor/tasks/image_task.h"
 
 namespace bobbin::localizer {
 

@@ -5,10 +5,11 @@
 #include <map>
 
 #include "common/wire.h"
+#include "executor/archives/digest.h"
+#include "executor/files/local_source.h"
 #include "executor/localizer/archive_reader.h"
-#include "executor/localizer/digest.h"
-#include "executor/localizer/image_task.h"
-#include "executor/worker/local_source.h"
+#include "executor/localizer/pulse.h"
+#include "executor/tasks/image_task.h"
 
 namespace bobbin::localizer {
 namespace {

@@ -4,8 +4,8 @@
 
 #include <clocale>
 
+#include "executor/files/serve.h"
 #include "executor/localizer/confinement.h"
-#include "executor/worker/serve.h"
 
 int main(int count, char** /*arguments*/) {
   // It runs outside any container, and an archive chooses how much memory its decompression takes.

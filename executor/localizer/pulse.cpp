@@ -2,7 +2,7 @@
 
 #include <poll.h>
 
-#include "executor/worker/report.h"
+#include "executor/tasks/report.h"
 
 namespace bobbin::localizer {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <chrono>
 
-#include "executor/worker/task.h"
+#include "executor/tasks/worker.h"
 
 namespace bobbin::localizer {
 

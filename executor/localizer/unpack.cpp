@@ -4,7 +4,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "executor/api/units.h"
+#include "executor/json/units.h"
 #include "executor/localizer/archive_reader.h"
 
 namespace bobbin::localizer {

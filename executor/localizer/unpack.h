@@ -4,7 +4,7 @@
 #include <functional>
 
 #include "common/fd.h"
-#include "executor/localizer/task.h"
+#include "executor/tasks/localizer.h"
 
 namespace bobbin::localizer {
 

@@ -1,5 +1,5 @@
 // webhdfs: and swebhdfs: sources, through a NameNode's REST API.
-#include "executor/api/value.h"
+#include "executor/json/value.h"
 #include "executor/localizer/download.h"
 #include "executor/localizer/http.h"
 

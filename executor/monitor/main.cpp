@@ -16,7 +16,7 @@
 #include "common/process.h"
 #include "common/start_signal.h"
 #include "executor/confine/programs.h"
-#include "executor/monitor/leftovers.h"
+#include "executor/job/leftovers.h"
 
 namespace bobbin::monitor {
 namespace {

@@ -3,8 +3,8 @@
 #include <future>
 
 #include "common/socket.h"
-#include "executor/mover/errands.h"
 #include "executor/mover/streams.h"
+#include "executor/mover/transfers.h"
 
 namespace bobbin::mover {
 namespace {

@@ -7,20 +7,20 @@
 #include <csignal>
 
 #include "executor/confine/programs.h"
-#include "executor/mover/errands.h"
 #include "executor/mover/streams.h"
+#include "executor/mover/transfers.h"
 
 namespace bobbin::mover {
 namespace {
 
 Result<json::Value> carry_out(Delivery given) {
   const Order order = TRY(json::to<Order>(TRY(given.note.content())));
-  TRY(context(confine::as_mover(order.errand == Errand::kCall), "confine the mover"));
-  if (order.errand == Errand::kCall) return call(order);
+  TRY(context(confine::as_mover(order.purpose == Purpose::kCall), "confine the mover"));
+  if (order.purpose == Purpose::kCall) return call(order);
   if (given.descriptors.empty()) return fail("the mover was given nothing to work on");
-  if (order.errand == Errand::kServe) return serve(order, std::move(given.descriptors.front()));
-  return order.errand == Errand::kSave ? save(order, std::move(given.descriptors))
-                                       : load(std::move(given.descriptors));
+  if (order.purpose == Purpose::kServe) return serve(order, std::move(given.descriptors.front()));
+  return order.purpose == Purpose::kSave ? save(order, std::move(given.descriptors))
+                                         : load(std::move(given.descriptors));
 }
 
 }  // namespace

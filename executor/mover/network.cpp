@@ -1,9 +1,9 @@
 // The two ends of a connection between nodes.
 #include "common/socket.h"
-#include "executor/mover/errands.h"
 #include "executor/mover/streams.h"
-#include "executor/mover/tls.h"
-#include "executor/worker/parcel.h"
+#include "executor/mover/transfers.h"
+#include "executor/peers/tls.h"
+#include "executor/tasks/parcel.h"
 
 namespace bobbin::mover {
 namespace {

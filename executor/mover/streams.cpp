@@ -5,7 +5,7 @@
 
 #include "common/clock.h"
 #include "executor/api/sealed.h"
-#include "executor/worker/report.h"
+#include "executor/tasks/report.h"
 
 namespace bobbin::mover {
 namespace {

@@ -2,8 +2,8 @@
 // worker.
 #pragma once
 
-#include "executor/mover/link.h"
-#include "executor/worker/task.h"
+#include "executor/peers/link.h"
+#include "executor/tasks/worker.h"
 
 namespace bobbin::mover {
 

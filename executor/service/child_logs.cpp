@@ -14,14 +14,14 @@ Result<Fd> make_pipe_for_children() {
 }
 
 // Half of the descriptors are left for the PMIx server's connections.
-ChildLogs::ChildLogs(daemon::Loop& loop) : loop_(loop), most_children_(sysconf(_SC_OPEN_MAX) / 4) {}
+ChildLogs::ChildLogs(Loop& loop) : loop_(loop), most_children_(sysconf(_SC_OPEN_MAX) / 4) {}
 
 Result<std::vector<std::string>> ChildLogs::open(uint32_t child, const std::string& directory) {
   const std::string start = text(directory, "/", api::child_log_prefix(child));
   std::vector<std::string> paths = {start + "stdout", start + "stderr"};
   if (streams_.size() >= most_children_) return paths;
   for (size_t index = 0; Stream & stream : streams_[child]) {
-    stream = {daemon::Watch(loop_, TRY(make_pipe_for_children())), task::LogCopy(paths[index])};
+    stream = {Watch(loop_, TRY(make_pipe_for_children())), task::LogCopy(paths[index])};
     TRY(stream.copier.open_log());
     paths[index++] = path_for_children(stream.pipe.fd());
   }
@@ -43,7 +43,7 @@ bool ChildLogs::copy(Stream& stream) {
 }
 
 void ChildLogs::copy_as_it_comes(Stream& stream) {
-  stream.pipe.once(daemon::Watch::For::kRead, [&stream] {
+  stream.pipe.once(Watch::For::kRead, [&stream] {
     if (copy(stream)) copy_as_it_comes(stream);
   });
 }

@@ -4,14 +4,14 @@
 #include <map>
 
 #include "executor/api/service.h"
-#include "executor/daemon/loop.h"
-#include "executor/worker/log_copy.h"
+#include "executor/events/loop.h"
+#include "executor/files/log_copy.h"
 
 namespace bobbin::service {
 
 class ChildLogs {
  public:
-  explicit ChildLogs(daemon::Loop& loop);
+  explicit ChildLogs(Loop& loop);
 
   // Makes a child's two logs, and returns the paths that it must open for them. Those lead to pipes, unless
   // the service is short of descriptors.
@@ -23,14 +23,14 @@ class ChildLogs {
 
  private:
   struct Stream {
-    daemon::Watch pipe;
+    Watch pipe;
     task::LogCopy copier;
   };
 
   static bool copy(Stream& stream);
   static void copy_as_it_comes(Stream& stream);
 
-  daemon::Loop& loop_;
+  Loop& loop_;
   size_t most_children_;
   std::map<uint32_t, std::array<Stream, 2>> streams_;
 };

@@ -4,25 +4,25 @@
 #include <mutex>
 #include <vector>
 
-#include "executor/daemon/loop.h"
+#include "executor/events/loop.h"
 
 namespace bobbin::service {
 
 class Mailbox {
  public:
-  Mailbox(daemon::Loop& loop, Fd event_fd);
+  Mailbox(Loop& loop, Fd event_fd);
 
   // From any thread.
-  void post(daemon::Action action);
+  void post(Action action);
   // From the loop: runs what has been posted so far.
   void drain();
 
  private:
   void await();
 
-  daemon::Watch bell_;
+  Watch bell_;
   std::mutex mutex_;
-  std::vector<daemon::Action> posted_;
+  std::vector<Action> posted_;
 };
 
 }  // namespace bobbin::service

@@ -8,7 +8,7 @@
 #include <cstdlib>
 
 #include "common/start_signal.h"
-#include "executor/daemon/server/interfaces.h"
+#include "executor/server/interfaces.h"
 #include "executor/service/supervisor.h"
 
 #include "common/process.h"
@@ -16,11 +16,10 @@
 namespace bobbin::service {
 namespace {
 
-using daemon::Call;
 using std::chrono::milliseconds;
 
 constexpr std::array kPassedOn = {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
-constexpr daemon::Duration kRestPerChild{3};  // between looks at them all
+constexpr Duration kRestPerChild{3};  // between looks at them all
 constexpr milliseconds kPartingStep{2};
 constexpr int kPartingSteps = 250;
 
@@ -70,17 +69,16 @@ class Service {
 
  private:
   void add_methods() {
-    server_.add_interface(api::kService, daemon::interface_description(api::kService));
+    server_.add_interface(api::kService, interface_description(api::kService));
     server_.add_method<api::TakeReports>(
-        api::service_method("TakeReports"), daemon::Access::kManagers,
+        api::service_method("TakeReports"), Access::kManagers,
         [this](const Call& call, const auto& asked) { return outbox_.take(call, asked); });
     server_.add_method<api::LaunchChildContainer>(
-        api::service_method("LaunchChildContainer"), daemon::Access::kManagers,
+        api::service_method("LaunchChildContainer"), Access::kManagers,
         [this](const Call& call, const auto& order) {
           return supervisor_.launch(order).map([&] { call.reply({json::Object{}}); });
         });
-    server_.add_method<api::KillChildContainer>(api::service_method("KillChildContainer"),
-                                                daemon::Access::kManagers,
+    server_.add_method<api::KillChildContainer>(api::service_method("KillChildContainer"), Access::kManagers,
                                                 [this](const Call& call, const auto& order) {
                                                   supervisor_.kill(order);
                                                   call.reply({json::Object{}});
@@ -96,27 +94,26 @@ class Service {
     }
     supervisor_.reap();
     if (ending_signal_ != 0 && supervisor_.running() == 0) part(kPartingSteps);
-    resting_ = daemon::Timer(loop_, kRestPerChild * supervisor_.running(), [this] {
-      signals_.once(daemon::Watch::For::kRead, [this] { hear_signals(); });
-    });
+    resting_ = Timer(loop_, kRestPerChild * supervisor_.running(),
+                     [this] { signals_.once(Watch::For::kRead, [this] { hear_signals(); }); });
   }
 
   // The daemon and the peers get a moment to hear how the children ended.
   void part(int steps_left) {
     if (steps_left == 0 || (outbox_.is_empty() && peers_.has_sent_all())) _exit(128 + ending_signal_);
-    parting_ = daemon::Timer(loop_, kPartingStep, [this, steps_left] { part(steps_left - 1); });
+    parting_ = Timer(loop_, kPartingStep, [this, steps_left] { part(steps_left - 1); });
   }
 
-  daemon::Loop loop_;
-  daemon::Watch signals_;
+  Loop loop_;
+  Watch signals_;
   Mailbox mailbox_;
   Outbox outbox_{loop_};
   Peers peers_{mailbox_};
   Worlds worlds_{loop_, outbox_, peers_};
   Supervisor supervisor_{loop_, outbox_, mailbox_, worlds_};
-  daemon::Server server_{loop_};
-  daemon::Timer resting_;
-  daemon::Timer parting_;
+  Server server_{loop_};
+  Timer resting_;
+  Timer parting_;
   int ending_signal_ = 0;
 };
 

@@ -15,7 +15,7 @@ void Outbox::add(api::Report report) {
   if (!std::exchange(posted_, true)) loop_.post([this] { answer(); });
 }
 
-Result<> Outbox::take(const daemon::Call& call, const api::TakeReports& asked) {
+Result<> Outbox::take(const Call& call, const api::TakeReports& asked) {
   if (asked.version != api::kServiceProtocol)
     return fail(Cause::kInvalid, "this service speaks version ", api::kServiceProtocol, ", not ",
                 asked.version);

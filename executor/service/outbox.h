@@ -4,26 +4,26 @@
 #include <deque>
 
 #include "executor/api/service.h"
-#include "executor/daemon/server/server.h"
+#include "executor/server/server.h"
 
 namespace bobbin::service {
 
 class Outbox {
  public:
-  explicit Outbox(daemon::Loop& loop) : loop_(loop) {}
+  explicit Outbox(Loop& loop) : loop_(loop) {}
 
   void add(api::Report report);
-  Result<> take(const daemon::Call& call, const api::TakeReports& asked);
+  Result<> take(const Call& call, const api::TakeReports& asked);
   bool is_empty() const { return reports_.empty(); }
 
  private:
   void answer();
 
-  daemon::Loop& loop_;
+  Loop& loop_;
   std::deque<api::Report> reports_;
   uint64_t dropped_ = 0;
   // With each one's `after`. A dead daemon's call may be read later than its successor's.
-  std::vector<std::pair<daemon::Call, uint64_t>> calls_;
+  std::vector<std::pair<Call, uint64_t>> calls_;
   bool posted_ = false;
 };
 

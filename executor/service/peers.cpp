@@ -8,7 +8,7 @@
 
 #include <thread>
 
-#include "executor/api/tcp.h"
+#include "executor/tcp/tcp.h"
 
 namespace bobbin::service {
 namespace {
@@ -16,7 +16,7 @@ namespace {
 using std::chrono::milliseconds;
 
 constexpr std::string_view kProtocol = "bobbin-peers-1";
-constexpr int kMaxStrangers = 2 * kMaxPeers;
+constexpr int kMaxUnproven = 2 * kMaxPeers;
 constexpr time_t kHandshakeSeconds = 10;
 constexpr milliseconds kLongestRetry{500};
 
@@ -120,7 +120,7 @@ class Stream {
   std::unique_ptr<SSL, decltype(&SSL_free)> session_;
 };
 
-Result<> detach(const daemon::Action& work) {
+Result<> detach(const Action& work) {
   try {
     std::thread(work).detach();
   } catch (const std::system_error& error) {
@@ -195,10 +195,10 @@ void Peers::accept_all() {
   while (true) {
     Fd socket(accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC));
     if (!socket) std::this_thread::sleep_for(kLongestRetry);
-    if (!socket || strangers_ >= kMaxStrangers) continue;
-    ++strangers_;
+    if (!socket || unproven_ >= kMaxUnproven) continue;
+    ++unproven_;
     const auto shared = std::make_shared<Fd>(std::move(socket));
-    if (!detach([this, shared] { receive_all(std::move(*shared)); })) --strangers_;
+    if (!detach([this, shared] { receive_all(std::move(*shared)); })) --unproven_;
   }
 }
 
@@ -207,7 +207,7 @@ void Peers::receive_all(Fd socket) {
   const Stream stream(context_, std::move(socket));
   stream.set_patience(kHandshakeSeconds);
   const std::string greeting = stream.shake_hands(SSL_accept) ? stream.read().value_or("") : "";
-  --strangers_;
+  --unproven_;
   const uint32_t peer = parse_number<uint32_t>(greeting).value_or(size());
   if (peer >= size() || peer == own_index_ || !stream.write("")) return;
   stream.set_patience(0);

@@ -6,8 +6,8 @@
 #include <condition_variable>
 #include <deque>
 
+#include "executor/api/peer_list.h"
 #include "executor/service/mailbox.h"
-#include "executor/service/peer_list.h"
 
 struct ssl_ctx_st;
 
@@ -56,7 +56,7 @@ class Peers {
   ssl_ctx_st* context_ = nullptr;
   Fd listener_;
   std::deque<Queue> queues_;
-  std::atomic<int> strangers_ = 0;  // connections that have yet to prove themselves
+  std::atomic<int> unproven_ = 0;  // connections that have yet to prove themselves
   std::atomic<size_t> unsent_ = 0;
 };
 

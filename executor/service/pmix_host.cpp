@@ -9,7 +9,7 @@
 #include <cstdlib>
 #include <span>
 
-#include "executor/worker/tree.h"
+#include "executor/files/tree.h"
 
 namespace bobbin::service::pmix {
 namespace {

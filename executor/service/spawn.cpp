@@ -12,7 +12,7 @@
 
 #include "common/process.h"
 #include "common/start_signal.h"
-#include "executor/init/program.h"
+#include "executor/files/program.h"
 
 namespace bobbin::service {
 namespace {

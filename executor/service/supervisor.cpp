@@ -7,7 +7,7 @@
 
 #include "common/process.h"
 #include "common/start_signal.h"
-#include "executor/monitor/leftovers.h"
+#include "executor/job/leftovers.h"
 
 namespace bobbin::service {
 namespace {
@@ -29,7 +29,7 @@ void discard(std::vector<pid_t> pids) {
 
 }  // namespace
 
-Supervisor::Supervisor(daemon::Loop& loop, Outbox& outbox, Mailbox& mailbox, Worlds& worlds)
+Supervisor::Supervisor(Loop& loop, Outbox& outbox, Mailbox& mailbox, Worlds& worlds)
     : loop_(loop), outbox_(outbox), mailbox_(mailbox), worlds_(worlds), logs_(loop) {
   for (char** each = environ; *each != nullptr; ++each) {
     const std::string_view name(*each, std::string_view(*each).find('='));
@@ -119,7 +119,7 @@ void Supervisor::reap() {
     each = is_over ? running_.erase(each) : std::next(each);
   }
   // They are not the service's children, so no signal tells of their end.
-  if (any_lingers) next_look_ = daemon::Timer(loop_, kLeftoversPoll, [] { ::kill(getpid(), SIGCHLD); });
+  if (any_lingers) next_look_ = Timer(loop_, kLeftoversPoll, [] { ::kill(getpid(), SIGCHLD); });
 }
 
 void Supervisor::note_exit(uint32_t child, Running& running, int wait_status) {

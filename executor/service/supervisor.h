@@ -8,7 +8,7 @@ namespace bobbin::service {
 
 class Supervisor {
  public:
-  Supervisor(daemon::Loop& loop, Outbox& outbox, Mailbox& mailbox, Worlds& worlds);
+  Supervisor(Loop& loop, Outbox& outbox, Mailbox& mailbox, Worlds& worlds);
 
   Result<> launch(const api::LaunchChildContainer& order);
   void kill(const api::KillChildContainer& order);
@@ -33,7 +33,7 @@ class Supervisor {
   static bool has_leftovers(Running& running);
   void report_exit(uint32_t child, api::Report report);
 
-  daemon::Loop& loop_;
+  Loop& loop_;
   Outbox& outbox_;
   Mailbox& mailbox_;
   Worlds& worlds_;
@@ -41,7 +41,7 @@ class Supervisor {
   std::vector<std::string> environment_;
   uint32_t next_child_ = 0;
   std::map<uint32_t, Running> running_;
-  daemon::Timer next_look_;
+  Timer next_look_;
 };
 
 }  // namespace bobbin::service

@@ -4,7 +4,7 @@
 
 #include "common/start_signal.h"
 #include "common/wire.h"
-#include "executor/api/units.h"
+#include "executor/json/units.h"
 #include "executor/service/child_logs.h"
 
 namespace bobbin::service {
@@ -44,7 +44,7 @@ Result<Variables> Worlds::open(const api::LaunchChildContainer& launch) {
   Variables variables = TRY(pmix::add_world(world.shape));
   variables.shared.push_back(text("BOBBIN_SIZE=", world.shape.size()));
   if (world.shape.size() > 1) {
-    world.pmi = daemon::Watch(loop_, TRY(make_pipe_for_children()));
+    world.pmi = Watch(loop_, TRY(make_pipe_for_children()));
     variables.shared.push_back(text("PMI_FD=", kPmiDescriptor));
   }
   variables.own = [of_pmix = variables.own, first = world.shape.first_rank()](uint32_t index) {
@@ -56,7 +56,7 @@ Result<Variables> Worlds::open(const api::LaunchChildContainer& launch) {
 }
 
 std::optional<Output> Worlds::pmi_output(uint32_t first) const {
-  const daemon::Watch& pmi = worlds_.at(first).pmi;
+  const Watch& pmi = worlds_.at(first).pmi;
   return pmi ? std::optional(Output{kPmiDescriptor, path_for_children(pmi.fd())}) : std::nullopt;
 }
 
@@ -73,10 +73,10 @@ void Worlds::refuse_pmi(World& world) {
 
 void Worlds::launched(uint32_t first) {
   World& world = worlds_.at(first);
-  if (world.pmi) world.pmi.once(daemon::Watch::For::kRead, [this, &world] { refuse_pmi(world); });
+  if (world.pmi) world.pmi.once(Watch::For::kRead, [this, &world] { refuse_pmi(world); });
   if (world.shape.nodes == 1) return;
   tell(world, {News::Kind::kLaunched});
-  world.patience = daemon::Timer(loop_, kPatience, [this, &world] { remind(world); });
+  world.patience = Timer(loop_, kPatience, [this, &world] { remind(world); });
   for (const auto& [peer, news] : early_[world.shape.name]) take(world, peer, news);
   early_.erase(world.shape.name);
 }

@@ -13,7 +13,7 @@ namespace bobbin::service {
 
 class Worlds : public pmix::Listener {
  public:
-  Worlds(daemon::Loop& loop, Outbox& outbox, Peers& peers) : loop_(loop), outbox_(outbox), peers_(peers) {}
+  Worlds(Loop& loop, Outbox& outbox, Peers& peers) : loop_(loop), outbox_(outbox), peers_(peers) {}
 
   Peers::Observer peer_observer();
 
@@ -70,8 +70,8 @@ class Worlds : public pmix::Listener {
     std::set<uint32_t> absent;      // peers that have not launched
     std::set<uint32_t> ended;       // peers whose ranks have all ended
     std::map<std::vector<uint32_t>, Fences> fences;
-    daemon::Timer patience;
-    daemon::Watch pmi;
+    Timer patience;
+    Watch pmi;
   };
 
   World* named(const std::string& name);
@@ -88,7 +88,7 @@ class Worlds : public pmix::Listener {
   static std::set<uint32_t> nodes_of(const World& world, const std::vector<uint32_t>& ranks);
   static void pass_fence(World& world, const std::vector<uint32_t>& ranks);
 
-  daemon::Loop& loop_;
+  Loop& loop_;
   Outbox& outbox_;
   Peers& peers_;
   std::map<uint32_t, World> worlds_;  // by first child

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "executor/worker/task.h"
+#include "executor/tasks/worker.h"
 
 namespace bobbin::task {
 

@@ -1,8 +1,8 @@
 // The tasks on whole files and directories.
 #include <unistd.h>
 
-#include "executor/worker/task.h"
-#include "executor/worker/tree.h"
+#include "executor/files/tree.h"
+#include "executor/tasks/worker.h"
 
 namespace bobbin::task {
 

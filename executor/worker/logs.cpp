@@ -4,8 +4,8 @@
 
 #include "common/directory.h"
 #include "common/socket.h"
-#include "executor/worker/long_logs.h"
-#include "executor/worker/task.h"
+#include "executor/files/long_logs.h"
+#include "executor/tasks/worker.h"
 
 namespace bobbin::task {
 namespace {

@@ -10,8 +10,8 @@
 #include "common/directory.h"
 #include "common/socket.h"
 #include "common/wire.h"
-#include "executor/worker/parcel.h"
-#include "executor/worker/task.h"
+#include "executor/tasks/parcel.h"
+#include "executor/tasks/worker.h"
 
 namespace bobbin::task {
 namespace {

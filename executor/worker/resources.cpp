@@ -3,8 +3,9 @@
 
 #include <cstdio>
 
-#include "executor/worker/task.h"
-#include "executor/worker/tree.h"
+#include "executor/files/links.h"
+#include "executor/files/tree.h"
+#include "executor/tasks/worker.h"
 
 namespace bobbin::task {
 namespace {

@@ -7,8 +7,8 @@
 #include <csignal>
 
 #include "common/process.h"
-#include "executor/worker/task.h"
-#include "executor/worker/tree.h"
+#include "executor/files/tree.h"
+#include "executor/tasks/worker.h"
 
 namespace bobbin::task {
 namespace {

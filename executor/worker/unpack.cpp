@@ -6,9 +6,9 @@
 #include "common/labels.h"
 #include "common/socket.h"
 #include "common/wire.h"
-#include "executor/worker/parcel.h"
-#include "executor/worker/task.h"
-#include "executor/worker/tree.h"
+#include "executor/files/tree.h"
+#include "executor/tasks/parcel.h"
+#include "executor/tasks/worker.h"
 
 namespace bobbin::task {
 namespace {

@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "common/directory.h"
-#include "executor/mover/tls.h"
+#include "executor/peers/tls.h"
 
 namespace bobbin::bench {
 namespace {

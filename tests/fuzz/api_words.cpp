@@ -3,9 +3,9 @@
 #include <csignal>
 
 #include "executor/api/address.h"
-#include "executor/api/source.h"
-#include "executor/api/units.h"
-#include "executor/service/peer_list.h"
+#include "executor/api/peer_list.h"
+#include "executor/json/units.h"
+#include "executor/tasks/source.h"
 #include "tests/fuzz/fuzz.h"
 
 namespace bobbin::fuzz {

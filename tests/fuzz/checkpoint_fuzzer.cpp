@@ -5,8 +5,8 @@
 
 #include "checkpoint/seal.h"
 #include "common/socket.h"
-#include "executor/mover/errands.h"
-#include "executor/mover/link.h"
+#include "executor/mover/transfers.h"
+#include "executor/peers/link.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/mock_daemon.h"
 

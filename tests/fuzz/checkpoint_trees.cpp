@@ -5,7 +5,7 @@
 #include "common/docker.h"
 #include "common/wire.h"
 #include "executor/localizer/unpack.h"
-#include "executor/worker/parcel.h"
+#include "executor/tasks/parcel.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/jail.h"
 

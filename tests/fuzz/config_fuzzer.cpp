@@ -2,7 +2,7 @@
 // cluster's key.
 #include "checkpoint/key.h"
 #include "executor/admin/config_edit.h"
-#include "executor/daemon/settings.h"
+#include "executor/settings/settings.h"
 #include "tests/fuzz/fuzz.h"
 
 namespace bobbin::fuzz {
@@ -19,7 +19,7 @@ void check_entry(const Config& config, const Config::Entry& entry) {
   for (const std::string& item : config.list(entry.section, entry.key)) REQUIRE(!contains(item, ','));
 }
 
-void check_settings(const daemon::Settings& settings) {
+void check_settings(const Settings& settings) {
   const Strings directories = {settings.work_dir + "/", settings.log_dir + "/", settings.cache_dir + "/"};
   for (const std::string& one : directories) {
     REQUIRE(one.starts_with('/') && stays_beneath(one));
@@ -37,7 +37,7 @@ bool check_configuration(std::string_view input) {
   for (const Config::Entry& entry : config->entries()) check_entry(*config, entry);
   if (const auto hierarchy = config->yarn_hierarchy(); accepted(hierarchy) && *hierarchy)
     REQUIRE(stays_beneath(**hierarchy));
-  const auto settings = daemon::Settings::from(*config);
+  const auto settings = Settings::from(*config);
   if (accepted(settings)) check_settings(*settings);
   return settings.has_value();
 }
@@ -65,7 +65,7 @@ Strings configurations() {
       "[bobbin]\nwork.dir=/a/w\nlog.dir=/a/l\ncache.dir=/a/c\ncgroup.parent=a/b\nyarn.isolation=movable\n",
       "[bobbin]\ncapacity.memory=1.5G\ncapacity.cpus=0.5\npreemption.policy=kill\n",
       "[bobbin]\nrelocate.listen=[::1]:7470\n"};
-  for (const std::string_view key : daemon::kBobbinKeys) seeds.push_back(text("[bobbin]\n#", key, "=1\n"));
+  for (const std::string_view key : kBobbinKeys) seeds.push_back(text("[bobbin]\n#", key, "=1\n"));
   return seeds;
 }
 

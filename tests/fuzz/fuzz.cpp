@@ -7,7 +7,7 @@
 
 #include "common/operations.h"
 #include "common/socket.h"
-#include "executor/worker/tree.h"
+#include "executor/files/tree.h"
 
 namespace bobbin::fuzz {
 namespace {

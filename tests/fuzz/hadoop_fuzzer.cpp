@@ -3,7 +3,7 @@
 #include <csignal>
 
 #include "executor/api/address.h"
-#include "executor/daemon/life/admission.h"
+#include "executor/daemon/plans/admission.h"
 #include "executor/frontend/command_file.h"
 #include "executor/frontend/description.h"
 #include "executor/frontend/layout.h"

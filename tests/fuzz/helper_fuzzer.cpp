@@ -1,11 +1,11 @@
 // What root parses: requests and its own records. Also what it passes on to the init, the worker and the
 // monitor.
+#include "common/record_format.h"
 #include "common/wire.h"
-#include "executor/init/plan.h"
-#include "executor/monitor/status_file.h"
-#include "executor/worker/task.h"
+#include "executor/job/plan.h"
+#include "executor/job/status_file.h"
+#include "executor/tasks/worker.h"
 #include "helper/docker/policy.h"
-#include "helper/record_format.h"
 #include "tests/fuzz/samples.h"
 
 namespace bobbin::fuzz {

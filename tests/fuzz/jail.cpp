@@ -3,7 +3,7 @@
 #include <sched.h>
 #include <unistd.h>
 
-#include "executor/worker/tree.h"
+#include "executor/files/tree.h"
 #include "tests/fuzz/fuzz.h"
 
 namespace bobbin::fuzz {

@@ -3,7 +3,7 @@
 
 #include <span>
 
-#include "executor/mover/protocol.h"
+#include "executor/peers/protocol.h"
 
 namespace bobbin::fuzz {
 

@@ -1,8 +1,8 @@
 // What one node says to another, inside TLS. The mover runs as it is, at either end, with the input in place
-// of the other node: this file stands in for executor/mover/tls.cpp, and opens no connection.
-#include "executor/daemon/moves/passport.h"
-#include "executor/mover/errands.h"
-#include "executor/mover/tls.h"
+// of the other node: this file stands in for executor/peers/tls.cpp, and opens no connection.
+#include "executor/daemon/moves/launch_context.h"
+#include "executor/mover/transfers.h"
+#include "executor/peers/tls.h"
 #include "tests/fuzz/mock_daemon.h"
 #include "tests/fuzz/samples.h"
 #include "tests/fuzz/specs.h"
@@ -37,8 +37,8 @@ void begin_conversation(std::string_view input) {
   }
 }
 
-Result<json::Value> take_passport(const json::Value& offered) {
-  const auto passport = TRY(json::to<daemon::Passport>(offered));
+Result<json::Value> take_launch_context(const json::Value& offered) {
+  const auto passport = TRY(json::to<daemon::LaunchContext>(offered));
   REQUIRE(is_printable(obstacle_to_restore(passport, 1000, nullptr)));
   if (!check_admission(passport.spec)) return fail("the spec is refused");
   conversation.admitted = true;
@@ -63,7 +63,7 @@ Result<json::Value> answer_as_node(const mover::Note& question, std::span<const 
   using mover::Verb;
   const json::Value content = TRY(question.content());
   if (question.verb == Verb::kGreeted) return take_greeting(content);
-  if (question.verb == Verb::kAccept) return take_passport(content["passport"]);
+  if (question.verb == Verb::kAccept) return take_launch_context(content["passport"]);
   if (question.verb == Verb::kBegin) return fail(Cause::kState, "the container has ended");
   if (question.verb == Verb::kGo) return REQUIRE(conversation.rounds > 0), content;
   const auto* images = std::get_if<op::ReceiveDump>(&question.operation.value());
@@ -120,7 +120,7 @@ Strings oversized_frames() {
 Strings moves() {
   Strings seeds;
   for (const api::Spec& spec : valid_specs()) {
-    auto passport = sample<daemon::Passport>();
+    auto passport = sample<daemon::LaunchContext>();
     std::tie(passport.spec, passport.uid, passport.obstacle) = std::tuple(spec, 1000, "");
     seeds.push_back(join({message_with(passport), R"(M{"last":false})", "DP", "D", "Dimages", "D",
                           R"(M{"last":true})", "DZ", "D", "Dimages", "D", message_with(mover::Go{})},

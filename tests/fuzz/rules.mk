@@ -12,14 +12,15 @@ FUZZERS := $(foreach name,$(FUZZER_NAMES),$(if $(findstring $(or $(T),$(name)),$
 FUZZED_SOURCES := $(addprefix tests/fuzz/,fuzz.cpp jail.cpp mock_daemon.cpp specs.cpp) \
   $(filter-out %/process.cpp %/terminal.cpp %/mount_table.cpp,$(COMMON_SOURCES)) \
   checkpoint/key.cpp checkpoint/seal.cpp helper/docker/policy.cpp \
-  $(addprefix executor/,admin/config_edit.cpp monitor/status_file.cpp service/peer_list.cpp) \
-  $(addprefix executor/api/,address.cpp image.cpp source.cpp units.cpp value.cpp varlink.cpp) \
-  $(addprefix executor/daemon/,life/admission.cpp settings.cpp moves/machine.cpp moves/passport.cpp \
-    resources/versions.cpp services/family.cpp services/journal.cpp services/spec.cpp) \
+    $(addprefix executor/,admin/config_edit.cpp archives/digest.cpp job/status_file.cpp settings/settings.cpp worker/unpack.cpp) \
+  $(addprefix executor/api/,address.cpp peer_list.cpp varlink.cpp) \
+  $(addprefix executor/,json/units.cpp json/value.cpp tasks/image.cpp tasks/source.cpp) \
+  $(addprefix executor/daemon/,moves/machine.cpp moves/launch_context.cpp services/family.cpp services/journal.cpp) \
+  $(addprefix executor/daemon/plans/,admission.cpp service_spec.cpp versions.cpp) \
   $(addprefix executor/frontend/,command_file.cpp description.cpp forms.cpp layout.cpp service.cpp) \
-  $(addprefix executor/localizer/,archive_reader.cpp decompressor.cpp digest.cpp image_scan.cpp pulse.cpp unpack.cpp) \
-  $(addprefix executor/mover/,file.cpp link.cpp network.cpp protocol.cpp streams.cpp) \
-  $(addprefix executor/worker/,local_source.cpp tree.cpp unpack.cpp)
+  $(addprefix executor/localizer/,archive_reader.cpp decompressor.cpp image_scan.cpp pulse.cpp unpack.cpp) \
+  $(addprefix executor/,mover/file.cpp mover/network.cpp mover/streams.cpp peers/link.cpp peers/protocol.cpp) \
+  $(addprefix executor/files/,local_source.cpp tree.cpp)
 
 # A short run's cost is nearly all in compiling, so these make as little code as they can.
 FUZZ_OPTIMIZE ?= -O0

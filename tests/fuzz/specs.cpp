@@ -1,6 +1,6 @@
 #include "tests/fuzz/specs.h"
 
-#include "executor/daemon/life/admission.h"
+#include "executor/daemon/plans/admission.h"
 #include "tests/fuzz/fuzz.h"
 
 namespace bobbin::fuzz {
@@ -39,7 +39,7 @@ std::vector<api::Spec> valid_specs() {
 }
 
 bool check_admission(const api::Spec& spec) {
-  static const daemon::Settings settings;
+  static const Settings settings;
   const size_t files = spec.nodemanager ? spec.nodemanager->files.size() : 0;
   const auto container = daemon::admit(spec, spec.attach ? api::kFirstFile + files : 0, settings);
   if (accepted(container)) check_admitted(**container);

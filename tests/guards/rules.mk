@@ -9,9 +9,9 @@ test-unit: check-guards
 
 # WHERE=unit, host or vm chooses the rows by where their tests run. JOBS=N tries N at once.
 test-guards: export GUARDS_COMPILE = $(CXX) $(SOURCE_FLAGS) -w -O0 -fPIE -D_GLIBCXX_ASSERTIONS
-test-guards: export GUARDS_LINK = $(CXX) -Wl,--as-needed
+test-guards: export GUARDS_LINK = $(CXX) -Wl,--as-needed,--gc-sections
 test-guards: export GUARDS_HELPER = $(call objects,$(HELPER_SOURCES)) $(BUILD)/stage.paths.o
-test-guards: export GUARDS_UNIT = $(call objects,$(UNIT_SOURCES)) $(UNIT_GENERATED)
+test-guards: export GUARDS_UNIT = $(UNIT_OBJECTS)
 test-guards: stage $(BUILD)/unit-tests
 	@tests/guards/run --stage $(STAGE) --unit-tests $(BUILD)/unit-tests $(WHERE:%=--where %) $(JOBS:%=--jobs %) '$(T)'
 

@@ -291,6 +291,7 @@ const std::string& calls_bobbin() {
 
 TEST(executor_doctor, spots_the_settings_that_bobbin_does_not_serve) {
   const std::string shaping = property("resource.network.enabled", "true");
+  EXPECT_CONTAINS(yarn_findings(calls_bobbin() + "<property>", 0), "could not be read");
   EXPECT(yarn_findings(calls_bobbin() + "<!-- " + shaping + " -->", 0).starts_with("ok "));
   EXPECT(yarn_findings(shaping, 0).starts_with("warn "));
   replace_config("feature.tc.enabled=1\n" + read_file(kConfig) +

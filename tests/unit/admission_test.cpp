@@ -1,6 +1,6 @@
-#include "executor/daemon/life/admission.h"
+#include "executor/daemon/plans/admission.h"
 
-#include "executor/daemon/runtime/launch_request.h"
+#include "executor/daemon/plans/launch_request.h"
 #include "tests/unit/support.h"
 
 namespace bobbin::test {
@@ -87,15 +87,15 @@ TEST(admission, says_what_is_wrong_with_a_spec) {
 }
 
 TEST(admission, limits_must_be_ones_that_the_kernel_can_apply) {
-  ok(daemon::check_limits({daemon::kMinMemoryBytes, daemon::kMinCpus, 2}));
-  ok(daemon::check_limits({uint64_t{1} << 50, daemon::kMaxCpus, daemon::kMaxPids}));
+  ok(daemon::check_limits({kMinMemoryBytes, kMinCpus, 2}));
+  ok(daemon::check_limits({uint64_t{1} << 50, kMaxCpus, kMaxPids}));
   for (const api::Limits& limits : std::vector<api::Limits>{{.memory_bytes = 0},
                                                             {.cpus = 0},
                                                             {.cpus = 0.009},
                                                             {.cpus = -1},
                                                             {.cpus = 1e300},
                                                             {.pids = 1},
-                                                            {.pids = daemon::kMaxPids + 1}})
+                                                            {.pids = kMaxPids + 1}})
     EXPECT_EQ(error_of(daemon::check_limits(limits)).cause, Cause::kInvalid);
 }
 

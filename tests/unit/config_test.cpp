@@ -1,13 +1,11 @@
 #include "common/config.h"
 
 #include "common/paths.h"
-#include "executor/daemon/settings.h"
+#include "executor/settings/settings.h"
 #include "tests/unit/support.h"
 
 namespace bobbin::test {
 namespace {
-
-using daemon::Settings;
 
 constexpr const char* kClean =
     "# Who may run jobs\n"

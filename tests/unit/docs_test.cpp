@@ -3,7 +3,7 @@
 
 #include "common/fd.h"
 #include "executor/api/states.h"
-#include "executor/daemon/settings.h"
+#include "executor/settings/settings.h"
 #include "tests/faults/operation_names.h"
 #include "tests/unit/support.h"
 
@@ -41,7 +41,7 @@ TEST(docs, the_architecture_page_shows_the_state_table) {
 
 TEST(docs, the_configuration_page_has_every_key) {
   const std::string page = read_file("docs/configuration.md");
-  for (const auto key : daemon::kBobbinKeys) EXPECT_CONTAINS(page, text("`", key, "`"));
+  for (const auto key : kBobbinKeys) EXPECT_CONTAINS(page, text("`", key, "`"));
 }
 
 TEST(docs, the_security_page_has_every_operation) {

@@ -1,8 +1,8 @@
-#include "executor/api/value.h"
 #include "executor/frontend/description.h"
 #include "executor/frontend/exit_codes.h"
 #include "executor/frontend/forms.h"
 #include "executor/frontend/layout.h"
+#include "executor/json/value.h"
 #include "tests/unit/support.h"
 
 namespace bobbin::test {

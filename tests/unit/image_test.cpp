@@ -1,10 +1,10 @@
-#include "executor/api/image.h"
+#include "executor/tasks/image.h"
 
+#include "executor/archives/digest.h"
+#include "executor/files/local_source.h"
 #include "executor/localizer/archive_reader.h"
-#include "executor/localizer/digest.h"
 #include "executor/localizer/image_rewrite.h"
 #include "executor/localizer/pulse.h"
-#include "executor/worker/local_source.h"
 #include "tests/unit/archives.h"
 
 namespace bobbin::test {
@@ -66,7 +66,7 @@ TEST(image, every_layout_is_rewritten_to_its_blobs_and_no_name) {
       const Scratch scratch;
       const auto images = ok(scan(scratch, pack(members, "gnutar", filter)));
       const ArchivedImage& image = images.at(ok(choose_image(images, "docker.io/library/victim:1")));
-      EXPECT_EQ(image.digest, "sha256:" + ok(localizer::sha256_of(kImageConfig)));
+      EXPECT_EQ(image.digest, "sha256:" + ok(sha256_of(kImageConfig)));
       EXPECT_EQ(join(image.config.entry_point, " ") + " " + image.config.work_dir, "/init /app");
       ok(rewrite(scratch, image));
       const std::string layer = text("layer-", image.layer_members.at(0), ".tar");

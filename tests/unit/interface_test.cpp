@@ -3,7 +3,7 @@
 #include "executor/api/moves.h"
 #include "executor/api/nodemanager.h"
 #include "executor/api/service.h"
-#include "executor/daemon/server/interfaces.h"
+#include "executor/server/interfaces.h"
 #include "tests/unit/support.h"
 
 namespace bobbin::test {
@@ -13,7 +13,7 @@ namespace {
 Strings items_after(std::string_view start, std::string_view interface = api::kContainers,
                     bool reply = false) {
   std::string description;
-  for (const auto& line : split(daemon::interface_description(interface), '\n'))
+  for (const auto& line : split(interface_description(interface), '\n'))
     description += line.substr(0, line.find('#'));
   EXPECT_CONTAINS(description, start);
   size_t at = description.find(start);
@@ -96,8 +96,8 @@ TEST(interface, describes_what_each_method_takes_and_answers) {
 
 TEST(interface, each_description_names_itself_and_no_other_exists) {
   for (const auto name : {api::kContainers, api::kNodeManager, std::string_view("org.varlink.service")})
-    EXPECT_CONTAINS(daemon::interface_description(name), text("\ninterface ", name, "\n"));
-  EXPECT_EQ(daemon::interface_description("io.bobbin"), "");
+    EXPECT_CONTAINS(interface_description(name), text("\ninterface ", name, "\n"));
+  EXPECT_EQ(interface_description("io.bobbin"), "");
 }
 
 TEST(interface, describes_checkpoints_and_moves) {

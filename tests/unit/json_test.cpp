@@ -1,6 +1,6 @@
 #include "executor/api/types.h"
-#include "executor/api/value.h"
 #include "executor/api/varlink.h"
+#include "executor/json/value.h"
 #include "tests/unit/support.h"
 
 namespace bobbin::test {

@@ -3,8 +3,8 @@
 
 #include "common/socket.h"
 #include "common/wire.h"
-#include "executor/worker/parcel.h"
-#include "executor/worker/task.h"
+#include "executor/tasks/parcel.h"
+#include "executor/tasks/worker.h"
 #include "tests/unit/support.h"
 
 namespace bobbin::test {

@@ -1,5 +1,5 @@
 // A tree that changes between passes is copied exactly.
-#include "executor/worker/parcel.h"
+#include "executor/tasks/parcel.h"
 
 #include <unistd.h>
 
@@ -10,7 +10,7 @@
 
 #include "common/process.h"
 #include "common/socket.h"
-#include "executor/worker/task.h"
+#include "executor/tasks/worker.h"
 #include "tests/unit/support.h"
 
 namespace bobbin::test {

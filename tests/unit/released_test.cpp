@@ -4,12 +4,12 @@
 #include <filesystem>
 #include <map>
 
-#include "executor/admin/command.h"
-#include "executor/api/value.h"
+#include "common/record_format.h"
+#include "executor/accounts/command.h"
 #include "executor/daemon/services/journal.h"
 #include "executor/daemon/state/store.h"
-#include "executor/monitor/status_file.h"
-#include "helper/record_format.h"
+#include "executor/job/status_file.h"
+#include "executor/json/value.h"
 #include "tests/unit/support.h"
 
 namespace bobbin::test {

@@ -2,21 +2,23 @@
 
 UNIT_TEST_SOURCES := $(wildcard tests/unit/*.cpp)
 
-# The tier links common/, and the source of each header that a test includes. Add here what only those call.
+# The sanitized tier builds common/, and the source of each header that a test includes. Add here what only those call.
 UNIT_SOURCES := $(sort $(UNIT_TEST_SOURCES) tests/support/main.cpp $(COMMON_SOURCES) cgroups/cgroup.cpp \
-  executor/admin/command.cpp executor/daemon/resources/versions.cpp executor/localizer/decompressor.cpp \
-  executor/daemon/services/spec.cpp executor/daemon/services/socket.cpp executor/frontend/service.cpp \
+  executor/accounts/command.cpp executor/daemon/plans/versions.cpp executor/localizer/decompressor.cpp \
+  executor/daemon/plans/service_spec.cpp  executor/json/units.cpp executor/frontend/service.cpp \
   executor/localizer/image_scan.cpp executor/api/address.cpp executor/worker/pack.cpp executor/worker/unpack.cpp \
-  executor/daemon/monitoring/log.cpp \
+  executor/events/log.cpp \
   $(wildcard $(shell sed -n 's/^.include "\(.*\)\.h"$$/\1.cpp/p' $(UNIT_TEST_SOURCES))))
 UNIT_GENERATED := $(BUILD)/obj/interfaces.o $(BUILD)/stage.paths.o
-UNIT_LIBS = $(CGROUP_LIBS) $(shell pkg-config --libs check sqlite3 libarchive libcrypto zlib)
+UNIT_LIBS = $(CGROUP_LIBS) $(shell pkg-config --libs check sqlite3 libarchive libcurl libseccomp libselinux openssl pugixml zlib)
 
 UNIT_TESTS := $(BUILD)/unit-tests
 SANITIZED_TESTS := $(BUILD)/sanitized-tests
 SANITIZE := -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all
 
-$(UNIT_TESTS): $(call objects,$(UNIT_SOURCES)) $(UNIT_GENERATED)
+UNIT_OBJECTS := $(call objects,$(filter-out executor/%,$(UNIT_SOURCES))) $(BUILD)/stage.paths.o $(EXECUTOR_LIB)
+$(UNIT_TESTS): $(UNIT_OBJECTS)
+
 	$(call quiet,LINK) $(LINK) -o $@ $^ $(UNIT_LIBS)
 
 $(BUILD)/sanitized/%.o: %.cpp

@@ -1,4 +1,4 @@
-#include "executor/api/source.h"
+#include "executor/tasks/source.h"
 
 #include "tests/unit/support.h"
 

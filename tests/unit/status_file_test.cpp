@@ -1,4 +1,4 @@
-#include "executor/monitor/status_file.h"
+#include "executor/job/status_file.h"
 
 #include "tests/unit/support.h"
 

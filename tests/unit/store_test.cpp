@@ -2,7 +2,7 @@
 
 #include <sqlite3.h>
 
-#include "executor/api/value.h"
+#include "executor/json/value.h"
 #include "tests/unit/support.h"
 
 namespace bobbin::test {

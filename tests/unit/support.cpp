@@ -5,7 +5,7 @@
 #include <cstdlib>
 
 #include "common/fd.h"
-#include "executor/worker/tree.h"
+#include "executor/files/tree.h"
 
 namespace bobbin::test {
 

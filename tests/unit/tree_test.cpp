@@ -1,4 +1,4 @@
-#include "executor/worker/tree.h"
+#include "executor/files/tree.h"
 
 #include <linux/capability.h>
 #include <sys/resource.h>

@@ -1,4 +1,4 @@
-#include "executor/api/units.h"
+#include "executor/json/units.h"
 
 #include <csignal>
 

@@ -2,7 +2,7 @@
 
 #include "common/operations.h"
 #include "executor/api/sealed.h"
-#include "executor/init/plan.h"
+#include "executor/job/plan.h"
 #include "tests/unit/support.h"
 
 namespace bobbin::test {

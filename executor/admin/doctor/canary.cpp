@@ -6,7 +6,7 @@
 
 #include "common/isolation.h"
 #include "common/paths.h"
-#include "executor/api/units.h"
+#include "executor/json/units.h"
 
 namespace bobbin::admin {
 namespace {
@@ -105,28 +105,27 @@ Finding hindered(std::string check, std::string_view reason, std::string fix) {
   return {std::move(check), Status::kWarn, text("no canary: ", reason), std::move(fix), true};
 }
 
-Finding canary_failure(const Node& node, const Errand& errand, const Error& error) {
-  const std::string message = text("when ", errand.activity, ": ", error.message);
+Finding canary_failure(const Node& node, const Probe& probe, const Error& error) {
+  const std::string message = text("when ", probe.activity, ": ", error.message);
   if (error.number == ETIMEDOUT)
-    return {errand.check, Status::kFail,
+    return {probe.check, Status::kFail,
             message + "; the daemon or its helper is stuck, or the node is overloaded",
             restart_daemon_and_helper(node)};
-  return {errand.check, Status::kFail, text(message, "; see ", paths::daemon_log()),
+  return {probe.check, Status::kFail, text(message, "; see ", paths::daemon_log()),
           daemon_has_old_configuration() ? fix::restart_daemon() : ""};
 }
 
-Findings findings_of(const Node& node, const Errand& errand,
-                     const std::function<Result<Findings>()>& canary) {
-  auto found = as_service(node, errand, canary);
-  return found ? std::move(*found) : Findings{canary_failure(node, errand, found.error())};
+Findings findings_of(const Node& node, const Probe& probe, const std::function<Result<Findings>()>& canary) {
+  auto found = as_service(node, probe, canary);
+  return found ? std::move(*found) : Findings{canary_failure(node, probe, found.error())};
 }
 
-Findings findings_of_opportunistic(const Node& node, const Errand& errand,
+Findings findings_of_opportunistic(const Node& node, const Probe& probe,
                                    const std::function<Result<Findings>()>& canary) {
-  auto found = as_service(node, errand, canary);
+  auto found = as_service(node, probe, canary);
   if (failed_with(found, ETIMEDOUT) && every_cpu_is_busy())
-    return {hindered(errand.check, "every CPU is busy, and an opportunistic one got too little time")};
-  return found ? std::move(*found) : Findings{canary_failure(node, errand, found.error())};
+    return {hindered(probe.check, "every CPU is busy, and an opportunistic one got too little time")};
+  return found ? std::move(*found) : Findings{canary_failure(node, probe, found.error())};
 }
 
 }  // namespace bobbin::admin

@@ -2,8 +2,8 @@
 // waits nor makes anyone else wait.
 #pragma once
 
-#include "executor/admin/doctor/errand.h"
 #include "executor/admin/doctor/fixes.h"
+#include "executor/admin/doctor/probe.h"
 #include "executor/client/client.h"
 
 namespace bobbin::admin {
@@ -50,11 +50,11 @@ std::string canary_name();
 Finding skipped(std::string check, std::string_view reason);
 Finding hindered(std::string check, std::string_view reason, std::string fix = "");
 
-Finding canary_failure(const Node& node, const Errand& errand, const Error& error);
+Finding canary_failure(const Node& node, const Probe& probe, const Error& error);
 // What the canary found, or its failure.
-Findings findings_of(const Node& node, const Errand& errand, const std::function<Result<Findings>()>& canary);
+Findings findings_of(const Node& node, const Probe& probe, const std::function<Result<Findings>()>& canary);
 // The same for one that gets only the CPU which others leave, and so may be late with nothing wrong.
-Findings findings_of_opportunistic(const Node& node, const Errand& errand,
+Findings findings_of_opportunistic(const Node& node, const Probe& probe,
                                    const std::function<Result<Findings>()>& canary);
 
 }  // namespace bobbin::admin

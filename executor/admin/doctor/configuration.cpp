@@ -23,7 +23,7 @@ bool has_harmless_default(const std::string& key) {
   const auto tuning =
       std::to_array<std::string_view>({"pause.reclaim", "queue.max", "cache.size", "localize.parallel",
                                        "localize.tries", "relocate.parallel"});
-  return contains(daemon::kBobbinKeys, key) && (key.ends_with(".ms") || contains(tuning, key));
+  return contains(kBobbinKeys, key) && (key.ends_with(".ms") || contains(tuning, key));
 }
 
 Finding explain_unreadable(const Error& error) {
@@ -66,7 +66,7 @@ void check_keys(const Config& config, Findings& findings) {
     findings.push_back(fix::bad_line(kConfiguration, minimum.error()));
   for (const auto& entry : config.entries()) {
     const bool repeated = entry.key == "min.user.id" && config.get(entry.section, entry.key) != entry.value;
-    const bool unknown = entry.section == kBobbinSection && !contains(daemon::kBobbinKeys, entry.key);
+    const bool unknown = entry.section == kBobbinSection && !contains(kBobbinKeys, entry.key);
     if (!repeated && !unknown) continue;
     findings.push_back(
         {kConfiguration, Status::kWarn,
@@ -106,7 +106,7 @@ std::optional<Node> read_node(Findings& findings) {
   const auto config = client::read_config();
   if (!config) return give_up(explain_unreadable(config.error()));
   check_keys(*config, findings);
-  const auto settings = daemon::Settings::from(*config);
+  const auto settings = Settings::from(*config);
   if (!settings) return give_up(explain_setting(*config, settings.error()));
   const auto service = configured_service(*config);
   if (!service)

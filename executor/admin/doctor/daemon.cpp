@@ -9,13 +9,13 @@
 #include "common/clock.h"
 #include "common/directory.h"
 #include "common/paths.h"
-#include "executor/admin/doctor/errand.h"
 #include "executor/admin/doctor/fixes.h"
+#include "executor/admin/doctor/probe.h"
 #include "executor/admin/records.h"
 #include "executor/api/managers_socket.h"
-#include "executor/api/tcp.h"
 #include "executor/client/client.h"
 #include "executor/client/start_protocol.h"
+#include "executor/tcp/tcp.h"
 
 namespace bobbin::admin {
 namespace {

@@ -12,7 +12,7 @@
 #include "common/paths.h"
 #include "executor/admin/doctor/doctor.h"
 #include "executor/admin/doctor/fixes.h"
-#include "executor/api/units.h"
+#include "executor/json/units.h"
 
 namespace bobbin::admin {
 namespace {
@@ -105,7 +105,7 @@ Findings check_helpers_mount() {
 }
 
 Findings check_disks(const Node& node) {
-  const daemon::Settings& settings = node.settings;
+  const Settings& settings = node.settings;
   Findings findings;
   for (const auto& directory : {settings.work_dir, settings.cache_dir}) {
     if (auto finding = check_mount_option(directory, "noexec", "jobs cannot run programs from it"))

@@ -1,14 +1,13 @@
 // Whether Docker containers run. The canary brings its own image, so nothing is pulled.
+#include <sys/mman.h>
 #include <sys/utsname.h>
 #include <unistd.h>
-
-#include <cstdio>
-#include <numeric>
 
 #include "common/paths.h"
 #include "executor/admin/doctor/canary.h"
 #include "executor/api/nodemanager.h"
-#include "executor/localizer/digest.h"
+#include "executor/archives/digest.h"
+#include "executor/archives/tar_writer.h"
 
 namespace bobbin::admin {
 namespace {
@@ -16,7 +15,7 @@ namespace {
 constexpr const char* kDocker = "docker";
 constexpr auto kEngineLimit = std::chrono::seconds(30);
 constexpr size_t kMaxProgramBytes = 256 << 20;
-constexpr size_t kTarBlock = 512;
+
 constexpr int kRemovalTries = 50;
 
 struct CanaryImage {
@@ -24,23 +23,14 @@ struct CanaryImage {
   std::string id;
 };
 
-// A ustar header and the padded content. The checksum counts its own field as blanks.
-std::string tar_member(std::string_view name, const std::string& content) {
-  std::string header(kTarBlock, '\0');
-  auto put = [&](size_t at, std::string_view field) { field.copy(&header[at], field.size()); };
-  auto put_octal = [&](size_t at, size_t digits, uint64_t number) {
-    for (; digits > 0; number /= 8) header[at + --digits] = static_cast<char>('0' + number % 8);
-  };
-  put(0, name);
-  put_octal(100, 7, 0755);
-  for (const size_t owner : {108, 116}) put_octal(owner, 7, 0);
-  put_octal(124, 11, content.size());
-  put_octal(136, 11, 0);
-  put(148, "        0");
-  put(257, "ustar");
-  put(263, "00");
-  put_octal(148, 7, std::accumulate(header.begin(), header.end(), 0));
-  return header + content + std::string((kTarBlock - content.size() % kTarBlock) % kTarBlock, '\0');
+Result<std::string> tar_of(const std::vector<std::pair<std::string, std::string>>& files) {
+  const Fd archive = TRY(own(memfd_create("archive", MFD_CLOEXEC), "memfd_create"));
+  TarWriter writer;
+  TRY(writer.open(archive.get()));
+  for (const auto& [name, content] : files) TRY(writer.add(name, content));
+  TRY(writer.close());
+  TRY(check(lseek(archive.get(), 0, SEEK_SET), "lseek"));
+  return read_all(archive, 2 * kMaxProgramBytes);
 }
 
 std::string docker_architecture() {
@@ -52,20 +42,19 @@ std::string docker_architecture() {
 
 // Its one file is `bobbin`, which is static.
 Result<CanaryImage> make_image() {
-  const std::string end(2 * kTarBlock, '\0');
   const std::string program =
       TRY(read_all(TRY(open_path(paths::program("bobbin"), O_RDONLY)), kMaxProgramBytes));
-  const std::string layer = tar_member("canary", program) + end;
+  const std::string layer = TRY(tar_of({{"canary", program}}));
   const std::string config =
       text(R"({"architecture":")", docker_architecture(),
            R"(","os":"linux","config":{},"rootfs":{"type":"layers","diff_ids":["sha256:)",
-           TRY(localizer::sha256_of(layer)), R"("]}})");
+           TRY(sha256_of(layer)), R"("]}})");
   const std::string manifest =
       R"([{"Config":"config.json","RepoTags":["bobbin-doctor:canary"],"Layers":["layer.tar"]}])";
-  const std::string id = "sha256:" + TRY(localizer::sha256_of(config));
-  return CanaryImage{tar_member("layer.tar", layer) + tar_member("config.json", config) +
-                         tar_member("manifest.json", manifest) + end,
-                     id};
+  const std::string id = "sha256:" + TRY(sha256_of(config));
+  std::string archive =
+      TRY(tar_of({{"layer.tar", layer}, {"config.json", config}, {"manifest.json", manifest}}));
+  return CanaryImage{std::move(archive), id};
 }
 
 // The engine has the container for a moment after its end.

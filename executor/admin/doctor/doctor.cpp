@@ -10,7 +10,7 @@
 #include "common/process.h"
 #include "executor/admin/admin.h"
 #include "executor/admin/doctor/canary.h"
-#include "executor/cli/output.h"
+#include "executor/output/output.h"
 
 namespace bobbin::admin {
 namespace {
@@ -158,7 +158,7 @@ Result<int> doctor(const DoctorRequest& request, bool json) {
   if (!request.user.empty()) TRY(context(check_user_name(request.user), "--user"));
   (void)signal(SIGCHLD, SIG_DFL);
   const Report report = Examination(request, std::move(peers)).run();
-  TRY(json ? cli::print_json(report) : cli::print(as_text(report.checks)));
+  TRY(json ? print_json(report) : print(as_text(report.checks)));
   return report.ok ? 0 : 1;
 }
 

@@ -4,15 +4,15 @@
 #include <map>
 
 #include "cgroups/placement.h"
-#include "executor/admin/checks.h"
 #include "executor/admin/files.h"
+#include "executor/api/findings.h"
 
 namespace bobbin::admin {
 
 // A node whose configuration, accounts and cgroups could be read.
 struct Node {
   Config config;
-  daemon::Settings settings;
+  Settings settings;
   Service service;
   cgroups::Layout layout;
 

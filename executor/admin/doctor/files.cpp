@@ -9,8 +9,8 @@
 
 #include "common/paths.h"
 #include "common/trusted_path.h"
-#include "executor/admin/doctor/errand.h"
 #include "executor/admin/doctor/fixes.h"
+#include "executor/admin/doctor/probe.h"
 #include "executor/client/configuration.h"
 
 namespace bobbin::admin {

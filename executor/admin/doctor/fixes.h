@@ -4,8 +4,8 @@
 
 #include "cgroups/placement.h"
 #include "common/config.h"
-#include "executor/admin/checks.h"
-#include "executor/admin/command.h"
+#include "executor/accounts/command.h"
+#include "executor/api/findings.h"
 
 namespace bobbin::admin::fix {
 

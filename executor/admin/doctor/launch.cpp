@@ -3,7 +3,7 @@
 
 #include "common/process.h"
 #include "executor/admin/doctor/canary.h"
-#include "executor/api/units.h"
+#include "executor/json/units.h"
 
 namespace bobbin::admin {
 namespace {
@@ -58,15 +58,15 @@ Result<Findings> limits_canary(const Node& node, const std::string& user) {
 }  // namespace
 
 Findings try_launch(const Node& node, std::string& user) {
-  const Errand errand{"launch", "a canary is launched", kCanaryLimit};
+  const Probe probe{"launch", "a canary is launched", kCanaryLimit};
   const std::string named = std::exchange(user, "");
   const auto users = named.empty() ? candidates(node.config) : std::vector{named};
   for (const std::string& each : users) {
-    auto found = as_service<Findings>(node, errand, [&] { return launch_canary(node, each); });
+    auto found = as_service<Findings>(node, probe, [&] { return launch_canary(node, each); });
     const bool refused = !found && found.error().cause == Cause::kUser;
     if (refused && named.empty()) continue;
     if (refused) return {{"launch", Status::kFail, found.error().message + "; name another with --user"}};
-    if (!found) return {canary_failure(node, errand, found.error())};
+    if (!found) return {canary_failure(node, probe, found.error())};
     user = each;
     return std::move(*found);
   }

@@ -8,7 +8,7 @@
 #include "common/trusted_path.h"
 #include "executor/admin/cluster.h"
 #include "executor/admin/doctor/canary.h"
-#include "executor/mover/tls.h"
+#include "executor/peers/tls.h"
 
 namespace bobbin::admin {
 namespace {
@@ -23,11 +23,11 @@ std::string set_up_checkpoints() { return fix::bobbin("setup --checkpoints"); }
 
 Result<std::string> ask_criu(const std::string& criu, const Service& service) {
   TRY(open_trusted(criu, O_PATH));
-  const Errand errand{kCheckpoints, "CRIU is asked for its version", kCanaryLimit};
-  return context(run_errand(service, errand,
-                            [&] {
-                              return run_command({criu, "--version"}).value_or("");
-                            }),
+  const Probe probe{kCheckpoints, "CRIU is asked for its version", kCanaryLimit};
+  return context(run_probe(service, probe,
+                           [&] {
+                             return run_command({criu, "--version"}).value_or("");
+                           }),
                  criu);
 }
 
@@ -63,7 +63,7 @@ Findings check_criu(const Node& node) {
            replace_criu(node)}};
 }
 
-Finding check_certificates(const daemon::Settings& settings) {
+Finding check_certificates(const Settings& settings) {
   if (const auto good = check_node_certificate(kRenewalDays); !good)
     return {"certificates", check_node_certificate(0) ? Status::kWarn : Status::kFail, good.error().message,
             set_up_checkpoints()};
@@ -91,9 +91,9 @@ bool tracks_dirty_pages(const std::string& criu) {
 }
 
 Result<> greet(const Node& node, const Address& peer) {
-  const Errand errand{"peers", peer.str() + " is called", std::chrono::milliseconds(kPeerLimitMs)};
+  const Probe probe{"peers", peer.str() + " is called", std::chrono::milliseconds(kPeerLimitMs)};
   const auto greeted = as_service<bool>(
-      node, errand, [&] { return mover::greet(peer, kPeerLimitMs).map([] { return true; }); });
+      node, probe, [&] { return mover::greet(peer, kPeerLimitMs).map([] { return true; }); });
   return (failed_with(greeted, ETIMEDOUT) ? context(greeted, peer.str()) : greeted).map([](bool /*done*/) {});
 }
 
@@ -128,15 +128,15 @@ Findings check_moves(const Node& node) {
 Findings try_checkpoint(const Node& node, const std::string& user) {
   if (!node.settings.checkpoints)
     return {skipped(kCheckpoints, "they are off; `bobbin setup --checkpoints` turns them on")};
-  const Errand errand{kCheckpoints, "a canary is saved and restored",
-                      std::chrono::milliseconds(2 * kCriuLimitMs) + kCanaryLimit, Alone::kFinishes};
-  auto found = as_service<Findings>(node, errand, [&] { return checkpoint_canary(node, user); });
+  const Probe probe{kCheckpoints, "a canary is saved and restored",
+                    std::chrono::milliseconds(2 * kCriuLimitMs) + kCanaryLimit, Alone::kFinishes};
+  auto found = as_service<Findings>(node, probe, [&] { return checkpoint_canary(node, user); });
   if (!found && found.error().message.find("CRIU") != std::string::npos)
     return {{kCheckpoints, Status::kFail,
              text("CRIU cannot dump and restore a canary, and may be too old for this kernel or C library: ",
                   found.error().message),
              replace_criu(node)}};
-  if (!found) return {canary_failure(node, errand, found.error())};
+  if (!found) return {canary_failure(node, probe, found.error())};
   if (geteuid() == 0 && !tracks_dirty_pages(node.config.criu()))
     found->push_back({kCheckpoints, Status::kWarn,
                       "the kernel does not track dirty pages (CONFIG_MEM_SOFT_DIRTY): a live move stops the "

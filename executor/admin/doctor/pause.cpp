@@ -9,7 +9,7 @@
 #include "common/paths.h"
 #include "executor/admin/doctor/canary.h"
 #include "executor/admin/swap_fence.h"
-#include "executor/api/units.h"
+#include "executor/json/units.h"
 
 namespace bobbin::admin {
 namespace {
@@ -148,9 +148,9 @@ Findings check_pause(const Node& node) {
 }
 
 Findings try_pause(const Node& node, const std::string& user) {
-  const Errand errand{"freeze", "a canary is paused and resumed",
-                      kCanaryLimit + kReclaimLimit + node.settings.pause_timeout};
-  return findings_of_opportunistic(node, errand, [&] { return pause_canary(node, user); });
+  const Probe probe{"freeze", "a canary is paused and resumed",
+                    kCanaryLimit + kReclaimLimit + node.settings.pause_timeout};
+  return findings_of_opportunistic(node, probe, [&] { return pause_canary(node, user); });
 }
 
 }  // namespace bobbin::admin

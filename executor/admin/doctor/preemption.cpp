@@ -7,7 +7,7 @@
 namespace bobbin::admin {
 namespace {
 
-constexpr const char* kCheck = "preemption";
+constexpr const char* kPreemption = "preemption";
 constexpr const char* kObserveOnly = "yarn.resourcemanager.monitor.capacity.preemption.observe_only";
 
 std::string value_of(const YarnSite& site, const std::string& name) {
@@ -16,7 +16,7 @@ std::string value_of(const YarnSite& site, const std::string& name) {
 }
 
 // There may be several policies. Hadoop reads a Boolean in any case.
-bool has(const YarnSite& site, const yarn::Setting& wanted) {
+bool lists(const YarnSite& site, const yarn::Setting& wanted) {
   const std::string value = value_of(site, wanted.name);
   if (wanted.name == yarn::kExecutorPath) return site.calls_bobbin;
   if (wanted.name == yarn::kQueueLength) return parse_number<int>(value).value_or(0) > 0;
@@ -27,7 +27,7 @@ bool has(const YarnSite& site, const yarn::Setting& wanted) {
 std::string lacking(const YarnSite& site, const yarn::Settings& wanted) {
   std::vector<std::string> lacks;
   for (const yarn::Setting& each : wanted) {
-    if (!has(site, each)) lacks.push_back(text(each.name, "=", each.value));
+    if (!lists(site, each)) lacks.push_back(text(each.name, "=", each.value));
   }
   return join(lacks, ", ");
 }
@@ -35,9 +35,9 @@ std::string lacking(const YarnSite& site, const yarn::Settings& wanted) {
 Finding check_nodemanager(const YarnSite& site) {
   const std::string kills = "this node kills the containers that YARN preempts: ";
   if (const std::string lacks = lacking(site, yarn::for_nodemanager()); !lacks.empty())
-    return {kCheck, Status::kWarn,
+    return {kPreemption, Status::kWarn,
             text(kills, site.path, " lacks ", lacks, "; `bobbin settings nodemanager` prints them")};
-  return {kCheck, Status::kOk, "this node pauses the containers that YARN preempts"};
+  return {kPreemption, Status::kOk, "this node pauses the containers that YARN preempts"};
 }
 
 Finding check_resourcemanager(const YarnSite& site) {
@@ -45,18 +45,18 @@ Finding check_resourcemanager(const YarnSite& site) {
   const std::string lacks = lacking(site, yarn::for_resourcemanager(fair));
   const std::string policies = value_of(site, "yarn.resourcemanager.scheduler.monitor.policies");
   if (lacks.empty() && !fair && policies.find(".ProportionalCapacityPreemptionPolicy") != std::string::npos)
-    return {kCheck, Status::kWarn,
+    return {kPreemption, Status::kWarn,
             text(site.path,
                  " names Hadoop's ProportionalCapacityPreemptionPolicy beside Bobbin's, so victims are "
                  "chosen twice: take Hadoop's out")};
-  if (lacks.empty() && !fair && has(site, {kObserveOnly, "true"}))
-    return {kCheck, Status::kWarn,
+  if (lacks.empty() && !fair && lists(site, {kObserveOnly, "true"}))
+    return {kPreemption, Status::kWarn,
             text("a ResourceManager with this file preempts nothing: ", site.path, " sets ", kObserveOnly)};
 
   if (lacks.empty())
-    return {kCheck, Status::kOk, "a ResourceManager with this file has a queue's victims paused"};
+    return {kPreemption, Status::kOk, "a ResourceManager with this file has a queue's victims paused"};
   return {
-      kCheck, Status::kWarn,
+      kPreemption, Status::kWarn,
       text("a ResourceManager with this file kills a queue's victims, or preempts none: ", site.path,
            " lacks ", lacks, "; `bobbin settings resourcemanager", fair ? " --fair" : "", "` prints them")};
 }

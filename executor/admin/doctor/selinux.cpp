@@ -11,7 +11,7 @@
 namespace bobbin::admin {
 namespace {
 
-constexpr const char* kCheck = "selinux";
+constexpr const char* kSelinux = "selinux";
 constexpr off_t kLogBytesRead = 8 << 20;
 constexpr int kReadAllOfKernelLog = 3;
 constexpr auto kDomains =
@@ -43,18 +43,18 @@ std::string end_of_audit_log() {
 
 Findings check_selinux() {
   if (is_selinux_enabled() != 1)
-    return {{kCheck, Status::kOk, "off, so jobs of one user can reach each other's files"}};
+    return {{kSelinux, Status::kOk, "off, so jobs of one user can reach each other's files"}};
   if (!labels::policy_is_loaded())
-    return {{kCheck, Status::kWarn, "on, but Bobbin's module is not loaded, so it confines nothing",
+    return {{kSelinux, Status::kWarn, "on, but Bobbin's module is not loaded, so it confines nothing",
              text(command_to_reinstall(), " && ", fix::set_up())}};
   if (security_getenforce() == 0)
-    return {
-        {kCheck, Status::kWarn, "permissive, so what Bobbin's policy denies is only logged", "setenforce 1"}};
-  Findings findings = {{kCheck, Status::kOk, "enforcing, with Bobbin's module"}};
+    return {{kSelinux, Status::kWarn, "permissive, so what Bobbin's policy denies is only logged",
+             "setenforce 1"}};
+  Findings findings = {{kSelinux, Status::kOk, "enforcing, with Bobbin's module"}};
   for (const char* domain : kDomains) {
     if (is_permissive(domain))
       findings.push_back(
-          {kCheck, Status::kWarn, text(domain, " is permissive"), text("semanage permissive -d ", domain)});
+          {kSelinux, Status::kWarn, text(domain, " is permissive"), text("semanage permissive -d ", domain)});
   }
   return findings;
 }
@@ -63,7 +63,7 @@ Findings check_labels(const Node& node) {
   Findings findings;
   for (const Expectation& expected : expected_files(node.service, node.settings)) {
     if (access(expected.path.c_str(), F_OK) == 0 && lacks_label(expected))
-      findings.push_back({kCheck, Status::kFail,
+      findings.push_back({kSelinux, Status::kFail,
                           text(expected.path, " does not have the type ", expected.type), fix::set_up()});
   }
   return findings;
@@ -72,7 +72,7 @@ Findings check_labels(const Node& node) {
 std::optional<Finding> check_shared_label(const std::string& directory) {
   if (access(directory.c_str(), F_OK) < 0 || !lacks_label({.path = directory, .type = labels::kShared}))
     return std::nullopt;
-  return Finding{kCheck, Status::kFail, text(directory, " does not have the type ", labels::kShared),
+  return Finding{kSelinux, Status::kFail, text(directory, " does not have the type ", labels::kShared),
                  command_to_share(directory)};
 }
 
@@ -82,7 +82,7 @@ Findings check_domain_of_daemon(pid_t pid) {
   const std::string context = found;
   freecon(found);
   if (context.find(":bobbind_t:") != std::string::npos) return {};
-  return {{kCheck, Status::kFail, text("the daemon runs as ", context, ", outside its domain"),
+  return {{kSelinux, Status::kFail, text("the daemon runs as ", context, ", outside its domain"),
            fix::restart_daemon()}};
 }
 
@@ -90,7 +90,7 @@ Findings explain_denials() {
   if (!labels::policy_is_loaded()) return {};
   Findings findings;
   for (const Denial& denial : latest_denials(kernel_log() + "\n" + end_of_audit_log()))
-    findings.push_back({kCheck, Status::kWarn, denial.explanation, denial.fix});
+    findings.push_back({kSelinux, Status::kWarn, denial.explanation, denial.fix});
   return findings;
 }
 

@@ -1,21 +1,22 @@
 // What would keep a NodeManager from working with Bobbin.
 #include <algorithm>
 #include <filesystem>
+#include <pugixml.hpp>
 
 #include "common/devices.h"
 #include "common/directory.h"
 #include "common/paths.h"
 #include "common/process.h"
 #include "common/trusted_path.h"
-#include "executor/admin/doctor/errand.h"
 #include "executor/admin/doctor/fixes.h"
+#include "executor/admin/doctor/probe.h"
 
 namespace bobbin::admin {
 namespace {
 
-constexpr const char* kCheck = "yarn";
+constexpr const char* kYarn = "yarn";
 constexpr size_t kMaxSiteBytes = 16 << 20;
-constexpr auto kReadingLimit = std::chrono::seconds(10);
+constexpr auto kSiteReadingLimit = std::chrono::seconds(10);
 
 struct Property {
   std::string name;
@@ -44,7 +45,7 @@ void check_features(const Config& config, Findings& findings) {
   for (const auto& [section, key, feature] : kUnserved) {
     if (!config.enabled(section, key)) continue;
     findings.push_back(
-        {kCheck, Status::kWarn,
+        {kYarn, Status::kWarn,
          text(paths::config_file(), ": ", key, section.empty() ? "" : text(" in [", section, "]"),
               " is on, but Bobbin does not serve ", feature)});
   }
@@ -54,7 +55,7 @@ void check_modules(const Config& config, Findings& findings) {
   for (const char* module : names_of(DeviceModule{})) {
     if (!config.enabled(module, kModuleEnabledKey)) continue;
     findings.push_back(
-        {kCheck, Status::kFail,
+        {kYarn, Status::kFail,
          text(paths::config_file(), ": [", module, "] is enabled, and needs yarn-hierarchy in [cgroups]"),
          fix::edit_config()});
   }
@@ -71,42 +72,26 @@ Result<> check_hierarchy(const Node& node, Findings& findings) {
     if (!status || status->st_uid != node.service.uid) unprepared.push_back(each.mount);
   }
   if (unprepared.empty()) return {};
-  findings.push_back({kCheck, Status::kWarn,
+  findings.push_back({kYarn, Status::kWarn,
                       text(node.service.user, " has no cgroup ", *path, " in ", join(unprepared, ", "),
                            "; cgroups do not outlast a reboot"),
                       fix::set_up()});
   return {};
 }
 
-// Takes the next `open`...`close` from `rest`, and returns what is between them.
-std::optional<std::string_view> take_between(std::string_view& rest, std::string_view open,
-                                             std::string_view close) {
-  const size_t start = rest.find(open);
-  const size_t end = start == std::string_view::npos ? start : rest.find(close, start + open.size());
-  if (end == std::string_view::npos) return std::nullopt;
-  const std::string_view inside = rest.substr(start + open.size(), end - start - open.size());
-  rest.remove_prefix(end + close.size());
-  return inside;
-}
-
-std::string without_comments(std::string_view xml) {
-  std::string kept;
-  do {
-    kept += xml.substr(0, xml.find("<!--"));
-  } while (take_between(xml, "<!--", "-->"));
-  return kept;
-}
-
-std::string element(std::string_view property, std::string_view tag) {
-  return std::string(trim(take_between(property, text("<", tag, ">"), text("</", tag, ">")).value_or("")));
-}
-
 // Includes and ${variables} are not followed.
-std::vector<Property> read_properties(std::string_view xml) {
+Result<std::vector<Property>> read_properties(std::string_view xml) {
+  pugi::xml_document document;
+  const pugi::xml_parse_result parsed = document.load_buffer(xml.data(), xml.size());
+  if (!parsed) return fail(parsed.description(), ", at byte ", parsed.offset);
   std::vector<Property> properties;
-  const std::string plain = without_comments(xml);
-  for (std::string_view rest = plain; const auto property = take_between(rest, "<property", "</property>");)
-    properties.push_back({element(*property, "name"), element(*property, "value")});
+  for (const pugi::xml_node& property : document.document_element().children("property")) {
+    // Hadoop takes either an element or an attribute.
+    const auto part = [&](const char* name) {
+      return std::string(trim(property.child(name).text().as_string(property.attribute(name).value())));
+    };
+    properties.push_back({part("name"), part("value")});
+  }
   return properties;
 }
 
@@ -128,7 +113,9 @@ Result<SiteFile> read_site() {
     const auto xml = open_path(path, O_RDONLY | O_NONBLOCK).and_then([](const Fd& file) {
       return read_all(file, kMaxSiteBytes);
     });
-    if (xml) return SiteFile{path, read_properties(*xml)};
+    if (!xml) continue;
+    auto properties = TRY(context(read_properties(*xml), path));
+    return SiteFile{path, std::move(properties)};
   }
   return SiteFile{};
 }
@@ -165,7 +152,7 @@ class SiteCheck {
       }
     }
     if (findings_.empty())
-      findings_.push_back({kCheck, Status::kOk, path_ + " asks for nothing that Bobbin lacks"});
+      findings_.push_back({kYarn, Status::kOk, path_ + " asks for nothing that Bobbin lacks"});
     for (Finding& each : check_preemption(site())) findings_.push_back(std::move(each));
     return findings_;
   }
@@ -202,7 +189,7 @@ class SiteCheck {
   void fault(const std::string& message, const std::string& fix = "") {
     const bool withheld = !fix.empty() && !open_trusted(path_, O_PATH);
     findings_.push_back(
-        {kCheck, site().calls_bobbin ? Status::kFail : Status::kWarn,
+        {kYarn, site().calls_bobbin ? Status::kFail : Status::kWarn,
          text(path_, ": ", message,
               withheld ? "; no command is given, since not only root may change that file" : ""),
          withheld ? "" : fix});
@@ -215,7 +202,7 @@ class SiteCheck {
           "it to false");
     for (const auto& runtime : split(setting("runtime.linux.allowed-runtimes"), ',')) {
       if (strcasecmp(runtime.c_str(), "runc") != 0) continue;
-      findings_.push_back({kCheck, Status::kWarn,
+      findings_.push_back({kYarn, Status::kWarn,
                            text(path_, ": yarn.nodemanager.runtime.linux.allowed-runtimes has ", runtime,
                                 ", which Bobbin does not serve: a job that asks for it fails")});
     }
@@ -224,7 +211,7 @@ class SiteCheck {
   void check_mounting() {
     if (strcasecmp(setting("linux-container-executor.cgroups.mount").c_str(), "true") != 0) return;
     findings_.push_back(
-        {kCheck, Status::kWarn,
+        {kYarn, Status::kWarn,
          text(path_,
               ": yarn.nodemanager.linux-container-executor.cgroups.mount is on, but Bobbin mounts nothing: "
               "after each boot the controllers must be mounted, and `bobbin setup` run with yarn-hierarchy "
@@ -248,12 +235,12 @@ class SiteCheck {
 };
 
 Result<SiteFile> find_site(const Node& node) {
-  return as_service<SiteFile>(node, {kCheck, "yarn-site.xml is read", kReadingLimit}, read_site);
+  return as_service<SiteFile>(node, {kYarn, "yarn-site.xml is read", kSiteReadingLimit}, read_site);
 }
 
 Findings check_site(const Node& node) {
   auto file = find_site(node);
-  if (!file) return {{kCheck, Status::kWarn, "yarn-site.xml could not be read: " + file.error().message}};
+  if (!file) return {{kYarn, Status::kWarn, "yarn-site.xml could not be read: " + file.error().message}};
   return file->path.empty() ? Findings() : SiteCheck(std::move(*file), node.service).run();
 }
 
@@ -269,7 +256,7 @@ Findings check_yarn(const Node& node) {
   Findings findings = check_site(node);
   check_features(node.config, findings);
   if (const auto checked = check_hierarchy(node, findings); !checked)
-    findings.push_back(fix::bad_line(kCheck, checked.error()));
+    findings.push_back(fix::bad_line(kYarn, checked.error()));
   return findings;
 }
 

@@ -90,9 +90,8 @@ Findings try_yarn(const Node& node, const std::string& user) {
   if (!site->calls_bobbin)
     return {skipped("yarn", text("yarn.nodemanager.linux-container-executor.path in ", site->path, " is not ",
                                  paths::program("container-executor")))};
-  const Errand errand{"yarn", "a canary is launched as by the NodeManager", 3 * kCanaryLimit,
-                      Alone::kFinishes};
-  return findings_of(node, errand, [&] { return launch_on_each_disk(node, *site, user); });
+  const Probe probe{"yarn", "a canary is launched as by the NodeManager", 3 * kCanaryLimit, Alone::kFinishes};
+  return findings_of(node, probe, [&] { return launch_on_each_disk(node, *site, user); });
 }
 
 }  // namespace bobbin::admin

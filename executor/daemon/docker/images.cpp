@@ -1,8 +1,8 @@
 #include "executor/daemon/docker/images.h"
 
 #include "common/clock.h"
-#include "executor/api/units.h"
-#include "executor/localizer/image_task.h"
+#include "executor/json/units.h"
+#include "executor/tasks/image_task.h"
 
 namespace bobbin::daemon {
 namespace {

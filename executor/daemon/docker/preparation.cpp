@@ -33,8 +33,8 @@ void Preparation::take_up(const ContainerPtr& container) {
   parts_.loop.post([this, container] {
     if (is_unprepared(*container)) give_up_unless(advance(container), container);
     const bool over = !is_unprepared(*container);
-    parts_.keeper.need(Keeper::For::kPreparation, container.get(),
-                       !over && container->progress.client_pid == 0);
+    parts_.standby.need(Standby::For::kPreparation, container.get(),
+                        !over && container->progress.client_pid == 0);
     if (over) efforts_.erase(container);
   });
 }

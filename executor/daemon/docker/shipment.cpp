@@ -2,7 +2,7 @@
 
 #include <re2/re2.h>
 
-#include "executor/api/units.h"
+#include "executor/json/units.h"
 
 namespace bobbin::daemon {
 namespace {

@@ -2,12 +2,12 @@
 
 #include "cgroups/usage.h"
 #include "common/clock.h"
-#include "executor/api/units.h"
 #include "executor/daemon/life/written_files.h"
-#include "executor/daemon/resources/versions.h"
+#include "executor/daemon/plans/versions.h"
 #include "executor/daemon/state/boot.h"
 #include "executor/daemon/state/timeline.h"
-#include "executor/monitor/leftovers.h"
+#include "executor/job/leftovers.h"
+#include "executor/json/units.h"
 
 namespace bobbin::daemon {
 namespace {

@@ -1,7 +1,7 @@
 // A container's start and end: QUEUED to RUNNING, and anything to COMPLETE.
 #pragma once
 
-#include "executor/daemon/parts.h"
+#include "executor/daemon/runtime/parts.h"
 
 namespace bobbin::daemon {
 

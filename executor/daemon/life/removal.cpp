@@ -8,8 +8,8 @@
 
 #include "common/labels.h"
 #include "common/paths.h"
-#include "executor/daemon/moves/journal.h"
 #include "executor/daemon/runtime/workers.h"
+#include "executor/daemon/state/checkpoint_files.h"
 #include "executor/daemon/state/timeline.h"
 
 namespace bobbin::daemon {

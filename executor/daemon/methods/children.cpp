@@ -1,12 +1,12 @@
 // The methods on a service's children.
 #include "executor/api/children.h"
 
-#include "executor/daemon/life/admission.h"
 #include "executor/daemon/methods/methods.h"
-#include "executor/daemon/runtime/launch_request.h"
-#include "executor/daemon/server/interfaces.h"
+#include "executor/daemon/plans/admission.h"
+#include "executor/daemon/plans/launch_request.h"
+#include "executor/daemon/plans/service_spec.h"
 #include "executor/daemon/services/caller.h"
-#include "executor/daemon/services/spec.h"
+#include "executor/server/interfaces.h"
 
 namespace bobbin::daemon {
 namespace {
@@ -119,7 +119,7 @@ Result<> start(Node& node, const Call& call, const api::StartChildrenParameters&
   return {};
 }
 
-Result<> wait(Node& node, const Call& call, const api::Selection& asked) {
+Result<> wait_for_children(Node& node, const Call& call, const api::Selection& asked) {
   const Addressed found = TRY(address(node, call, asked.id));
   reply_when(call, found.container, [service = found.service, asked] {
     return context(service->family().outcome_of(asked), "wait for children of ", asked.id);
@@ -131,15 +131,15 @@ Result<> stop(Node& node, const Call& call, const api::StopChildrenParameters& a
   const api::Selection selection{asked.id, asked.child, asked.group};
   TRY(context(TRY(address(node, call, asked.id)).service->stop(selection, asked.force), "stop children of ",
               asked.id));
-  return wait(node, call, selection);
+  return wait_for_children(node, call, selection);
 }
 
-Result<> list(Node& node, const Call& call, const api::IdParameters& asked) {
+Result<> list_children(Node& node, const Call& call, const api::IdParameters& asked) {
   call.reply(json::from(TRY(address(node, call, asked.id)).service->describe()));
   return {};
 }
 
-Result<> logs(Node& node, const Call& call, const api::ChildLogsParameters& asked) {
+Result<> child_logs(Node& node, const Call& call, const api::ChildLogsParameters& asked) {
   const auto [container, service] = TRY(address(node, call, asked.id));
   TRY(service->family().outcome_of({.child = asked.child}));
   const std::string& directory = container->progress.log_dir;
@@ -167,9 +167,9 @@ void add_children_methods(Server& server, Node& node) {
   });
   add("Start", &start);
   add("Stop", &stop);
-  add("Wait", &wait);
-  add("List", &list);
-  add("Logs", &logs);
+  add("Wait", &wait_for_children);
+  add("List", &list_children);
+  add("Logs", &child_logs);
 }
 
 }  // namespace bobbin::daemon

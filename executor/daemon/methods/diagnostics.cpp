@@ -1,10 +1,10 @@
 // Explain, Sample, Metrics and Exec.
 #include "cgroups/usage.h"
-#include "executor/daemon/life/admission.h"
 #include "executor/daemon/methods/methods.h"
-#include "executor/daemon/runtime/launch_request.h"
-#include "executor/daemon/server/interfaces.h"
+#include "executor/daemon/plans/admission.h"
+#include "executor/daemon/plans/launch_request.h"
 #include "executor/daemon/state/timeline.h"
+#include "executor/server/interfaces.h"
 
 namespace bobbin::daemon {
 namespace {

@@ -2,9 +2,9 @@
 
 #include "cgroups/usage.h"
 #include "common/labels.h"
-#include "executor/api/units.h"
-#include "executor/daemon/resources/versions.h"
+#include "executor/daemon/plans/versions.h"
 #include "executor/daemon/state/timeline.h"
+#include "executor/json/units.h"
 
 namespace bobbin::daemon {
 namespace {

@@ -1,8 +1,8 @@
 // The API's methods, a file for each group, and what they share.
 #pragma once
 
-#include "executor/daemon/node.h"
-#include "executor/daemon/server/server.h"
+#include "executor/daemon/methods/node.h"
+#include "executor/server/server.h"
 
 namespace bobbin::daemon {
 

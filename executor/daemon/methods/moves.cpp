@@ -1,9 +1,9 @@
 // The methods of io.bobbin.Moves.
 #include "executor/api/moves.h"
 
-#include "executor/daemon/life/admission.h"
 #include "executor/daemon/methods/methods.h"
-#include "executor/daemon/server/interfaces.h"
+#include "executor/daemon/plans/admission.h"
+#include "executor/server/interfaces.h"
 
 namespace bobbin::daemon {
 namespace {
@@ -132,7 +132,7 @@ Result<> cancel(Node& node, const Call& call, const api::IdParameters& asked) {
   return {};
 }
 
-Result<> settle(Node& node, const Call& call, const api::SettleParameters& asked) {
+Result<> settle_move(Node& node, const Call& call, const api::SettleParameters& asked) {
   const ContainerPtr container = TRY(find_visible(node, call, asked.id));
   if (!asked.moved) return fail(Cause::kInvalid, "settle ", container->id, ": say whether it has moved");
   const ArrivalPtr arrival = container->progress.transit ? node.arrivals.find(asked.id) : nullptr;
@@ -163,7 +163,7 @@ void add_move_methods(Server& server, Node& node) {
   add("Relocate", &relocate);
   add("SendAway", &send_away);
   add("Cancel", &cancel);
-  add("Settle", &settle);
+  add("Settle", &settle_move);
   add("SetOpen", &open_or_close);
 }
 

@@ -3,11 +3,11 @@
 
 #include <csignal>
 
-#include "executor/daemon/life/admission.h"
 #include "executor/daemon/methods/methods.h"
+#include "executor/daemon/plans/admission.h"
 #include "executor/daemon/runtime/workers.h"
-#include "executor/daemon/server/interfaces.h"
 #include "executor/daemon/services/caller.h"
+#include "executor/server/interfaces.h"
 
 namespace bobbin::daemon {
 namespace {

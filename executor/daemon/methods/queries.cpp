@@ -5,9 +5,9 @@
 
 #include "common/clock.h"
 #include "common/paths.h"
-#include "executor/api/units.h"
 #include "executor/daemon/methods/methods.h"
 #include "executor/daemon/runtime/workers.h"
+#include "executor/json/units.h"
 
 namespace bobbin::daemon {
 namespace {

@@ -1,7 +1,7 @@
 // The methods on resources, the cache and upgrades.
 #include "executor/api/nodemanager.h"
 #include "executor/daemon/methods/methods.h"
-#include "executor/daemon/resources/versions.h"
+#include "executor/daemon/plans/versions.h"
 
 namespace bobbin::daemon {
 namespace {

@@ -1,8 +1,8 @@
 // Run: the one method that makes a container.
 #include <unistd.h>
 
-#include "executor/daemon/life/admission.h"
 #include "executor/daemon/methods/methods.h"
+#include "executor/daemon/plans/admission.h"
 
 namespace bobbin::daemon {
 namespace {

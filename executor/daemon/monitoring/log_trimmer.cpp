@@ -2,7 +2,7 @@
 
 #include "common/clock.h"
 #include "executor/daemon/runtime/workers.h"
-#include "executor/worker/long_logs.h"
+#include "executor/files/long_logs.h"
 
 namespace bobbin::daemon {
 namespace {

@@ -4,7 +4,7 @@
 
 #include <set>
 
-#include "executor/daemon/parts.h"
+#include "executor/daemon/runtime/parts.h"
 
 namespace bobbin::daemon {
 

@@ -19,7 +19,7 @@ std::string response(std::string_view status, const std::string& body) {
 
 void Scrapes::open() {
   if (!parts_.settings.metrics) return;
-  parts_.keeper.need(Keeper::For::kMove, nullptr, true);
+  parts_.standby.need(Standby::For::kMove, nullptr, true);
   port_.open(*parts_.settings.metrics);
 }
 

@@ -4,7 +4,7 @@
 #include <list>
 
 #include "executor/daemon/monitoring/metrics.h"
-#include "executor/daemon/server/port.h"
+#include "executor/server/port.h"
 
 namespace bobbin::daemon {
 

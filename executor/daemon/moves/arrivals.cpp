@@ -6,8 +6,8 @@
 
 #include "common/clock.h"
 #include "executor/api/address.h"
-#include "executor/daemon/life/admission.h"
-#include "executor/daemon/runtime/launch_request.h"
+#include "executor/daemon/plans/admission.h"
+#include "executor/daemon/plans/launch_request.h"
 #include "executor/daemon/state/boot.h"
 
 namespace bobbin::daemon {
@@ -34,7 +34,7 @@ Result<> check_wish(const Wish& wish) {
 }
 
 mover::Order order_for(const Arrival& arrival) {
-  if (arrival.is_from_file()) return {mover::Errand::kLoad};
+  if (arrival.is_from_file()) return {mover::Purpose::kLoad};
   const auto& [origin, token, launch, file] = arrival.wish;
   mover::Pull pull{origin.id, arrival.name, origin.mode != MoveMode::kRestart && !origin.keep_origin,
                    static_cast<uint32_t>(std::max<int64_t>(arrival.deadline_ms - now_ms(), 0))};
@@ -202,7 +202,8 @@ Result<> Arrivals::take(const ArrivalPtr& arrival, Verb verb, const json::Value&
 
 Result<> Arrivals::accept(const ArrivalPtr& arrival, const mover::Offer& offer, const Mover::Answer& answer) {
   arrival->name = offer.name;
-  arrival->passport = TRY(context(json::to<Passport>(offer.passport), "the container's context"));
+  arrival->launch_context =
+      TRY(context(json::to<LaunchContext>(offer.launch_context), "the container's context"));
   intake_.take_in(arrival, [this, arrival, answer](const Result<>& taken) {
     if (!taken) return void(give_up(arrival, taken.error()));
     arrival->admitted = answer;
@@ -214,7 +215,7 @@ Result<> Arrivals::accept(const ArrivalPtr& arrival, const mover::Offer& offer, 
 }
 
 void Arrivals::attend(const ArrivalPtr& arrival) {
-  parts_.keeper.need(Keeper::For::kMove, arrival->container.get(), true);
+  parts_.standby.need(Standby::For::kMove, arrival->container.get(), true);
   Registry::wait(arrival->container, [this, arrival] {
     parts_.loop.post([this, arrival] { advance(arrival); });
     return !arrivals_.contains(arrival);
@@ -237,7 +238,7 @@ Result<> Arrivals::give_up(const ArrivalPtr& arrival, const Error& why) {
 // From here the origin may be touched, and must be told how it ended.
 Result<mover::Job> Arrivals::admit_mover(const Arrival& arrival) {
   const ContainerPtr& container = arrival.container;
-  TRY(check_resources_alike(arrival.passport, container->progress));
+  TRY(check_resources_alike(arrival.launch_context, container->progress));
   if (const auto& saved = container->progress.checkpoint; saved && saved->left_running)
     TRY(set_later_files_aside(parts_.registry, container));
   TRY(take_step(parts_, container, Event::kAdmit, [&](Progress& progress) {
@@ -422,7 +423,7 @@ void Arrivals::finish(const ArrivalPtr& arrival) {
   progress.transit.reset();
   progress.former_move = arrival->name;
   container->unsettled.reset();
-  parts_.keeper.need(Keeper::For::kMove, container.get(), false);
+  parts_.standby.need(Standby::For::kMove, container.get(), false);
   parts_.registry.record(container, std::nullopt);
   scheduler_.track(container);  // the end of an arrival is no transition
   if (used_up && container->stored) sweep_checkpoints(parts_.registry);

@@ -4,8 +4,8 @@
 #include "cgroups/usage.h"
 #include "common/clock.h"
 #include "common/paths.h"
-#include "executor/api/units.h"
-#include "executor/daemon/moves/passport.h"
+#include "executor/daemon/moves/launch_context.h"
+#include "executor/json/units.h"
 
 namespace bobbin::daemon {
 namespace {
@@ -15,7 +15,7 @@ using api::MovePhase;
 using mover::Verb;
 using std::chrono::milliseconds;
 
-constexpr milliseconds kRetry{500};
+constexpr milliseconds kDiscardAgain{500};
 constexpr milliseconds kTimeToStart{20'000};
 
 bool is_checkpoint(const Container& container) {
@@ -106,21 +106,22 @@ Result<> Departures::offer(const MoverPtr& mover, const std::string& host, const
   if (departure->container->is_waiting())
     lifecycle_.hold(departure->container, host + " to say whether it runs there",
                     parts_.settings.trial + kTimeToStart);
-  Passport passport = passport_of(*departure->container);
-  departure->passport = json::print(json::from(passport));
-  passport.obstacle = obstacle_to_dump(*departure->container);
-  if (!pull.live || !passport.obstacle.empty()) {
-    answer(json::from(passport));
+  LaunchContext launch_context = launch_context_of(*departure->container);
+  departure->launch_context = json::print(json::from(launch_context));
+  launch_context.obstacle = obstacle_to_dump(*departure->container);
+  if (!pull.live || !launch_context.obstacle.empty()) {
+    answer(json::from(launch_context));
     return {};
   }
-  parts_.helper.ask(op::CheckCriu{}, {}, [departure, passport, answer](const Result<Reply>& criu) mutable {
-    departure->precopy = criu && criu->value == 1;
-    if (!criu) passport.obstacle = "at the origin, " + criu.error().message;
-    if (criu && !departure->precopy)
-      departure->report.reason =
-          "the origin's kernel does not track dirty pages, so the job was stopped and copied";
-    answer(json::from(passport));
-  });
+  parts_.helper.ask(
+      op::CheckCriu{}, {}, [departure, launch_context, answer](const Result<Reply>& criu) mutable {
+        departure->precopy = criu && criu->value == 1;
+        if (!criu) launch_context.obstacle = "at the origin, " + criu.error().message;
+        if (criu && !departure->precopy)
+          departure->report.reason =
+              "the origin's kernel does not track dirty pages, so the job was stopped and copied";
+        answer(json::from(launch_context));
+      });
   return {};
 }
 
@@ -133,8 +134,8 @@ Result<> Departures::checkpoint(const ContainerPtr& container, const api::Checkp
   departure->deadline_ms = now_ms() + asked.deadline_ms.value_or(api::kDefaultDeadlineMs);
   departure->leave_running = asked.leave_running;
   mover::Order order{
-      .errand = mover::Errand::kSave,
-      .context = {asked.leave_running || !exported.empty(), json::from(passport_of(*container))}};
+      .purpose = mover::Purpose::kSave,
+      .context = {asked.leave_running || !exported.empty(), json::from(launch_context_of(*container))}};
   order.job = TRY(begin(departure, asked.token));
   mkdir(checkpoints_directory().c_str(), 0700);
   auto file = open_path(checkpoint_file(departure->name), O_WRONLY | O_CREAT | O_EXCL, 0600);
@@ -183,7 +184,8 @@ Result<mover::Job> Departures::begin(const DeparturePtr& departure, const std::s
     return fail(Cause::kState, obstacle);
   if (!files_only) TRY(check_can_be_read(parts_.runtime.usage_of(*container)));
   if (container->progress.transit) return fail(Cause::kState, "its last move is not over yet");
-  if (!departure->passport.empty() && departure->passport != json::print(json::from(passport_of(*container))))
+  if (!departure->launch_context.empty() &&
+      departure->launch_context != json::print(json::from(launch_context_of(*container))))
     return fail(Cause::kState, "the container was changed while the move waited");
   const bool paused = container->state() == State::kPaused;
   TRY(parts_.registry.request(container, Trigger::kRelocate, [&](Progress& progress) {
@@ -207,7 +209,7 @@ Result<mover::Job> Departures::begin(const DeparturePtr& departure, const std::s
 void Departures::attend(const DeparturePtr& departure) {
   const ContainerPtr& container = departure->container;
   departures_[container] = departure;
-  parts_.keeper.need(Keeper::For::kMove, container.get(), true);
+  parts_.standby.need(Standby::For::kMove, container.get(), true);
   Registry::wait(container, [this, container, name = departure->name] {
     parts_.loop.post([this, container] { advance(container); });
     return !container->is_in_transit(name);
@@ -372,7 +374,7 @@ void Departures::wind_up(const DeparturePtr& departure) {
   parts_.helper.perform(op::DiscardImages{container->id}, [this, departure](const Result<>& discarded) {
     if (discarded) return finish(departure->container);
     departure->container->waiting_for = "the node to be mended: " + discarded.error().message;
-    run_after(parts_.loop, kRetry, [this, departure] {
+    run_after(parts_.loop, kDiscardAgain, [this, departure] {
       departure->discarding = false;
       advance(departure->container);
     });
@@ -382,7 +384,7 @@ void Departures::wind_up(const DeparturePtr& departure) {
 void Departures::finish(const ContainerPtr& container) {
   Progress& progress = container->progress;
   departures_.erase(container);
-  parts_.keeper.need(Keeper::For::kMove, container.get(), false);
+  parts_.standby.need(Standby::For::kMove, container.get(), false);
   progress.move.phase = progress.move.failure.empty() ? MovePhase::kDone : MovePhase::kFailed;
   progress.former_move = std::exchange(progress.transit, std::nullopt).value_or(Transit{}).name;
   container->waiting_for.reset();

@@ -13,7 +13,7 @@ class Departures {
   Departures(Parts parts, Lifecycle& lifecycle, Control& control);
   void recover(const ContainerPtr& container);
 
-  // Answers another node's pull with a passport, and takes over the mover that serves it.
+  // Answers another node's pull with a launch context, and takes over the mover that serves it.
   Result<> offer(const MoverPtr& mover, const std::string& host, const mover::Pull& pull,
                  const Mover::Answer& answer);
   // Answers with a Receipt, once the container has ended or has been resumed.
@@ -33,7 +33,7 @@ class Departures {
     MoverPtr mover;
     api::Move report;
     int64_t deadline_ms = 0;
-    std::string passport;  // as it was offered
+    std::string launch_context;  // as it was offered
     bool precopy = false;
     bool leave_running = false;
     int64_t frozen_ms = 0;

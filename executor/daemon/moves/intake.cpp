@@ -1,9 +1,9 @@
 #include "executor/daemon/moves/intake.h"
 
-#include "executor/daemon/life/admission.h"
 #include "executor/daemon/life/written_files.h"
 #include "executor/daemon/moves/journal.h"
-#include "executor/daemon/resources/versions.h"
+#include "executor/daemon/plans/admission.h"
+#include "executor/daemon/plans/versions.h"
 
 namespace bobbin::daemon {
 namespace {
@@ -24,8 +24,8 @@ bool gives_way(const Container& existing) {
 
 // An ApplicationMaster that relocates what it did not make movable has asked for a restart.
 bool restart_would_lose_work(const Arrival& arrival) {
-  const api::Spec& spec = arrival.passport.spec;
-  return arrival.passport.starts > 0 && !arrival.wish.origin.keep_origin &&
+  const api::Spec& spec = arrival.launch_context.spec;
+  return arrival.launch_context.starts > 0 && !arrival.wish.origin.keep_origin &&
          (!spec.nodemanager || spec.isolation == Isolation::kMovable);
 }
 
@@ -34,20 +34,22 @@ bool restart_would_lose_work(const Arrival& arrival) {
 void Intake::take_in(const ArrivalPtr& arrival, const Done& done) {
   const api::Origin& origin = arrival->wish.origin;
   const Container* launch = arrival->wish.launch.get();
-  if (launch != nullptr && launch->spec.user != arrival->passport.spec.user)
+  if (launch != nullptr && launch->spec.user != arrival->launch_context.spec.user)
     return done(fail(Cause::kDenied, "the origin is another user's"));
-  parts_.helper.ask(op::CheckUser{arrival->passport.spec.user}, {}, [=, this](const Result<Reply>& user) {
-    if (!arrival->taken_in) return;
-    if (!user) return done(Failure(user.error()));
-    const auto uid = static_cast<uint32_t>(user->value);
-    const std::string obstacle =
-        origin.keep_origin ? "the origin is to be kept" : obstacle_to_restore(arrival->passport, uid, launch);
-    if (origin.mode == MoveMode::kRestart) return choose_mode(arrival, uid, "that was asked for", done);
-    if (!obstacle.empty()) return choose_mode(arrival, uid, obstacle, done);
-    parts_.helper.ask(op::CheckCriu{}, {}, [=, this](const Result<Reply>& criu) {
-      if (arrival->taken_in) choose_mode(arrival, uid, criu ? "" : criu.error().message, done);
-    });
-  });
+  parts_.helper.ask(
+      op::CheckUser{arrival->launch_context.spec.user}, {}, [=, this](const Result<Reply>& user) {
+        if (!arrival->taken_in) return;
+        if (!user) return done(Failure(user.error()));
+        const auto uid = static_cast<uint32_t>(user->value);
+        const std::string obstacle = origin.keep_origin
+                                         ? "the origin is to be kept"
+                                         : obstacle_to_restore(arrival->launch_context, uid, launch);
+        if (origin.mode == MoveMode::kRestart) return choose_mode(arrival, uid, "that was asked for", done);
+        if (!obstacle.empty()) return choose_mode(arrival, uid, obstacle, done);
+        parts_.helper.ask(op::CheckCriu{}, {}, [=, this](const Result<Reply>& criu) {
+          if (arrival->taken_in) choose_mode(arrival, uid, criu ? "" : criu.error().message, done);
+        });
+      });
 }
 
 void Intake::choose_mode(const ArrivalPtr& arrival, uint32_t uid, const std::string& obstacle,
@@ -64,35 +66,39 @@ void Intake::choose_mode(const ArrivalPtr& arrival, uint32_t uid, const std::str
 
 Result<ContainerPtr> Intake::make(const Arrival& arrival, uint32_t uid, const std::string& obstacle) const {
   const auto& [origin, token, launch, file] = arrival.wish;
-  const Passport& passport = arrival.passport;
+  const LaunchContext& launch_context = arrival.launch_context;
   const bool live = obstacle.empty();
   ContainerPtr container = launch;
   if (!launch) {
-    api::Spec spec = passport.spec;
+    api::Spec spec = launch_context.spec;
     if (!origin.id.empty()) spec.id = origin.id;
     // The marks that made it a Docker container may be on its resources.
-    for (const Resource& each : passport.resources) {
+    for (const Resource& each : launch_context.resources) {
       if (each.initial && spec.isolation == Isolation::kDocker)
         spec.resources.push_back({each.name, each.url});
     }
     container = TRY(admit(std::move(spec), 0, parts_.settings));
     container->progress.arrival = parts_.registry.next_number();
-    TRY(carry_resources(passport, live, managers_.cache, container->progress));
+    TRY(carry_resources(launch_context, live, managers_.cache, container->progress));
     if (container->lacks_resources()) container->progress.state = State::kLocalizing;
   }
   Progress& progress = container->progress;
   progress.uid = uid;
-  progress.starts = live ? passport.starts : 0;
-  if (live) progress.view = passport.view;
+  progress.starts = live ? launch_context.starts : 0;
+  if (live) progress.view = launch_context.view;
   progress.move = {arrival.is_from_file() ? api::MoveKind::kRestore : api::MoveKind::kIn,
                    live ? MoveMode::kLive : MoveMode::kRestart, api::MovePhase::kWaiting, origin.from,
                    obstacle};
   progress.move_token = token;
-  progress.transit =
-      Transit{arrival.name,     Step::kWaiting,    arrival.deadline_ms, false, passport.spec.id.value_or(""),
-              passport.arrival, origin.keep_origin};
-  progress.transit->carries_files = !live && !launch && passport.offers_files;
-  for (const Resource& each : passport.resources) {
+  progress.transit = Transit{arrival.name,
+                             Step::kWaiting,
+                             arrival.deadline_ms,
+                             false,
+                             launch_context.spec.id.value_or(""),
+                             launch_context.arrival,
+                             origin.keep_origin};
+  progress.transit->carries_files = !live && !launch && launch_context.offers_files;
+  for (const Resource& each : launch_context.resources) {
     if (progress.transit->carries_files && each.role == Role::kLinked)
       progress.transit->old_links.push_back({each.name, each.seen_at.empty() ? each.path : each.seen_at});
   }
@@ -141,8 +147,8 @@ Result<> Intake::revive(const ContainerPtr& existing, const Arrival& arrival, co
                 ": one copy must end before another is restored");
   Progress next = existing->progress;
   if (next.checkpoint->left_running || existing->is_complete()) {
-    TRY(carry_resources(arrival.passport, true, managers_.cache, next));
-    next.command = arrival.passport.spec.command;
+    TRY(carry_resources(arrival.launch_context, true, managers_.cache, next));
+    next.command = arrival.launch_context.spec.command;
     next.former_command.reset();
   }
   next.state = State::kQueued;

@@ -1,11 +1,11 @@
-// From a wish for a container to one in the registry: its passport is fetched and checked, and its mode
+// From a wish for a container to one in the registry: its launch context is fetched and checked, and its mode
 // chosen. Until then neither node has stored anything.
 #pragma once
 
 #include "executor/daemon/docker/preparation.h"
 #include "executor/daemon/life/removal.h"
+#include "executor/daemon/moves/launch_context.h"
 #include "executor/daemon/moves/mover.h"
-#include "executor/daemon/moves/passport.h"
 #include "executor/daemon/moves/slots.h"
 #include "executor/daemon/resources/localization.h"
 #include "executor/daemon/scheduling/scheduler.h"
@@ -25,7 +25,7 @@ struct Arrival {
   std::function<void(const Result<ContainerPtr>&)> taken_in;  // called once
   std::string name;
   int64_t deadline_ms = 0;
-  Passport passport;
+  LaunchContext launch_context;
   ContainerPtr container;
   MoverPtr mover;
   Mover::Answer admitted;  // the mover waits for this

@@ -1,7 +1,8 @@
 // What both ends of a move do to a container's record.
 #pragma once
 
-#include "executor/daemon/parts.h"
+#include "executor/daemon/runtime/parts.h"
+#include "executor/daemon/state/checkpoint_files.h"
 
 namespace bobbin::daemon {
 
@@ -18,11 +19,5 @@ Result<> check_open();
 
 // A new name for a move or a checkpoint.
 std::string new_transit_name();
-std::string checkpoints_directory();
-std::string checkpoint_file(const std::string& name);
-// Deletes the files that no container names.
-void sweep_checkpoints(const Registry& registry);
-// Spares the same files for good: when records have been lost, they may be the only copies of jobs' memory.
-void keep_lost_checkpoints(const Registry& registry);
 
 }  // namespace bobbin::daemon

@@ -1,8 +1,8 @@
 // The daemon's end of one bobbin-mover. It passes the mover's operations on to the helper by itself.
 #pragma once
 
-#include "executor/daemon/parts.h"
-#include "executor/mover/protocol.h"
+#include "executor/daemon/runtime/parts.h"
+#include "executor/peers/protocol.h"
 
 namespace bobbin::daemon {
 

@@ -3,7 +3,7 @@
 
 #include <list>
 
-#include "executor/daemon/loop.h"
+#include "executor/events/loop.h"
 
 namespace bobbin::daemon {
 

@@ -1,9 +1,9 @@
 #include "executor/daemon/resources/cache.h"
 
 #include "common/clock.h"
-#include "executor/api/units.h"
 #include "executor/daemon/runtime/workers.h"
 #include "executor/daemon/state/boot.h"
+#include "executor/json/units.h"
 
 namespace bobbin::daemon {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <set>
 
-#include "executor/daemon/parts.h"
+#include "executor/daemon/runtime/parts.h"
 
 namespace bobbin::daemon {
 

@@ -1,6 +1,6 @@
 #include "executor/daemon/resources/fetcher.h"
 
-#include "executor/api/units.h"
+#include "executor/json/units.h"
 
 namespace bobbin::daemon {
 namespace {

@@ -1,6 +1,6 @@
 #include "executor/daemon/resources/localization.h"
 
-#include "executor/daemon/resources/versions.h"
+#include "executor/daemon/plans/versions.h"
 
 namespace bobbin::daemon {
 namespace {
@@ -81,8 +81,8 @@ void Localization::advance(const ContainerPtr& container) {
   if (container->state() == State::kLocalizing) start_if_ready(container);
   if (takes_links(*container)) link_next(container);
   const bool pending = has_pending(container->progress);
-  parts_.keeper.need(Keeper::For::kLocalization, container.get(),
-                     pending && container->progress.client_pid == 0);
+  parts_.standby.need(Standby::For::kLocalization, container.get(),
+                      pending && container->progress.client_pid == 0);
   if (!pending && !efforts_[container].advancing_soon) efforts_.erase(container);
 }
 

@@ -1,8 +1,8 @@
 #include "executor/daemon/resources/upgrader.h"
 
 #include "common/clock.h"
-#include "executor/daemon/life/admission.h"
-#include "executor/daemon/resources/versions.h"
+#include "executor/daemon/plans/admission.h"
+#include "executor/daemon/plans/versions.h"
 #include "executor/daemon/runtime/workers.h"
 #include "executor/daemon/state/boot.h"
 
@@ -11,7 +11,7 @@ namespace {
 
 using std::chrono::milliseconds;
 
-constexpr int kMaxInterruptions = 50;
+constexpr int kMaxSwapInterruptions = 50;
 constexpr milliseconds kRetry{1000};
 constexpr std::chrono::seconds kSwapPatience{60};
 
@@ -63,7 +63,7 @@ bool Upgrader::is_on_probation(const Container& container) {
 // No client need be there to bring back a daemon that dies meanwhile.
 void Upgrader::watch(const ContainerPtr& container) {
   const bool needed = container->state() == State::kReinitializing || is_on_probation(*container);
-  parts_.keeper.need(Keeper::For::kUpgrade, container.get(), needed);
+  parts_.standby.need(Standby::For::kUpgrade, container.get(), needed);
   if (!needed) return void(watched_.erase(container));
   const milliseconds left(container->progress.probation_ends_ms - now_ms() + 1);
   watched_[container] = container->state() == State::kReinitializing || container->state() == State::kPaused
@@ -169,7 +169,7 @@ bool Upgrader::take_ending(const ContainerPtr& container, const Ending& ending) 
 
 bool Upgrader::take_failed_start(const ContainerPtr& container, const Ending& ending) {
   if (ending.may_pass) container->waiting_for = "the node to be mended: " + ending.diagnostic;
-  if (ending.may_pass || (ending.interrupted && ++container->interruptions < kMaxInterruptions)) {
+  if (ending.may_pass || (ending.interrupted && ++container->interruptions < kMaxSwapInterruptions)) {
     swap_soon(container, ending.may_pass ? kRetry : milliseconds(0));
     return true;
   }
@@ -207,7 +207,7 @@ void Upgrader::swap(const ContainerPtr& container, bool recorded) {
       [this, container, recorded](const Result<task::Answer>& answer) {
         const Cause cause = answer ? Cause::kOther : answer.error().cause;
         if (recorded && cause == Cause::kNoSuchContainer) return swap(container, false);
-        if (cause == Cause::kInterrupted && ++container->interruptions < kMaxInterruptions)
+        if (cause == Cause::kInterrupted && ++container->interruptions < kMaxSwapInterruptions)
           return swap(container, true);
         hear_swapped(container, answer.map([](const task::Answer& /*none*/) {}));
       },

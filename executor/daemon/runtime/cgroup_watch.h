@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cgroups/placement.h"
-#include "executor/daemon/loop.h"
+#include "executor/events/loop.h"
 
 namespace bobbin::daemon {
 

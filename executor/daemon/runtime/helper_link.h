@@ -7,7 +7,7 @@
 #include <map>
 
 #include "common/operations.h"
-#include "executor/daemon/loop.h"
+#include "executor/events/loop.h"
 
 namespace bobbin::daemon {
 

@@ -11,10 +11,10 @@
 #include "common/clock.h"
 #include "common/paths.h"
 #include "executor/api/sealed.h"
-#include "executor/daemon/runtime/launch_request.h"
-#include "executor/daemon/services/socket.h"
-#include "executor/monitor/leftovers.h"
-#include "executor/worker/tree.h"
+#include "executor/daemon/plans/launch_request.h"
+#include "executor/daemon/runtime/service_socket.h"
+#include "executor/files/tree.h"
+#include "executor/job/leftovers.h"
 
 namespace bobbin::daemon {
 namespace {

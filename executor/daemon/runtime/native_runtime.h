@@ -7,7 +7,7 @@
 #include "executor/daemon/runtime/helper_link.h"
 #include "executor/daemon/runtime/runtime.h"
 #include "executor/daemon/state/registry.h"
-#include "executor/monitor/status_file.h"
+#include "executor/job/status_file.h"
 
 namespace bobbin::daemon {
 

@@ -26,7 +26,7 @@ struct Order {
 Fd channel;  // the daemon's end
 
 std::vector<std::string> command_of(Program program) {
-  if (program == Program::kKeeper) return {"bobbin-admin", kKeepDaemonCommand};
+  if (program == Program::kStandby) return {"bobbin-admin", kKeepDaemonCommand};
   return {program == Program::kHelper ? "bobbin-helper" : "bobbin-mover"};
 }
 

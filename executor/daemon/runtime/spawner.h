@@ -5,11 +5,11 @@
 
 #include <sys/resource.h>
 
-#include "executor/daemon/loop.h"
+#include "executor/events/loop.h"
 
 namespace bobbin::daemon::spawner {
 
-enum class Program : uint8_t { kHelper, kMover, kKeeper };
+enum class Program : uint8_t { kHelper, kMover, kStandby };
 
 // Once. Returns a pidfd.
 Result<Fd> fork_off();

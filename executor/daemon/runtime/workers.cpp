@@ -5,7 +5,7 @@
 #include <filesystem>
 
 #include "common/mount_table.h"
-#include "executor/worker/report.h"
+#include "executor/tasks/report.h"
 
 namespace bobbin::daemon {
 namespace {

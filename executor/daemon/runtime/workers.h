@@ -4,8 +4,8 @@
 #include <map>
 
 #include "executor/api/sealed.h"
-#include "executor/daemon/parts.h"
-#include "executor/worker/task.h"
+#include "executor/daemon/runtime/parts.h"
+#include "executor/tasks/worker.h"
 
 namespace bobbin::daemon {
 

@@ -1,7 +1,7 @@
 #include "executor/daemon/scheduling/claims.h"
 
-#include "executor/api/units.h"
-#include "executor/daemon/runtime/launch_request.h"
+#include "executor/daemon/plans/launch_request.h"
+#include "executor/json/units.h"
 
 namespace bobbin::daemon {
 namespace {

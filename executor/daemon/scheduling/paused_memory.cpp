@@ -6,8 +6,8 @@
 
 #include "cgroups/usage.h"
 #include "common/clock.h"
-#include "executor/api/units.h"
 #include "executor/daemon/state/timeline.h"
+#include "executor/json/units.h"
 
 namespace bobbin::daemon {
 namespace {

@@ -158,9 +158,9 @@ void Scheduler::plan_now() {
     return each.phase == Phase::kPausing || each.phase == Phase::kLeaving ||
            (each.phase == Phase::kPaused && parts_.settings.longest_pause.count() > 0);
   });
-  parts_.keeper.need(Keeper::For::kQueue, nullptr,
-                     std::any_of(decisions.begin(), decisions.end(),
-                                 [](const Decision& each) { return each.verdict == Verdict::kAwaitRoom; }));
+  parts_.standby.need(Standby::For::kQueue, nullptr,
+                      std::any_of(decisions.begin(), decisions.end(),
+                                  [](const Decision& each) { return each.verdict == Verdict::kAwaitRoom; }));
   if (timed && !tick_.pending()) tick_ = Timer(parts_.loop, kTick, [this] { plan_soon(); });
 }
 

@@ -5,7 +5,7 @@
 
 #include "executor/daemon/life/control.h"
 #include "executor/daemon/scheduling/claims.h"
-#include "executor/scheduler/crowd.h"
+#include "executor/scheduler/steady_claims.h"
 
 namespace bobbin::daemon {
 
@@ -35,7 +35,7 @@ class Scheduler {
   }
 
  private:
-  using Plan = scheduler::Crowd<ContainerPtr>::Plan;
+  using Plan = scheduler::SteadyClaims<ContainerPtr>::Plan;
 
   void plan_soon();
   void plan_now();
@@ -51,8 +51,8 @@ class Scheduler {
   Parts parts_;
   Lifecycle& lifecycle_;
   Control& control_;
-  scheduler::Crowd<ContainerPtr> steady_;  // those that simply run
-  std::set<ContainerPtr> claimants_;       // the rest
+  scheduler::SteadyClaims<ContainerPtr> steady_;  // those that simply run
+  std::set<ContainerPtr> claimants_;              // the rest
   std::function<void(const ContainerPtr&, const Result<>&)> update_decided_;
   bool planned_soon_ = false;
   Timer tick_;

@@ -1,9 +1,9 @@
 #include "executor/daemon/scheduling/updater.h"
 
 #include "cgroups/usage.h"
-#include "executor/api/units.h"
-#include "executor/daemon/life/admission.h"
-#include "executor/daemon/runtime/launch_request.h"
+#include "executor/daemon/plans/admission.h"
+#include "executor/daemon/plans/launch_request.h"
+#include "executor/json/units.h"
 
 namespace bobbin::daemon {
 namespace {

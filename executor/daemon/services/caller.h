@@ -1,7 +1,7 @@
 // Which container a caller is in, by its cgroup.
 #pragma once
 
-#include "executor/daemon/parts.h"
+#include "executor/daemon/runtime/parts.h"
 
 namespace bobbin::daemon {
 

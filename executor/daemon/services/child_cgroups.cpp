@@ -14,7 +14,7 @@ namespace {
 
 constexpr const char* kPlain = "plain";
 
-std::string name_of(uint32_t child, const Limits& limits) {
+std::string path_of_child(uint32_t child, const Limits& limits) {
   return is_limited(limits) ? text(child) : text(kPlain, "/", child);
 }
 
@@ -50,14 +50,14 @@ cgroups::Placement ChildCgroups::placement_of(uint32_t child, const Limits& limi
   cgroups::Placement placement;
   for (const Part& part : parts_) {
     if (holds(part, limits))
-      placement.push_back({part.place.hierarchy, text(part.place.path, "/", name_of(child, limits))});
+      placement.push_back({part.place.hierarchy, text(part.place.path, "/", path_of_child(child, limits))});
   }
   return placement;
 }
 
 // Only the service can make use of the mode: see cgroups::delegate.
 Result<> ChildCgroups::make(uint32_t child, const Limits& limits) const {
-  const std::string name = name_of(child, limits);
+  const std::string name = path_of_child(child, limits);
   for (const Part& part : parts_) {
     if (!holds(part, limits)) continue;
     TRY(make_open(part.directory, name));
@@ -78,12 +78,12 @@ std::vector<std::string> ChildCgroups::directories(const Limits& limits, int fir
 }
 
 std::string ChildCgroups::path(uint32_t child, const Limits& limits) const {
-  return text(parts_.front().place.absolute(), "/", name_of(child, limits));
+  return text(parts_.front().place.absolute(), "/", path_of_child(child, limits));
 }
 
 pid_t ChildCgroups::first_process(uint32_t child, const Limits& limits) const {
   const auto file =
-      open_beneath(parts_.front().directory, name_of(child, limits) + "/cgroup.procs", O_RDONLY);
+      open_beneath(parts_.front().directory, path_of_child(child, limits) + "/cgroup.procs", O_RDONLY);
   std::array<char, 16> start{};
   if (!file || read(file->get(), start.data(), start.size() - 1) <= 0) return 0;
   const std::string_view lines = start.data();
@@ -96,7 +96,7 @@ bool ChildCgroups::ran_out_of_memory(uint32_t child, const Limits& limits) const
 
 bool ChildCgroups::kill(uint32_t child, const Limits& limits) const {
   const Fd& directory = parts_.front().directory;
-  const std::string name = name_of(child, limits);
+  const std::string name = path_of_child(child, limits);
   const auto events =
       open_beneath(directory, name + "/cgroup.events", O_RDONLY).and_then(cgroups::read_events);
   return events && events->populated && write_beneath(directory, name + "/cgroup.kill", "1");
@@ -108,7 +108,7 @@ bool ChildCgroups::remove(uint32_t child) const {
     (void)write_beneath(part.directory, name + "/cgroup.kill", "1");
     return false;
   };
-  return gone(parts_.front(), name_of(child, {})) &&
+  return gone(parts_.front(), path_of_child(child, {})) &&
          std::all_of(parts_.begin(), parts_.end(), [&](const Part& part) { return gone(part, text(child)); });
 }
 

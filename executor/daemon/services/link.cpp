@@ -2,7 +2,7 @@
 
 #include "common/socket.h"
 #include "executor/api/varlink.h"
-#include "executor/daemon/server/strangers.h"
+#include "executor/server/user_sockets.h"
 
 namespace bobbin::daemon {
 namespace {
@@ -20,7 +20,7 @@ ServiceLink::ServiceLink(Loop& loop, uid_t user, Fd reports, Fd orders, Observer
       reports_(loop, std::move(reports)),
       orders_(loop, std::move(orders)),
       observer_(std::move(observer)) {
-  strangers::prepare(reports_.fd());
+  user_sockets::prepare(reports_.fd());
 }
 
 void ServiceLink::take_reports(const api::TakeReports& asked) {
@@ -38,11 +38,11 @@ void ServiceLink::take_reports(const api::TakeReports& asked) {
 // Says whether there was anything to read.
 Result<bool> ServiceLink::read_some() {
   static std::array<char, 64 << 10> buffer;
-  auto received = strangers::receive(reports_.fd(), buffer);
+  auto received = user_sockets::receive(reports_.fd(), buffer);
   if (failed_with(received, EAGAIN)) return false;
   if (!received || received->bytes.empty()) return hung_up();
   if (received->truncated || !received->descriptors.empty()) {
-    strangers::close_aside(user_, std::move(received->descriptors));
+    user_sockets::close_aside(user_, std::move(received->descriptors));
     return fail("it sent a descriptor");
   }
   const size_t size = received->bytes.size();
@@ -101,8 +101,8 @@ void ServiceLink::flush() {
 }
 
 void ServiceLink::hang_up() {
-  strangers::hang_up(user_, reports_);
-  strangers::hang_up(user_, orders_);
+  user_sockets::hang_up(user_, reports_);
+  user_sockets::hang_up(user_, orders_);
 }
 
 void ServiceLink::give_up(const Error& error) {

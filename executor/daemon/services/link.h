@@ -3,8 +3,8 @@
 #pragma once
 
 #include "executor/api/service.h"
-#include "executor/api/value.h"
-#include "executor/daemon/loop.h"
+#include "executor/events/loop.h"
+#include "executor/json/value.h"
 
 namespace bobbin::daemon {
 

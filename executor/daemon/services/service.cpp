@@ -2,8 +2,9 @@
 
 #include <csignal>
 
-#include "executor/api/units.h"
-#include "executor/daemon/services/socket.h"
+#include "executor/daemon/plans/service_spec.h"
+#include "executor/daemon/runtime/service_socket.h"
+#include "executor/json/units.h"
 
 namespace bobbin::daemon {
 namespace {
@@ -95,7 +96,7 @@ void Service::finish() {
   if (link_) link_->drain();
   link_.reset();
   remove_service_socket(*container_);
-  parts_.keeper.need(Keeper::For::kService, container_.get(), false);
+  parts_.standby.need(Standby::For::kService, container_.get(), false);
   if (container_->progress.finished_ms < taken_up_ms_) {
     family_.end_all(kStatusLost, "the exit status is lost: its service ended while the daemon was down");
   } else {
@@ -182,7 +183,7 @@ void Service::settle() {
     litter_.push_back(child);
   }
   if (!finished_)
-    parts_.keeper.need(Keeper::For::kService, container_.get(), ultimatum_ || !family_.alive().empty());
+    parts_.standby.need(Standby::For::kService, container_.get(), ultimatum_ || !family_.alive().empty());
   // Cgroups are not made faster than they are removed.
   if (!unprepared_.empty() && !prepare_.pending())
     prepare_ = Timer(parts_.loop, litter_.size() > kMaxLimitedChildren ? kTick : Duration::zero(),

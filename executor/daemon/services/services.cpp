@@ -3,7 +3,7 @@
 #include <unistd.h>
 
 #include "common/directory.h"
-#include "executor/daemon/services/socket.h"
+#include "executor/daemon/runtime/service_socket.h"
 
 namespace bobbin::daemon {
 

@@ -6,11 +6,11 @@
 #include <memory>
 #include <vector>
 
-#include "executor/api/image.h"
 #include "executor/api/types.h"
-#include "executor/daemon/loop.h"
-#include "executor/daemon/moves/transit.h"
-#include "executor/daemon/resources/resource.h"
+#include "executor/daemon/state/resource.h"
+#include "executor/daemon/state/transit.h"
+#include "executor/events/loop.h"
+#include "executor/tasks/image.h"
 
 namespace bobbin::daemon {
 

@@ -3,8 +3,8 @@
 #include <sqlite3.h>
 #include <unistd.h>
 
-#include "executor/api/value.h"
-#include "executor/daemon/monitoring/log.h"
+#include "executor/events/log.h"
+#include "executor/json/value.h"
 
 namespace bobbin::daemon {
 namespace {

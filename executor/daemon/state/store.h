@@ -7,9 +7,9 @@
 #include <variant>
 
 #include "executor/api/diagnostics.h"
-#include "executor/daemon/docker/image_record.h"
-#include "executor/daemon/resources/cache_entry.h"
+#include "executor/daemon/state/cache_entry.h"
 #include "executor/daemon/state/container.h"
+#include "executor/daemon/state/image_record.h"
 
 struct sqlite3;
 struct sqlite3_stmt;

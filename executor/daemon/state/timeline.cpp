@@ -4,7 +4,7 @@
 #include <cstring>
 
 #include "common/clock.h"
-#include "executor/api/units.h"
+#include "executor/json/units.h"
 
 namespace bobbin::daemon {
 namespace {

@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "common/wire.h"
-#include "executor/init/plan.h"
+#include "executor/job/plan.h"
 
 namespace bobbin::test::direct {
 namespace {

@@ -1,0 +1,152 @@
+#include "executor/daemon/moves/launch_context.h"
+
+#include "executor/daemon/plans/versions.h"
+#include "executor/daemon/resources/upgrader.h"
+#include "executor/json/units.h"
+
+namespace bobbin::daemon {
+namespace {
+
+bool is_linked(const Resource& resource) { return resource.role == Role::kLinked; }
+
+std::string obstacle_in_view(const View& view, const api::NodeManagerLaunch& launch) {
+  for (const api::LocalResource& old : view.links) {
+    const auto found = std::find_if(launch.links.begin(), launch.links.end(),
+                                    [&](const auto& each) { return each.name == old.name; });
+    if (found == launch.links.end() || split_path(found->url).name != split_path(old.url).name)
+      return text("the new container lacks the origin's local resource ", quote(old.name));
+  }
+  return "";
+}
+
+// Those that the job cannot start without, or the rest. Of two for one name, the later counts.
+std::vector<api::LocalResource> requests_for(const std::vector<Resource>& resources, bool needed) {
+  std::map<std::string, std::string> urls;
+  for (const Resource& each : resources) {
+    if (needed == (is_linked(each) || (each.initial && each.is_pending()))) urls[each.name] = each.url;
+  }
+  std::vector<api::LocalResource> requests;
+  requests.reserve(urls.size());
+  for (const auto& [name, url] : urls) requests.push_back({name, url});
+  return requests;
+}
+
+// Each lies in its entry's directory, which the job is to see at the old path. The node's own cache moves
+// aside.
+void pin_to_old_paths(const LaunchContext& launch_context, Progress& progress) {
+  for (const Resource& old : launch_context.resources) {
+    if (!is_linked(old)) continue;
+    for (Resource& each : progress.resources) {
+      if (each.name == old.name && each.initial) each.seen_at = old.seen_at;
+    }
+    if (old.seen_at.starts_with(progress.cache_mount + "/"))
+      progress.cache_mount = text(kMovableCache, "-", random_hex(8));
+  }
+}
+
+}  // namespace
+
+// An upgrade that could be rolled back is committed by the journey.
+LaunchContext launch_context_of(const Container& container) {
+  const Progress& progress = container.progress;
+  LaunchContext launch_context{container.spec,
+                               progress.arrival,
+                               progress.uid.value_or(0),
+                               progress.starts,
+                               {},
+                               progress.cache_dir,
+                               progress.cache_mount,
+                               progress.view,
+                               Machine::this_one()};
+  launch_context.offers_files = progress.starts > 0 && !container.spec.nodemanager;
+  api::Spec& spec = launch_context.spec;
+  spec.command = container.command();
+  spec.token.clear();
+  spec.origin.reset();
+  if (spec.nodemanager && !launch_context.view)
+    launch_context.view =
+        View{spec.nodemanager->work_dir, spec.nodemanager->log_dir, spec.nodemanager->links};
+  for (Resource each : progress.resources) {
+    if (!is_linked(each) && each.role != Role::kStaged && !each.is_pending()) continue;
+    if (!each.is_pending() && container.sees_fixed_paths()) each.seen_at = link_to(container, each).target;
+    each.aside.clear();
+    launch_context.resources.push_back(std::move(each));
+  }
+  return launch_context;
+}
+
+std::string obstacle_to_freeze(const Container& container) {
+  if (container.state() != State::kPaused &&
+      (container.state() != State::kRunning || container.progress.paused_by))
+    return text("it is ", name_of(container.state()));
+  return container.update ? "an update is under way" : "";
+}
+
+std::string obstacle_to_dump(const Container& container) {
+  const Progress& progress = container.progress;
+  const auto& nodemanager = container.spec.nodemanager;
+  if (container.is_docker()) return "it is a Docker container";
+  if (container.is_service()) return "it is a service, whose children are not saved";
+  if (!container.is_movable())
+    return text("it is not movable: start it with ",
+                nodemanager ? "BOBBIN_MOVABLE=1" : "`bobbin run --movable`");
+  if (container.spec.attach && !nodemanager) return "it runs in the foreground, on its client's streams";
+  if (std::string obstacle = obstacle_to_freeze(container); !obstacle.empty()) return obstacle;
+  if (has_pending(progress)) return "a resource is on its way to it";
+  if (Upgrader::is_on_probation(container)) return "its upgrade is on probation: `bobbin commit` ends that";
+  const size_t count = nodemanager
+                           ? nodemanager->links.size()
+                           : std::count_if(progress.resources.begin(), progress.resources.end(), is_linked);
+  return count > kMaxCarriedResources ? text("it has more than ", kMaxCarriedResources, " resources") : "";
+}
+
+std::string obstacle_to_restore(const LaunchContext& launch_context, uint32_t uid, const Container* launch) {
+  if (!launch_context.obstacle.empty()) return printable(launch_context.obstacle);
+  if (launch_context.uid != uid)
+    return text("user ", quote(launch_context.spec.user), " had uid ", launch_context.uid, ", and has ", uid,
+                " here");
+  if (auto lacking = Machine::this_one().lacks(launch_context.machine); !lacking.empty()) return lacking;
+  if (launch == nullptr || !launch->spec.nodemanager) return "";
+  if (!launch->is_movable()) return "the new container is not movable";
+  return obstacle_in_view(launch_context.view.value_or(View{}), *launch->spec.nodemanager);
+}
+
+Result<> carry_resources(const LaunchContext& launch_context, bool restoring, const Cache& cache,
+                         Progress& progress) {
+  const auto& resources = launch_context.resources;
+  const bool all_here = launch_context.cache_dir == progress.cache_dir &&
+                        std::all_of(resources.begin(), resources.end(),
+                                    [&](const Resource& each) { return cache.holds(each.path); });
+  if (restoring) progress.cache_mount = launch_context.cache_mount;
+  if (restoring && all_here) {
+    progress.resources = resources;
+    for (Resource& each : progress.resources) {
+      progress.last_resource = std::max(progress.last_resource, each.number);
+      if (each.seen_at == progress.cache_mount + each.path.substr(progress.cache_dir.size()))
+        each.seen_at.clear();
+    }
+    return {};
+  }
+  progress.resources.clear();
+  for (const bool needed : {true, false})
+    TRY(add_resources(progress, requests_for(resources, needed), needed));
+  if (restoring) pin_to_old_paths(launch_context, progress);
+  return {};
+}
+
+Result<> check_resources_alike(const LaunchContext& launch_context, const Progress& progress) {
+  for (const Resource& old : launch_context.resources) {
+    for (const Resource& each : progress.resources) {
+      if (!is_linked(old) || !is_linked(each) || each.name != old.name) continue;
+      if (each.total_bytes != old.total_bytes)
+        return fail(Cause::kState, "resource ", quote(each.name), " had ", old.total_bytes, " bytes, and ",
+                    without_secrets(each.url), " now gives ", each.total_bytes);
+      if (each.checksum != old.checksum && !each.checksum.empty() && !old.checksum.empty())
+        return fail(Cause::kState, "resource ", quote(each.name),
+                    " would change: ", without_secrets(each.url), " now gives other bytes");
+    }
+  }
+  return {};
+}
+
+}  // namespace bobbin::daemon

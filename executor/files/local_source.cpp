@@ -1,0 +1,47 @@
+#include "executor/files/local_source.h"
+
+#include <unistd.h>
+
+#include <filesystem>
+
+#include "executor/tasks/worker.h"
+
+namespace bobbin {
+
+Result<Fd> open_source(const std::string& path) {
+  Fd file = TRY(open_path(path, O_RDONLY | O_NONBLOCK | O_NOCTTY));
+  const mode_t kind = TRY(file.status()).st_mode;
+  if (S_ISDIR(kind)) return fail("it is a directory: pack it with tar or zip, and add #archive");
+  if (!S_ISREG(kind)) return fail("it is not a regular file");
+  return file;
+}
+
+std::string version_of(const struct stat& status) {
+  return text(status.st_dev, " ", status.st_ino, " ", status.st_size, " ", status.st_mtim.tv_sec, ".",
+              status.st_mtim.tv_nsec, " ", status.st_ctim.tv_sec, ".", status.st_ctim.tv_nsec);
+}
+
+// A user's jobs can write in that user's entries, but cannot set a file's change time back.
+bool task::Cached::is_intact() const {
+  const auto was_changed = [this](const char* file) {
+    struct stat status {};
+    return lstat(file, &status) < 0 ||
+           status.st_ctim.tv_sec * 1000 + status.st_ctim.tv_nsec / 1'000'000 > made_ms;
+  };
+  if (path.empty() || access(path.c_str(), R_OK) < 0) return false;
+  if (made_ms == 0) return true;
+  std::error_code error;
+  for (std::filesystem::recursive_directory_iterator each(path, error), end; each != end;
+       each.increment(error)) {
+    if (was_changed(each->path().c_str())) return false;
+  }
+  return !was_changed(path.c_str());
+}
+
+Result<task::Fetched> task::perform(const Look& task, const Fd& /*daemon*/) {
+  const std::string version =
+      task.path.empty() ? task.cached.version : version_of(TRY(TRY(open_source(task.path)).status()));
+  return Fetched{version == task.cached.version && task.cached.is_intact(), version};
+}
+
+}  // namespace bobbin
