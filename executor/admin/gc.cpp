@@ -94,8 +94,8 @@ class Collector {
     for (const std::string& id : names_in(open_path(paths::images_directory(), kDirectory)))
       suspect(LeftoverKind::kImages, id, text(paths::images_directory(), "/", id));
     for (const std::string& parent : {settings_.work_dir, settings_.log_dir})
-      find_directories(parent, ".left-");
-    find_directories(text(paths::kStateDirectory, "/", labels::kTmpDirectory), ".");
+      find_directories(parent, S_ISGID, ".left-");
+    find_directories(text(paths::kStateDirectory, "/", labels::kTmpDirectory), S_ISGID | S_ISVTX, ".");
     return settle_all(request);
   }
 
@@ -133,15 +133,15 @@ class Collector {
     }
   }
 
-  // The helper gives each directory of a job's the setgid or the sticky bit. Any other is taken for an
+  // The helper gives each directory of a job's one of these bits. Any other is taken for an
   // operator's.
-  void find_directories(const std::string& parent, std::string_view set_aside) {
+  void find_directories(const std::string& parent, mode_t bits, std::string_view set_aside) {
     for (const std::string& name : names_in(open_path(parent, kDirectory))) {
       const std::string path = text(parent, "/", name);
       struct stat status {};
       if (lstat(path.c_str(), &status) < 0 || !S_ISDIR(status.st_mode)) continue;
       if (name.starts_with(set_aside)) suspects_.push_back({LeftoverKind::kDirectory, "", path});
-      if ((status.st_mode & (S_ISGID | S_ISVTX)) != 0) suspect(LeftoverKind::kDirectory, name, path);
+      if ((status.st_mode & bits) != 0) suspect(LeftoverKind::kDirectory, name, path);
     }
   }
 

@@ -107,6 +107,7 @@ Result<> serve(bool supervised, const Action& ready) {
   Store store = TRY(Store::open(paths::daemon_directory() + "/state.db"));
   Registry registry(store);
   TRY(registry.load());
+  if (registry.may_lack_containers()) keep_lost_checkpoints(registry);
   HelperLink helper(loop, open_files);
   TRY(helper.start());
   NativeRuntime runtime(loop, helper, layout);

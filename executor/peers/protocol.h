@@ -166,7 +166,7 @@ struct Tally {
 // Every packet's first descriptor is a memfd with one of these. A question has a socket for the answer next,
 // and then its operation's own descriptors.
 struct Note {
-  static constexpr uint32_t kVersion = 1;
+  static constexpr uint32_t kVersion = 2;
   Verb verb = Verb::kEnd;
   std::string json;
   std::optional<Error> error;

@@ -93,6 +93,7 @@ void Supervisor::kill(const api::KillChildContainer& order) {
     if (found == running_.end()) continue;
     if (order.signal == SIGTERM || order.signal == SIGINT || order.signal == SIGKILL)
       found->second.stopped = true;
+    if (order.signal == SIGTERM) found->second.has_grace = true;
     const pid_t pid = found->second.pid;
     if (killpg(pid, order.signal) < 0 && !found->second.exit) ::kill(pid, order.signal);
     if (order.signal == SIGTERM) killpg(pid, SIGCONT);  // a stopped child would never run its handler
@@ -138,9 +139,9 @@ void Supervisor::note_exit(uint32_t child, Running& running, int wait_status) {
 bool Supervisor::has_leftovers(Running& running) {
   if (killpg(running.pid, 0) < 0) return false;
   const auto waited = Clock::now() - running.ended;
-  if (!running.stopped && waited >= kLeftoversFinishWithin && !std::exchange(running.told_to_end, true))
+  if (!running.has_grace && waited >= kLeftoversFinishWithin && !std::exchange(running.told_to_end, true))
     killpg(running.pid, SIGTERM);
-  return running.stopped || waited < kLeftoversFinishWithin + kLeftoversGrace;
+  return running.has_grace || waited < kLeftoversFinishWithin + kLeftoversGrace;
 }
 
 // Output that was lost without a word must not pass for a result.

@@ -24,6 +24,7 @@ class Supervisor {
     bool stopped = false;             // on request
     std::optional<api::Report> exit;  // held back while the rest of its process group finishes
     Clock::time_point ended;
+    bool has_grace = false;  // its sender of TERM decides when the KILL comes
     bool told_to_end = false;
   };
 

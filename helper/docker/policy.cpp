@@ -2,6 +2,7 @@
 
 #include <grp.h>
 #include <strings.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <climits>
@@ -30,10 +31,10 @@ std::string resolve_roots_links(const std::string& path, int links_left = 40) {
   if (!path.starts_with('/')) return path;
   std::filesystem::path at = "/";
   for (const std::string& name : path_names(path)) {
-    std::error_code is_no_link;
-    const auto target = std::filesystem::read_symlink(at / name, is_no_link);
-    if (!is_no_link && links_left > 0 && open_trusted(at, O_PATH)) {
-      at = resolve_roots_links(at / target, links_left - 1);
+    std::array<char, PATH_MAX + 1> target{};
+    if (readlink((at / name).c_str(), target.data(), PATH_MAX) > 0 && links_left > 0 &&
+        open_trusted(at, O_PATH)) {
+      at = resolve_roots_links(at / target.data(), links_left - 1);
     } else {
       at = name == ".." ? at.parent_path() : at / name;
     }

@@ -38,9 +38,9 @@ void begin_conversation(std::string_view input) {
 }
 
 Result<json::Value> take_launch_context(const json::Value& offered) {
-  const auto passport = TRY(json::to<daemon::LaunchContext>(offered));
-  REQUIRE(is_printable(obstacle_to_restore(passport, 1000, nullptr)));
-  if (!check_admission(passport.spec)) return fail("the spec is refused");
+  const auto launch_context = TRY(json::to<daemon::LaunchContext>(offered));
+  REQUIRE(is_printable(obstacle_to_restore(launch_context, 1000, nullptr)));
+  if (!check_admission(launch_context.spec)) return fail("the spec is refused");
   conversation.admitted = true;
   return json::from(mover::Job{"c1", "alice", "move"});
 }
@@ -63,7 +63,7 @@ Result<json::Value> answer_as_node(const mover::Note& question, std::span<const 
   using mover::Verb;
   const json::Value content = TRY(question.content());
   if (question.verb == Verb::kGreeted) return take_greeting(content);
-  if (question.verb == Verb::kAccept) return take_launch_context(content["passport"]);
+  if (question.verb == Verb::kAccept) return take_launch_context(content["launch_context"]);
   if (question.verb == Verb::kBegin) return fail(Cause::kState, "the container has ended");
   if (question.verb == Verb::kGo) return REQUIRE(conversation.rounds > 0), content;
   const auto* images = std::get_if<op::ReceiveDump>(&question.operation.value());
@@ -120,9 +120,9 @@ Strings oversized_frames() {
 Strings moves() {
   Strings seeds;
   for (const api::Spec& spec : valid_specs()) {
-    auto passport = sample<daemon::LaunchContext>();
-    std::tie(passport.spec, passport.uid, passport.obstacle) = std::tuple(spec, 1000, "");
-    seeds.push_back(join({message_with(passport), R"(M{"last":false})", "DP", "D", "Dimages", "D",
+    auto launch_context = sample<daemon::LaunchContext>();
+    std::tie(launch_context.spec, launch_context.uid, launch_context.obstacle) = std::tuple(spec, 1000, "");
+    seeds.push_back(join({message_with(launch_context), R"(M{"last":false})", "DP", "D", "Dimages", "D",
                           R"(M{"last":true})", "DZ", "D", "Dimages", "D", message_with(mover::Go{})},
                          kBetweenPieces));
   }

@@ -1,4 +1,4 @@
-// Specs, which come through the API and in passports.
+// Specs, which come through the API and in launch contexts.
 #pragma once
 
 #include "executor/api/types.h"

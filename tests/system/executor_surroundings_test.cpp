@@ -59,9 +59,10 @@ TEST(executor_surroundings, a_jobs_cgroup_has_the_weight_of_its_nice_level_throu
   const std::string weight = cgroup_of(container.id, "cpu") + (is_hybrid() ? "/cpu.shares" : "/cpu.weight");
   const std::string lowest = is_hybrid() ? "14\n" : "1\n";
   EXPECT_EQ(read_file(weight), lowest);
-  for (const char* type : {"--opportunistic", "--guaranteed"})
-    expect_ok(cli({"update", "--nodemanager", container.id, type}));
-  EXPECT_EQ(read_file(weight), lowest);
+  expect_ok(cli({"update", "--nodemanager", container.id, "--opportunistic"}));
+  EVENTUALLY_EQ(read_file(cgroup_of(container.id, "cpu") + "/cpu.idle"), "1\n");
+  expect_ok(cli({"update", "--nodemanager", container.id, "--guaranteed"}));
+  EVENTUALLY_EQ(read_file(cgroup_of(container.id, "cpu") + "/cpu.idle") + read_file(weight), "0\n" + lowest);
 }
 
 HOST_TEST(executor_surroundings, a_nice_job_stays_in_a_v1_cpu_cgroup_that_is_its_nodemanagers_own) {

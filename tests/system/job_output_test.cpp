@@ -41,6 +41,13 @@ TEST(job_output, what_a_child_leaves_behind_may_finish_and_run_its_handler) {
   EXPECT_EQ(output_of(1) + output_of(2), "up\nsaved\nstopped\ntold\n");
 }
 
+TEST(job_output, an_interrupt_ends_a_service_though_a_childs_background_process_ignores_it) {
+  start_service();
+  start_shells(1, "sleep infinity & echo up; wait");
+  expect_ok(cli({"kill", kServiceId, "--signal", "INT"}));
+  EXPECT_EQ(exit_status_of(kServiceId), 128 + SIGINT);
+}
+
 TEST(job_output, a_memory_kill_in_a_child_that_succeeds_is_shown) {
   start_service();
   const Outcome ended = child("start", {"--memory", "32M", "--wait", "--", "sh", "-c",
@@ -63,6 +70,7 @@ TEST(job_output, a_foreground_jobs_files_are_kept_if_it_wrote_any) {
   EXPECT_CONTAINS(cli(run_it + Words{"echo result >/tmp/out"}).err, state_path("tmp/job"));
   expect_ok(cli({"rm", "job"}));
   for (const std::string level : {"standard", "movable"}) {
+    EXPECT_EQ(cli({"run", "--user", "alice", "--isolation", level, "--", "mkdir", "/tmp/empty"}).err, "");
     for (const char* script : {"mkdir /tmp/d; echo x >/tmp/d/out", "echo x >$(mktemp -d)/out"}) {
       const Note note(level + ": " + script);
       EXPECT_CONTAINS(

@@ -112,7 +112,7 @@ HOST_TEST(relocate, a_queued_job_does_not_start_at_its_origin_during_its_trial_e
   EVENTUALLY(contains(cli({"logs", "job"}).out, "node-b"));
   cluster.enter(Node::kA);
   expect_ok(cli({"rm", "-f", "blocker"}));
-  expect_ok(run_job({"true"}));
+  expect_ok(run_job({"true"}, {"--memory", "64M"}));
   EXPECT_EQ(state_of("job"), "QUEUED");
   cluster.enter(Node::kB);
   write_file(state_path("work/job/finish"), "");

@@ -97,7 +97,11 @@ VM_TEST(selinux, the_daemon_does_nothing_for_a_job_that_the_job_may_not_do) {
   start("first", {"sh", "-c", "echo secret | tee own; exec sleep infinity"});
   EVENTUALLY_EQ(stdout_of("first"), "secret\n");
   auto from_a_job = [](const Words& arguments) {
-    return run_job(Words{std::string(kPrefix) + "/bin/bobbin"} + arguments, {"--id", "second"});
+    // The daemon learns whose a job is a moment after it has started.
+    const Words once_known = {"sh", "-c",
+                              "until $0 status second >/dev/null 2>&1; do sleep 0.05; done; exec $0 \"$@\"",
+                              std::string(kPrefix) + "/bin/bobbin"};
+    return run_job(once_known + arguments, {"--id", "second"});
   };
   EXPECT_EQ(expect_ok(cli({"logs", "first"}, "alice")), "secret\n");
   expect_refusal(from_a_job({"logs", "first"}), {"first"});

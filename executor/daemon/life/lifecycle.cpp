@@ -81,7 +81,7 @@ void Lifecycle::hold(const ContainerPtr& container, const std::string& awaited, 
   container->waits_for_room = true;
   note_wait(*container, awaited);
   run_after(parts_.loop, time, [this, container] {
-    --container->holds;
+    if (--container->holds == 0) container->is_offered = false;
     if (container->state() == State::kQueued) startable_(container);
   });
   Registry::wake(container);

@@ -45,8 +45,7 @@ struct Node {
       yarn_allocations.tell_kernel(container);
       services.recover(container);
     }
-    parts.registry.may_lack_containers() ? keep_lost_checkpoints(parts.registry)
-                                         : sweep_checkpoints(parts.registry);
+    sweep_checkpoints(parts.registry);
     move_listener.open();
     scrapes.open();
     log_trimmer.start();

@@ -103,9 +103,11 @@ Result<> Departures::offer(const MoverPtr& mover, const std::string& host, const
         }
       });
   // The target tries it without another word, and would then be running a second copy.
-  if (departure->container->is_waiting())
+  if (departure->container->is_waiting()) {
+    departure->container->is_offered = true;
     lifecycle_.hold(departure->container, host + " to say whether it runs there",
                     parts_.settings.trial + kTimeToStart);
+  }
   LaunchContext launch_context = launch_context_of(*departure->container);
   departure->launch_context = json::print(json::from(launch_context));
   launch_context.obstacle = obstacle_to_dump(*departure->container);

@@ -35,7 +35,7 @@ void bind_view(const View& view, const api::NodeManagerLaunch& launch, std::vect
 std::vector<Bind> movable_binds(const Container& container) {
   const Progress& progress = container.progress;
   std::vector<Bind> binds = {{progress.work_dir, kMovableWork, 0710},
-                             {progress.work_dir + "/private_slash_tmp", "/tmp", 0710},
+                             {progress.work_dir + "/private_slash_tmp", "/tmp", 0750},
                              {progress.cache_dir, progress.cache_mount, 0}};
   if (!progress.log_dir.empty()) binds.push_back({progress.log_dir, kMovableLogs, 0750});
   for (const Resource& each : progress.resources) {

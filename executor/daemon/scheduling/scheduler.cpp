@@ -164,11 +164,13 @@ void Scheduler::plan_now() {
   if (timed && !tick_.pending()) tick_ = Timer(parts_.loop, kTick, [this] { plan_soon(); });
 }
 
-// A queued container whose client has yet to come back keeps its place, but takes no room.
+// A queued container whose client has yet to come back, or that another node is trying, keeps its place, but
+// takes no room.
 Scheduler::Plan Scheduler::list_claimants() const {
   Plan listed;
   for (const ContainerPtr& container : claimants_) {
-    if (container->state() == State::kQueued && container->lacks_attachments()) continue;
+    if (container->state() == State::kQueued && (container->lacks_attachments() || container->is_offered))
+      continue;
     listed.keys.push_back(container);
     listed.claims.push_back(current_claim(*container));
   }

@@ -147,7 +147,8 @@ struct Container {
   int interruptions = 0;
   bool stored = true;  // the database has its latest progress
   bool releasing = false;
-  int holds = 0;  // that keep it from starting: a fault of the node's that may pass, or a move
+  int holds = 0;            // that keep it from starting: a fault of the node's that may pass, or a move
+  bool is_offered = false;  // to another node, so while it is held it claims no room
   bool result_delivered = false;
   bool erased = false;
   std::optional<Error> trouble;  // why the last pause, resume, release or removal failed
