@@ -16,16 +16,18 @@ Result<Fd> make_pipe_for_children() {
 // Half of the descriptors are left for the PMIx server's connections.
 ChildLogs::ChildLogs(Loop& loop) : loop_(loop), most_children_(sysconf(_SC_OPEN_MAX) / 4) {}
 
-Result<std::vector<std::string>> ChildLogs::open(uint32_t child, const std::string& directory) {
+// The children make their own logs, since they start several at a time.
+Result<std::vector<Output>> ChildLogs::open(uint32_t child, const std::string& directory) {
   const std::string start = text(directory, "/", api::child_log_prefix(child));
-  std::vector<std::string> paths = {start + "stdout", start + "stderr"};
-  if (streams_.size() >= most_children_) return paths;
+  std::vector<Output> outputs = {{STDOUT_FILENO, start + "stdout"}, {STDERR_FILENO, start + "stderr"}};
+  if (streams_.size() >= most_children_) return outputs;
   for (size_t index = 0; Stream & stream : streams_[child]) {
-    stream = {Watch(loop_, TRY(make_pipe_for_children())), task::LogCopy(paths[index])};
-    TRY(stream.copier.open_log());
-    paths[index++] = path_for_children(stream.pipe.fd());
+    const Output log = outputs[index++];
+    Fd pipe = TRY(make_pipe_for_children());
+    outputs.push_back({log.number, path_for_children(pipe)});
+    stream = {Watch(loop_, std::move(pipe)), task::LogCopy(log.path)};
   }
-  return paths;
+  return outputs;
 }
 
 void ChildLogs::follow(uint32_t child) {

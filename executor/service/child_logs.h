@@ -6,6 +6,7 @@
 #include "executor/api/service.h"
 #include "executor/events/loop.h"
 #include "executor/files/log_copy.h"
+#include "executor/service/spawn.h"
 
 namespace bobbin::service {
 
@@ -13,9 +14,9 @@ class ChildLogs {
  public:
   explicit ChildLogs(Loop& loop);
 
-  // Makes a child's two logs, and returns the paths that it must open for them. Those lead to pipes, unless
-  // the service is short of descriptors.
-  Result<std::vector<std::string>> open(uint32_t child, const std::string& directory);
+  // What a child must open for its two logs. It ends up writing to pipes, unless the service is short of
+  // descriptors.
+  Result<std::vector<Output>> open(uint32_t child, const std::string& directory);
   // Once the child has opened them.
   void follow(uint32_t child);
   // Copies the rest. False if some of its output is lost, and the log does not say so.

@@ -77,10 +77,7 @@ Spawned Supervisor::spawn(const api::LaunchChildContainer& order) {
 Result<Outputs> Supervisor::open_outputs(const api::LaunchChildContainer& order) {
   Outputs outputs(order.count);
   for (uint32_t child = order.first; std::vector<Output> & own : outputs) {
-    if (order.log_dir) {
-      const auto paths = TRY(logs_.open(child++, *order.log_dir));
-      own = {{STDOUT_FILENO, paths[0]}, {STDERR_FILENO, paths[1]}};
-    }
+    if (order.log_dir) own = TRY(logs_.open(child++, *order.log_dir));
     if (const auto pmi = worlds_.pmi_output(order.first)) own.push_back(*pmi);
   }
   return outputs;
