@@ -14,34 +14,34 @@ STAGE := $(BUILD)/stage
 
 # ---- What is linked into each program ----
 
-# Every source file of the setuid program.
-HELPER_SOURCES := \
-  helper/main.cpp helper/entry.cpp helper/context.cpp helper/users.cpp helper/privilege.cpp \
-  helper/records.cpp helper/directories.cpp helper/inheritance.cpp helper/launch.cpp helper/mounts.cpp \
-  helper/movable_root.cpp helper/seccomp.cpp helper/control.cpp helper/allocation.cpp helper/user_work.cpp \
-  cgroups/cgroup.cpp cgroups/layout.cpp cgroups/parent.cpp cgroups/placement.cpp cgroups/limits.cpp \
-  cgroups/delegation.cpp cgroups/reclaim.cpp cgroups/devices.cpp helper/devices.cpp helper/monitor.cpp \
-  helper/audit.cpp helper/audit_files.cpp helper/rights.cpp helper/confinement.cpp helper/exec.cpp helper/first_process.cpp \
-  helper/namespaces.cpp helper/unmount.cpp common/mount_table.cpp \
-  helper/docker/engine.cpp helper/docker/policy.cpp helper/docker/pattern.cpp helper/docker/staging.cpp \
-  helper/docker/launch.cpp helper/docker/commands.cpp \
-  helper/checkpoint/criu.cpp helper/checkpoint/images.cpp helper/checkpoint/dump.cpp \
-  helper/checkpoint/restore.cpp helper/checkpoint/stand_ins.cpp helper/checkpoint/held_files.cpp \
-  helper/checkpoint/descriptors.cpp checkpoint/key.cpp checkpoint/seal.cpp \
-  common/config.cpp common/directory.cpp common/fd.cpp common/ids.cpp common/labels.cpp common/process.cpp common/socket.cpp \
-  common/text.cpp common/terminal.cpp common/trusted_path.cpp
+# Of common/ and cgroups/, root's programs get these files.
+SOURCES.common := $(addprefix common/,config.cpp directory.cpp fd.cpp ids.cpp labels.cpp process.cpp socket.cpp text.cpp trusted_path.cpp)
+SOURCES.cgroups := $(addprefix cgroups/,cgroup.cpp delegation.cpp layout.cpp limits.cpp parent.cpp placement.cpp reclaim.cpp)
+
+# The folders and files of the setuid program, and of each of root's other programs.
+ROOT := common common/mount_table.cpp cgroups helper/shared
+MODULE := $(ROOT) helper/module
+PARTS.helper := $(ROOT) helper helper/main.cpp
+PARTS.module-exec := $(MODULE) helper/exec/main.cpp
+PARTS.module-devices := $(MODULE) helper/devices helper/devices/main.cpp
+PARTS.module-docker := $(MODULE) common/terminal.cpp helper/docker helper/docker/main.cpp
+PARTS.module-checkpoint := $(MODULE) checkpoint checkpoint/module checkpoint/module/main.cpp
+PARTS.filter := common helper/filter/main.cpp
+ROOT_PROGRAMS := helper module-exec module-devices module-docker module-checkpoint filter
 
 # The other programs take what they need from two archives.
 COMMON_SOURCES := $(wildcard common/*.cpp)
-KERNEL_SOURCES := $(wildcard cgroups/*.cpp checkpoint/*.cpp)
-# Each of these is compiled as one file, since most of the work is in the headers and templates that its files share.
+COMMON_PARTS := common $(filter-out $(SOURCES.common),$(COMMON_SOURCES))
+KERNEL_PARTS := cgroups checkpoint $(filter-out $(SOURCES.cgroups),$(wildcard cgroups/*.cpp))
+# A folder is compiled as one file, since most of the work is in the headers and templates that its files share.
 # The slowest come first, so that no core is left waiting at the end.
 SLOW_FOLDERS := $(addprefix executor/,cli daemon/methods admin/doctor daemon/moves admin frontend service)
 FOLDERS := $(SLOW_FOLDERS) $(filter-out $(SLOW_FOLDERS) executor/daemon executor/monitor executor/unit, \
   $(patsubst %/,%,$(sort $(dir $(wildcard executor/*/*.cpp executor/*/*/*.cpp)))))
-sources_in = $(filter-out %/main.cpp %/pmix_gate.cpp,$(sort $(wildcard $1/*.cpp)))
+sources_in = $(or $(SOURCES.$1),$(filter-out %/main.cpp %/pmix_gate.cpp,$(sort $(wildcard $1/*.cpp))))
+sources_of = $(foreach part,$1,$(if $(filter %.cpp,$(part)),$(part),$(call sources_in,$(part))))
 CGROUP_LIBS = $(shell pkg-config --libs mount)
-PROGRAMS := bin/bobbin bin/bobbind bin/container-executor $(addprefix libexec/bobbin/bobbin-,helper admin init monitor worker localizer mover hook service unit)
+PROGRAMS := bin/bobbin bin/bobbind bin/container-executor $(addprefix libexec/bobbin/bobbin-,$(ROOT_PROGRAMS) admin init monitor worker localizer mover hook service unit)
 
 # ---- Compiling ----
 
@@ -72,6 +72,7 @@ MAKEFLAGS += --no-builtin-rules --no-print-directory
 .DEFAULT_GOAL := all
 
 objects = $(patsubst %.cpp,$(BUILD)/obj/%.o,$(1))
+parts = $(call objects,$(filter %.cpp,$1)) $(patsubst %,$(BUILD)/folders/%.o,$(filter-out %.cpp,$1))
 quiet = $(if $(V),,@echo '  $(1)' $@;) $(AS_OWNER) mkdir -p $(@D) && $(AS_OWNER)
 
 $(BUILD)/obj/%.o: %.cpp
@@ -106,8 +107,8 @@ $(BUILD)/obj/interfaces.o: $(wildcard executor/api/*.varlink) tools/embed-interf
 
 COMMON_LIB := $(BUILD)/libcommon.a
 EXECUTOR_LIB := $(BUILD)/libexecutor.a
-$(COMMON_LIB): $(call objects,$(COMMON_SOURCES))
-$(EXECUTOR_LIB): $(FOLDERS:%=$(BUILD)/folders/%.o) $(call objects,$(KERNEL_SOURCES)) $(BUILD)/obj/interfaces.o
+$(COMMON_LIB): $(call parts,$(COMMON_PARTS))
+$(EXECUTOR_LIB): $(call parts,$(FOLDERS) $(KERNEL_PARTS)) $(BUILD)/obj/interfaces.o
 $(COMMON_LIB) $(EXECUTOR_LIB):
 	$(call quiet,AR) sh -c 'rm -f $@ && $(AR) qcsT $@ $^'
 
@@ -122,8 +123,14 @@ $(BUILD)/%.paths.o: $(BUILD)/%.paths.cpp
 
 LIBRARIES := $(EXECUTOR_LIB) $(COMMON_LIB)
 
-$(BUILD)/%/libexec/bobbin/bobbin-helper: $(call objects,$(HELPER_SOURCES)) $(BUILD)/%.paths.o
-	$(call quiet,LINK) $(LINK) -pie -static-libstdc++ -static-libgcc -o $@ $^ $(CGROUP_LIBS) $(shell pkg-config --libs libcap libseccomp libcrypto libzstd)
+# Each needs only some of the libraries, and the linker drops the rest.
+ROOT_LIBS = $(CGROUP_LIBS) $(shell pkg-config --libs libcap libseccomp libcrypto libzstd)
+define link_for_root
+$(BUILD)/%/libexec/bobbin/bobbin-$1: $(call parts,$(PARTS.$1)) $(BUILD)/%.paths.o
+	$$(call quiet,LINK) $$(LINK) -pie -static-libstdc++ -static-libgcc -o $$@ $$^ $$(ROOT_LIBS)
+endef
+$(foreach program,$(ROOT_PROGRAMS),$(eval $(call link_for_root,$(program))))
+
 $(BUILD)/%/bin/bobbind: $(call objects,executor/daemon/main.cpp) $(BUILD)/%.paths.o $(LIBRARIES)
 	$(call quiet,LINK) $(LINK) -pie -o $@ $^ $(CGROUP_LIBS) $(shell pkg-config --libs sqlite3 re2)
 $(BUILD)/%/libexec/bobbin/bobbin-admin: $(call objects,executor/admin/main.cpp) $(BUILD)/%.paths.o $(LIBRARIES)
@@ -148,7 +155,7 @@ $(BUILD)/%/libexec/bobbin/bobbin-monitor: $(call objects,executor/monitor/main.c
 	$(call quiet,LINK) $(LINK) -static -o $@ $^
 $(BUILD)/%/libexec/bobbin/bobbin-worker: $(call objects,executor/worker/main.cpp) $(LIBRARIES)
 	$(call quiet,LINK) $(LINK) -static -o $@ $^
-$(BUILD)/%/libexec/bobbin/bobbin-hook: $(call objects,helper/checkpoint/hook.cpp) $(COMMON_LIB)
+$(BUILD)/%/libexec/bobbin/bobbin-hook: $(call objects,checkpoint/hook/main.cpp) $(COMMON_LIB)
 	$(call quiet,LINK) $(LINK) -static -s -o $@ $^
 
 # ---- Targets ----

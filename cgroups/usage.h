@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cgroups/placement.h"
-#include "common/resources.h"
+#include "common/usage.h"
 
 namespace bobbin::cgroups {
 

@@ -13,6 +13,7 @@ namespace bobbin {
 constexpr size_t kMaxConfigBytes = 1 << 20;
 constexpr std::string_view kTopSection;
 constexpr std::string_view kBobbinSection = "bobbin";
+constexpr std::string_view kModuleEnabledKey = "module.enabled";
 constexpr std::string_view kGroupKey = "yarn.nodemanager.linux-container-executor.group";
 
 class Config {
@@ -52,6 +53,13 @@ class Config {
 
   bool has_exec() const {
     return !get(kBobbinSection, "exec.enabled") || enabled(kBobbinSection, "exec.enabled");
+  }
+  bool has_docker() const {
+    return enabled(kTopSection, "feature.docker.enabled") || enabled("docker", kModuleEnabledKey);
+  }
+  bool has_devices() const {
+    return enabled("gpu", kModuleEnabledKey) || enabled("fpga", kModuleEnabledKey) ||
+           enabled("devices", kModuleEnabledKey);
   }
   bool has_checkpoints() const { return enabled(kBobbinSection, "checkpoint.enabled"); }
   std::string criu() const { return get(kBobbinSection, "checkpoint.criu").value_or("/usr/sbin/criu"); }

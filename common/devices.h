@@ -11,8 +11,6 @@ namespace bobbin {
 enum class DeviceModule : uint8_t { kGpu, kFpga, kDevices };
 constexpr auto names_of(DeviceModule /*tag*/) { return std::array{"gpu", "fpga", "devices"}; }
 
-constexpr std::string_view kModuleEnabledKey = "module.enabled";
-
 enum class DeviceKind : uint8_t { kCharacter, kBlock };
 constexpr auto names_of(DeviceKind /*tag*/) { return std::array{"c", "b"}; }
 

@@ -21,11 +21,6 @@ inline bool is_gpu_variable(std::string_view variable) {
   return contains(kGpuVariables, variable.substr(0, variable.find('=')));
 }
 
-inline bool docker_is_enabled(const Config& config) {
-  return config.enabled(kTopSection, "feature.docker.enabled") ||
-         config.enabled(kDockerSection, "module.enabled");
-}
-
 // "sha256:" and 64 digits. An image that Bobbin has loaded has no name, and is only ever known by this.
 inline bool is_image_id(std::string_view image) {
   return image.size() == 71 && image.starts_with("sha256:") &&

@@ -1,6 +1,7 @@
 #include "common/fd.h"
 
 #include <linux/openat2.h>
+#include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -106,6 +107,17 @@ Result<> write_beneath(const Fd& directory, const std::string& name, std::string
 
 Result<> copy_contents(int from, int to) {
   return read_pieces(from, [&](std::string_view piece) { return write_all(to, piece); });
+}
+
+Result<Fd> make_memory_file(std::string_view content) {
+  Fd file = TRY(own(memfd_create("bobbin", MFD_CLOEXEC), "memfd_create"));
+  TRY(write_all(file.get(), content));
+  return file;
+}
+
+Result<std::string> read_from_start(const Fd& file, size_t limit) {
+  TRY(check(lseek(file.get(), 0, SEEK_SET), "lseek"));
+  return read_all(file, limit);
 }
 
 Result<FdPair> make_pipe() {

@@ -60,6 +60,10 @@ Result<> write_all(int file, std::string_view bytes);
 Result<> write_beneath(const Fd& directory, const std::string& name, std::string_view bytes);
 Result<> copy_contents(int from, int to);
 
+// A file with no name, for what a child reads or writes. Reading it starts from its first byte.
+Result<Fd> make_memory_file(std::string_view content = {});
+Result<std::string> read_from_start(const Fd& file, size_t limit);
+
 struct FdPair {
   Fd first;   // of a pipe, the end to read
   Fd second;  // of a pipe, the end to write

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "common/config.h"
-#include "common/operations.h"
+#include "common/core_operations.h"
 
 namespace bobbin {
 

@@ -18,6 +18,9 @@ extern const char* const kVersion;
 inline std::string config_file() { return text(kConfigDirectory, "/container-executor.cfg"); }
 inline std::string program(std::string_view name) { return text(kPrefix, "/bin/", name); }
 inline std::string internal_program(std::string_view name) { return text(kPrefix, "/libexec/bobbin/", name); }
+inline std::string module_program(std::string_view name) {
+  return internal_program(text("bobbin-module-", name));
+}
 inline std::string helper_directory() { return text(kStateDirectory, "/helper"); }
 inline std::string docker_directory() { return text(kStateDirectory, "/docker"); }
 inline std::string images_directory() { return text(kStateDirectory, "/images"); }

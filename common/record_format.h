@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "common/operations.h"
+#include "common/core_operations.h"
 #include "common/wire.h"
 
 namespace bobbin::helper {

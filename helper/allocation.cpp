@@ -10,7 +10,7 @@
 #include "cgroups/limits.h"
 #include "cgroups/reclaim.h"
 #include "common/process.h"
-#include "helper/perform.h"
+#include "helper/shared/perform.h"
 
 namespace bobbin::helper {
 namespace {
@@ -89,6 +89,7 @@ Result<> swap_in(pid_t pid, const cgroups::Place& place) {
 
 }  // namespace
 
+template <>
 Result<> perform(const Context& helper, const op::SetAllocation& request, Call& /*call*/) {
   const Record record = TRY(helper.records.read(request.id));
   const auto placement = TRY(helper.placement_of(request.id, record));
@@ -100,6 +101,7 @@ Result<> perform(const Context& helper, const op::SetAllocation& request, Call& 
   return set_oom_scores(cgroup, placement.front(), oom_score_for(request.execution_type, record.oom_score));
 }
 
+template <>
 Result<> perform(const Context& helper, const op::Reclaim& request, Call& /*call*/) {
   const auto placement = TRY(helper.placement_of(request.id, TRY(helper.records.read(request.id))));
   const cgroups::Place* memory = cgroups::place_with(placement, "memory");
@@ -109,6 +111,7 @@ Result<> perform(const Context& helper, const op::Reclaim& request, Call& /*call
                           TRY(helper.open_cgroup(placement.front())));
 }
 
+template <>
 Result<> perform(const Context& helper, const op::SwapIn& request, Call& /*call*/) {
   const auto placement = TRY(helper.placement_of(request.id, TRY(helper.records.read(request.id))));
   for (const pid_t pid : TRY(all_processes(TRY(helper.open_cgroup(placement.front()))))) {

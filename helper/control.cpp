@@ -8,22 +8,12 @@
 #include "cgroups/delegation.h"
 #include "cgroups/limits.h"
 #include "common/process.h"
-#include "helper/perform.h"
-#include "helper/privilege.h"
+#include "helper/shared/perform.h"
+#include "helper/shared/privilege.h"
+#include "helper/shared/signals.h"
 
 namespace bobbin::helper {
 namespace {
-
-constexpr unsigned kSignalProcessGroup = 1U << 2;  // PIDFD_SIGNAL_PROCESS_GROUP, Linux 6.9
-
-// Older kernels can name a group only by number. The leader is then checked an instant before, and the
-// sender has only the rights of the container's user and of the service account.
-Result<> signal_group(const Fd& leader, pid_t group, int number) {
-  if (syscall(SYS_pidfd_send_signal, leader.get(), number, nullptr, kSignalProcessGroup) == 0) return {};
-  if (errno != EINVAL) return fail_with_errno(errno, "signal process group ", group);
-  TRY(check(syscall(SYS_pidfd_send_signal, leader.get(), 0, nullptr, 0), "signal process ", group));
-  return check(killpg(group, number), "signal process group ", group);
-}
 
 // A pid that is still listed once it is held has not passed to a process outside.
 Result<std::map<pid_t, Fd>> hold_members(const cgroups::Cgroup& cgroup) {
@@ -68,6 +58,7 @@ Result<> return_cgroup(const Context& helper, const cgroups::Place& place) {
 
 }  // namespace
 
+template <>
 Result<> perform(const Context& helper, const op::Signal& request, Call& /*call*/) {
   if (request.signal < 0 || request.signal >= NSIG)
     return fail(Cause::kInvalid, "invalid signal ", request.signal);
@@ -80,30 +71,28 @@ Result<> perform(const Context& helper, const op::Signal& request, Call& /*call*
       syscall(SYS_pidfd_send_signal, handle.get(), request.signal, nullptr, 0);
     return {};
   }
-  const Fd leader = TRY(open_pidfd(request.leader));
-  if (!contains(TRY(TRY(helper.cgroup_of(request.id)).processes()), request.leader)) {
-    return fail_with_errno(ESRCH, "process ", request.leader, " is not in container ", request.id);
-  }
-  if (!record.docker.runs_as_images_user) TRY(become_shielded(user, helper.service.account));
-  TRY(signal_group(leader, request.leader, request.signal));
-  // A stopped job would never run its handler.
-  if (request.signal == SIGTERM) (void)signal_group(leader, request.leader, SIGCONT);
-  return {};
+  const Fd leader = TRY(hold_leader(helper, request.id, request.leader));
+  TRY(become_shielded(user, helper.service.account));
+  return signal_job(leader, request.leader, request.signal);
 }
 
+template <>
 Result<> perform(const Context& helper, const op::Freeze& request, Call& /*call*/) {
   return give_order(helper, request.id, "cgroup.freeze", "1", ExecutionType::kGuaranteed);
 }
 
+template <>
 Result<> perform(const Context& helper, const op::Thaw& request, Call& /*call*/) {
   return give_order(helper, request.id, "cgroup.freeze", "0", request.execution_type);
 }
 
+template <>
 Result<> perform(const Context& helper, const op::Kill& request, Call& /*call*/) {
   return give_order(helper, request.id, "cgroup.kill", "1", ExecutionType::kGuaranteed);
 }
 
 // The kernel refuses to remove a cgroup that holds a process. Releasing twice is success.
+template <>
 Result<> perform(const Context& helper, const op::Release& request, Call& /*call*/) {
   auto found = helper.records.read(request.id);
   if (failed_with(found, ENOENT)) return helper.records.remove(request.id);

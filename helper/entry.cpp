@@ -11,6 +11,8 @@
 #include "common/paths.h"
 #include "common/process.h"
 #include "common/socket.h"
+#include "helper/shared/audit_files.h"
+#include "helper/shared/call.h"
 
 namespace bobbin::helper {
 namespace {
@@ -69,16 +71,6 @@ Result<> become_wholly_root() {
   TRY(check(setgroups(0, nullptr), "leave the caller's groups"));
   setsid();  // fails only for a process that already leads its own group
   return lift_limits();
-}
-
-Result<> check_socket_leads_to(const Fd& socket, uid_t caller) {
-  int type = 0;
-  socklen_t size = sizeof type;
-  const bool packets =
-      getsockopt(socket.get(), SOL_SOCKET, SO_TYPE, &type, &size) == 0 && type == SOCK_SEQPACKET;
-  if (!packets || TRY(peer_of(socket)).uid != caller)
-    return fail(Cause::kInvalid, "not a packet socket of the caller's own");
-  return {};
 }
 
 }  // namespace bobbin::helper

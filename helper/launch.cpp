@@ -18,10 +18,10 @@
 #include "common/labels.h"
 #include "common/process.h"
 #include "common/start_signal.h"
-#include "helper/directories.h"
-#include "helper/monitor.h"
-#include "helper/mounts.h"
-#include "helper/privilege.h"
+#include "helper/shared/directories.h"
+#include "helper/shared/monitor.h"
+#include "helper/shared/mounts.h"
+#include "helper/shared/privilege.h"
 
 namespace bobbin::helper {
 namespace {
@@ -204,11 +204,13 @@ Result<> launch(const Context& helper, const Launch& request, Call& call, Kind k
 
 }  // namespace
 
+template <>
 Result<> perform(const Context& helper, const Launch& request, Call& call) {
   return launch(helper, request, call, Kind::kOrdinary);
 }
 
 // A descriptor of the host's cgroup tree would lead out of a movable container's root.
+template <>
 Result<> perform(const Context& helper, const op::LaunchService& request, Call& call) {
   if (request.launch.isolation == Isolation::kMovable)
     return fail(Cause::kInvalid, "a service cannot be movable");

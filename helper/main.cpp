@@ -6,64 +6,103 @@
 
 #include <csignal>
 
+#include "cgroups/parent.h"
+#include "common/isolation.h"
 #include "common/paths.h"
-#include "common/process.h"
 #include "common/socket.h"
-#include "common/wire.h"
-#include "helper/audit_subject.h"
-#include "helper/confinement.h"
+#include "common/trusted_path.h"
 #include "helper/entry.h"
-#include "helper/perform.h"
-#include "helper/privilege.h"
+#include "helper/modules.h"
+#include "helper/shared/dispatch.h"
 
 namespace bobbin::helper {
 namespace {
 
-// A caller that does not read its replies loses them; it cannot make root wait.
-bool send_reply(const Fd& socket, uint64_t id, const Result<uint64_t>& result,
-                const std::string& output = "") {
-  const Reply reply{id, result ? std::nullopt : std::optional(result.error()), result.value_or(0), output};
-  return send_bytes(socket, wire::encode(reply), {}, MSG_DONTWAIT).has_value();
+struct Helper {
+  Context context;
+  Modules modules;
+  Fd root_slots;  // each child that is root locks one byte of it
+  Fd channel;
+};
+
+Result<Fd> open_program(std::string_view name) {
+  return blame(Cause::kConfiguration, open_trusted(paths::internal_program(name), O_RDONLY));
 }
 
-// This process and its forks share the lock, until the last has ended or has executed a program.
-Result<> take_root_slot(const Fd& slots) {
-  const int own = open(text("/proc/self/fd/", slots.get()).c_str(), O_RDWR | O_CLOEXEC);
-  TRY(check(own, "count the helper's children"));
+// Returns the configuration's text. Between requests, only what the inline operations need is in effect.
+Result<std::string> establish(Helper& helper, uid_t caller) {
+  Context& context = helper.context;
+  context.callers_own = TRY(Inheritance::of_caller());
+  TRY(become_wholly_root());
+  const Config config = TRY(Config::load());
+  context.service = TRY(identify_service(config, caller));
+  context.records = TRY(Records::open());
+  context.programs.init = TRY(open_program("bobbin-init"));
+  context.programs.monitor = TRY(open_program("bobbin-monitor"));
+  context.programs.worker = TRY(open_program("bobbin-worker"));
+  context.programs.localizer = TRY(open_program("bobbin-localizer"));
+  context.programs.filter = TRY(open_program("bobbin-filter"));
+  TRY(least_isolation(config));
+  TRY(context.filter.update(config, context.programs.filter));
+  context.cgroup_parent = TRY(config.cgroup_parent());
+  context.layout = TRY(cgroups::discover());
+  TRY(cgroups::settle_in_parent(context.layout, context.cgroup_parent));
+  helper.modules = open_modules();
+  helper.root_slots = TRY(make_memory_file());
+  TRY(keep_capabilities(op::kLaunch, op::kReach));
+  return config.content();
+}
+
+// This process and its forks share the lock, until the last has ended or has executed a program that is no
+// module.
+Result<Fd> take_root_slot(const Fd& slots) {
+  Fd taken = TRY(own(open(text("/proc/self/fd/", slots.get()).c_str(), O_RDWR | O_CLOEXEC),
+                     "count the helper's children"));
   for (off_t tried = 0; tried < kMaxRootChildren; ++tried) {
     const struct flock slot {
       .l_type = F_WRLCK, .l_start = (getpid() + tried) % kMaxRootChildren, .l_len = 1
     };
-    if (fcntl(own, F_OFD_SETLK, &slot) == 0) return {};
+    if (fcntl(taken.get(), F_OFD_SETLK, &slot) == 0) return taken;
   }
   return fail_with_errno(EAGAIN, "the helper works on ", kMaxRootChildren, " requests at once");
 }
 
-template <class Operation>
-Result<> work_on(Context& helper, const Operation& operation, Call& call) {
-  audit::attempt();
-  if constexpr (!kRunsInline<Operation>) {
-    TRY(take_root_slot(helper.root_slots));
-    TRY(helper.holdings.narrow_to(rights_of(operation)));
-  }
-  TRY(admit(helper, operation));
-  return perform(helper, operation, call);
+// A module's request has no `work`: the helper reads only its heading.
+Result<> work_in_child(Helper& helper, const Rights& rights, const Work& work, std::string_view request,
+                       Call& call) {
+  helper.channel.close();
+  (void)signal(SIGCHLD, SIG_DFL);
+  if (work) audit::attempt();
+  const Fd slot = TRY(take_root_slot(helper.root_slots));
+  if (!work) return execute_module(helper.context, helper.modules, rights, request, call, slot);
+  TRY(keep_capabilities(rights.capabilities, rights.capabilities));
+  return work(helper.context, call);
 }
 
-template <class Operation>
-void dispatch(Context& helper, const Operation& operation, Call& call, Fd& channel) {
-  audit::Subject subject = audit::subject_of(operation, helper.records);
-  subject.operation = rights_of(operation).operation;
-  audit::begin(std::move(subject));
-  auto finish = [&] { call.answer(work_on(helper, operation, call).map([] { return uint64_t{0}; })); };
-  if constexpr (kRunsInline<Operation>) return finish();
+Result<> dispatch(Helper& helper, const Received& packet, Call& call) {
+  if (packet.truncated) {
+    return fail(Cause::kInvalid, "the request is larger than ", kMaxRequestBytes, " bytes or ",
+                kMaxDescriptors, " descriptors, or SELinux denies the helper one of them");
+  }
+  const auto [id, row] = TRY(context(heading_of(packet.bytes), "helper request"));
+  const Rights& rights = op::kRights[row];
+  Work work;
+  if (rights.module == Module::kCore)
+    work = TRY(context(decode<Module::kCore>(row, packet.bytes, helper.context.records), "helper request"));
+  call.id = id;
+  audit::name(rights.name);
+  if (rights.manner == Manner::kInline) {
+    audit::attempt();
+    return work(helper.context, call);
+  }
   const pid_t child = fork();
-  if (child < 0) call.answer(fail_with_errno(errno, "fork"));
-  if (child != 0) return;
-  channel.close();
-  (void)signal(SIGCHLD, SIG_DFL);
-  finish();
-  _exit(0);
+  TRY(check(child, "fork"));
+  if (child == 0) {
+    call.finish(work_in_child(helper, rights, work, packet.bytes, call));
+    _exit(0);
+  }
+  call.reply.close();
+  return {};
 }
 
 Result<Call> open_call(const Context& helper, std::vector<Fd> descriptors) {
@@ -74,46 +113,12 @@ Result<Call> open_call(const Context& helper, std::vector<Fd> descriptors) {
   return Call{0, std::move(reply), std::move(descriptors)};
 }
 
-Result<Request> decode(const Received& packet) {
-  if (!packet.truncated) return context(wire::decode<Request>(packet.bytes), "helper request");
-  return fail(Cause::kInvalid, "the request is larger than ", kMaxRequestBytes, " bytes or ", kMaxDescriptors,
-              " descriptors, or SELinux denies the helper one of them");
-}
-
-void refuse(const Fd& socket, const Error& error) {
-  audit::begin({"Request"});
-  audit::conclude(Failure(error));
-  send_reply(socket, 0, Failure(error));
-}
-
-void handle(Context& helper, Received packet, Fd& channel) {
-  auto call = open_call(helper, std::move(packet.descriptors));
-  if (!call) return refuse(channel, call.error());
-  const auto request = decode(packet);
-  if (!request) return refuse(call->reply, request.error());
-  call->id = request->id;
-  std::visit([&](const auto& operation) { dispatch(helper, operation, *call, channel); }, request->operation);
-}
-
-// Waits for a request, and leaves it unread.
-Feature feature_of_next(const Fd& channel, std::span<char> buffer) {
-  const ssize_t size = recv(channel.get(), buffer.data(), buffer.size(), MSG_PEEK);
-  const auto request =
-      wire::decode<Request>({buffer.data(), static_cast<size_t>(std::max<ssize_t>(size, 0))});
-  if (!request) return Feature::kCore;
-  return std::visit([](const auto& operation) { return rights_of(operation).feature; }, request->operation);
-}
-
-// Only a new helper can have capabilities that this one gave up. It is started just as the daemon would start
-// it, and finds the requests still waiting.
-Result<> start_again(const Context& helper, const Fd& channel) {
-  const std::vector<std::string> arguments = {"bobbin-helper"};
-  TRY(check(dup2(channel.get(), STDIN_FILENO), "dup2"));
-  TRY(helper.holdings.narrow_to({"Start", Feature::kCore, kBecome}));
-  TRY(helper.callers_own.apply());
-  TRY(become(helper.service.account));
-  return check(execv(paths::internal_program(arguments[0]).c_str(), c_strings(arguments).data()),
-               "start the helper again");
+void handle(Helper& helper, Received packet) {
+  audit::begin();
+  auto call = open_call(helper.context, std::move(packet.descriptors));
+  if (call) return call->finish(dispatch(helper, packet, *call));
+  audit::conclude(Failure(call.error()));
+  send_reply(helper.channel, 0, Failure(call.error()));
 }
 
 // An empty packet reads just like the end of the stream.
@@ -122,34 +127,21 @@ bool has_hung_up(const Fd& channel) {
   return poll(&watched, 1, 0) != 0;
 }
 
-Result<> serve(Context& helper, Fd& channel) {
+Result<> serve(Helper& helper) {
+  const uid_t caller = getuid();
+  const auto configuration = establish(helper, caller);
+  TRY(audit::start(caller, configuration ? Result<>() : Failure(configuration.error())));
   (void)signal(SIGCHLD, SIG_IGN);  // the kernel reaps; outcomes travel by reply socket and status file
-  while (waitpid(-1, nullptr, WNOHANG) > 0) continue;  // those that ended during start_again()
-  const std::string configuration = std::exchange(helper.configuration, {});
-  send_reply(channel, 0, 0, configuration.size() <= kMaxOutputBytes ? configuration : "");
+  send_reply(helper.channel, 0, 0, configuration->size() <= kMaxOutputBytes ? *configuration : "");
   std::vector<char> buffer(kMaxRequestBytes);
   while (true) {
-    if (helper.holdings.fall_short_of(feature_of_next(channel, buffer))) return start_again(helper, channel);
-    Received packet = TRY(receive_bytes(channel, buffer));
-    if (packet.bytes.empty() && has_hung_up(channel)) return {};
-    handle(helper, std::move(packet), channel);
+    Received packet = TRY(receive_bytes(helper.channel, buffer));
+    if (packet.bytes.empty() && has_hung_up(helper.channel)) return {};
+    handle(helper, std::move(packet));
   }
 }
 
-Result<> start(Fd& channel) {
-  const uid_t caller = getuid();
-  auto helper = Context::establish();
-  TRY(audit::start(caller, helper ? Result<>() : Failure(helper.error())));
-  return serve(*helper, channel);
-}
-
 }  // namespace
-
-bool Call::answer(const Result<uint64_t>& result) {
-  if (!reply) return false;
-  audit::conclude(result.map([](uint64_t /*value*/) {}));
-  return send_reply(std::exchange(reply, {}), id, result, output);
-}
 
 }  // namespace bobbin::helper
 
@@ -165,7 +157,8 @@ int main() {
           text("bobbin-helper: only bobbind starts this program: ", channel.error().message, "\n"));
     return 1;
   }
-  const auto served = helper::start(*channel);
-  if (!served) helper::send_reply(*channel, 0, Failure(served.error()));
+  helper::Helper running{.channel = std::move(*channel)};
+  const auto served = helper::serve(running);
+  if (!served) helper::send_reply(running.channel, 0, Failure(served.error()));
   return served ? 0 : 1;
 }

@@ -4,13 +4,14 @@
 #include <algorithm>
 
 #include "common/mount_table.h"
-#include "helper/perform.h"
-#include "helper/privilege.h"
+#include "helper/shared/perform.h"
+#include "helper/shared/privilege.h"
 
 namespace bobbin::helper {
 
 // None of these calls asks the mount's server, which may be dead or hostile. While the descriptor is open, no
 // other mount can get its id.
+template <>
 Result<> perform(const Context& /*helper*/, const op::Unmount& request, Call& /*call*/) {
   const Account user = TRY(PermittedUser::check(request.user)).account();
   const Fd top = TRY(acting_as(user, [&] { return open_path(request.path, O_PATH | O_NOFOLLOW); }));

@@ -3,9 +3,9 @@
 
 #include "common/process.h"
 #include "common/socket.h"
-#include "helper/directories.h"
-#include "helper/perform.h"
-#include "helper/privilege.h"
+#include "helper/shared/directories.h"
+#include "helper/shared/perform.h"
+#include "helper/shared/privilege.h"
 
 namespace bobbin::helper {
 namespace {
@@ -18,30 +18,24 @@ Failure run_program(const Fd& program, const char* name, Call& call) {
 
 }  // namespace
 
-Result<> become_worker(const Context& helper, const Account& account, const Call& call) {
-  if (call.descriptors.size() != op::StartWorker::kCount)
-    return fail(Cause::kInvalid, "a worker needs ", int{op::StartWorker::kCount}, " descriptors");
-  TRY(check(setsid(), "setsid"));
-  TRY(helper.callers_own.apply());
-  TRY(forbid_new_privileges());
-  umask(027);
-  return become(account);
-}
-
+template <>
 Result<> perform(const Context& /*helper*/, const op::CheckUser& request, Call& call) {
   call.answer(TRY(PermittedUser::check(request.user)).account().uid);
   return {};
 }
 
+template <>
 Result<> perform(const Context& helper, const op::MakeDirectories& request, Call& /*call*/) {
   return give_directories(helper.service, TRY(PermittedUser::check(request.user)), request.directories);
 }
 
+template <>
 Result<> perform(const Context& helper, const op::StartWorker& request, Call& call) {
   TRY(become_worker(helper, TRY(PermittedUser::check(request.user)).account(), call));
   return run_program(helper.programs.worker, "bobbin-worker", call);
 }
 
+template <>
 Result<> perform(const Context& helper, const op::SetLinks& request, Call& call) {
   const Record record = TRY(helper.records.read(request.id));
   const PermittedUser user = TRY(PermittedUser::check_again(record.user, record.uid));
@@ -51,6 +45,7 @@ Result<> perform(const Context& helper, const op::SetLinks& request, Call& call)
   return run_program(helper.programs.worker, "bobbin-worker", call);
 }
 
+template <>
 Result<> perform(const Context& helper, const op::StartLocalizer& request, Call& call) {
   const Account account =
       request.user ? TRY(PermittedUser::check(*request.user)).account() : TRY(cache_account(helper.service));

@@ -12,7 +12,7 @@ namespace bobbin::admin {
 
 Result<std::string> run_command(const std::vector<std::string>& words) {
   constexpr size_t kShownBytes = 600;
-  const Fd output = TRY(own(memfd_create("output", MFD_CLOEXEC), "memfd_create"));
+  const Fd output = TRY(make_memory_file());
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
   for (const int stream : {STDOUT_FILENO, STDERR_FILENO})

@@ -8,6 +8,7 @@
 #include <filesystem>
 
 #include "common/labels.h"
+#include "common/operation_table.h"
 #include "common/paths.h"
 #include "executor/accounts/command.h"
 
@@ -29,6 +30,7 @@ std::vector<Expectation> expected_files(const Service& service, const Settings& 
       {paths::internal_program("bobbin-mover"), false, 0, 0, 0755, "bobbin_mover_exec_t"},
       {paths::internal_program("bobbin-admin"), false, 0, 0, 0755, "bobbin_admin_exec_t"},
       {paths::internal_program("bobbin-helper"), false, 0, gid, 04750, "bobbin_helper_exec_t"},
+      {paths::internal_program("bobbin-filter"), false, 0, 0, 0700, "bobbin_helper_exec_t"},
       {paths::internal_program("bobbin-init"), false, 0, 0, 0755, "bobbin_init_exec_t"},
       {paths::internal_program("bobbin-monitor"), false, 0, 0, 0755, "bobbin_monitor_exec_t"},
       {paths::internal_program("bobbin-worker"), false, 0, 0, 0711, "bobbin_worker_exec_t"},
@@ -45,6 +47,10 @@ std::vector<Expectation> expected_files(const Service& service, const Settings& 
       {settings.log_dir, true, uid, gid, 0711, "bobbin_shared_t"},
       {text(paths::kStateDirectory, "/", labels::kTmpDirectory), true, uid, gid, 0711, labels::kShared},
   };
+  for (const char* module : names_of(Module{})) {
+    if (access(paths::module_program(module).c_str(), F_OK) == 0)
+      files.push_back({paths::module_program(module), false, 0, 0, 0700, "bobbin_helper_exec_t"});
+  }
   if (labels::policy_is_loaded())
     files.push_back({text(paths::kStateDirectory, "/audit"), true, 0, 0, 0700, "bobbin_audit_t"});
   if (!settings.checkpoints) return files;

@@ -21,7 +21,7 @@ constexpr std::string_view kSysfsFeature = "feature.yarn.sysfs.enabled";
 // The worker writes to memory, so that it never holds the NodeManager's pipes, nor leaves half a listing
 // there.
 Result<std::string> try_worker(std::string_view method, const json::Value& parameters) {
-  const Fd output = TRY(own(memfd_create("output", MFD_CLOEXEC), "memfd_create"));
+  const Fd output = TRY(make_memory_file());
   FdPair report = TRY(make_packet_pair());
   client::Client daemon;
   TRY(daemon.call<api::Nothing>(api::nodemanager_method(method), parameters,

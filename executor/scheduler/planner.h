@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "common/resources.h"
+#include "common/usage.h"
 
 namespace bobbin::scheduler {
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <csignal>
 
+#include "common/operations.h"
 #include "common/paths.h"
 #include "common/process.h"
 #include "common/socket.h"
@@ -12,8 +13,9 @@
 #include "helper/docker/engine.h"
 #include "helper/docker/policy.h"
 #include "helper/docker/staging.h"
-#include "helper/perform.h"
-#include "helper/privilege.h"
+#include "helper/shared/perform.h"
+#include "helper/shared/privilege.h"
+#include "helper/shared/signals.h"
 
 namespace bobbin::helper {
 namespace {
@@ -119,11 +121,13 @@ Result<> become_rewriter(const Context& helper, const Call& call, const Fd& arch
 
 }  // namespace
 
+template <>
 Result<> perform(const Context& helper, const op::Docker& request, Call& call) {
   call.output = TRY(act(helper, TRY(Engine::open()), request));
   return {};
 }
 
+template <>
 Result<> perform(const Context& helper, const op::LoadImage& request, Call& call) {
   const Engine engine = TRY(Engine::open());
   const PermittedUser user = TRY(PermittedUser::check(request.user));
@@ -144,7 +148,15 @@ Result<> perform(const Context& helper, const op::LoadImage& request, Call& call
   return {};
 }
 
+template <>
+Result<> perform(const Context& helper, const op::SignalDocker& request, Call& /*call*/) {
+  if (!TRY(helper.records.read(request.id)).docker.runs_as_images_user)
+    return fail(Cause::kDenied, request.id, " does not run as its image's user, so root does not signal it");
+  return signal_job(TRY(hold_leader(helper, request.id, request.leader)), request.leader, request.signal);
+}
+
 // The job is killed first, so that it ends even while the engine is down.
+template <>
 Result<> perform(const Context& helper, const op::ReleaseDocker& request, Call& /*call*/) {
   auto found = helper.records.read(request.id);
   if (failed_with(found, ENOENT)) return helper.records.remove(request.id);
@@ -153,11 +165,12 @@ Result<> perform(const Context& helper, const op::ReleaseDocker& request, Call& 
     return fail(Cause::kInvalid, request.id, " is not a Docker container");
   if (const auto cgroup = helper.cgroup_of(request.id)) (void)cgroup->write("cgroup.kill", "1");
   TRY(Staging::remove(request.id));
-  TRY(remove_container(helper, TRY(Engine::open_for_clean_up()),
-                       engine_name(request.id, record.cgroup_parent), record.docker.parent));
+  TRY(remove_container(helper, TRY(Engine::open()), engine_name(request.id, record.cgroup_parent),
+                       record.docker.parent));
   return helper.records.remove(request.id);
 }
 
+template <>
 Result<> perform(const Context& helper, const op::DockerShell& request, Call& call) {
   if (call.descriptors.size() != 2) return fail(Cause::kInvalid, "a shell needs 2 descriptors");
   const Engine engine = TRY(Engine::open());

@@ -18,37 +18,29 @@ namespace bobbin::helper {
 namespace {
 
 Result<std::string> contents(const Fd& file) {
-  TRY(check(lseek(file.get(), 0, SEEK_SET), "lseek"));
-  std::string bytes = TRY(context(read_all(file, kMaxOutputBytes), "its output"));
+  std::string bytes = TRY(context(read_from_start(file, kMaxOutputBytes), "its output"));
   std::erase(bytes, '\0');
   return bytes;
 }
 
 Failure refusal(std::string_view said) {
   constexpr size_t kMostShown = 1000;
-  const bool missing =
-      said.find("o such image") != std::string::npos || said.find("o such container") != std::string::npos;
+  const auto says = [&](std::string_view words) { return said.find(words) != std::string::npos; };
+  // The client's exit status is 1 for nearly everything, so this is the one place that reads its words.
+  int number = says("onflict") ? EBUSY : 0;
+  if (says("o such image") || says("o such container")) number = ENOENT;
   const std::string message = join(split(said, '\n'), " ").substr(0, kMostShown);
-  return Failure(
-      Error{message.empty() ? "it failed, and said nothing" : printable(message), missing ? ENOENT : 0});
+  return Failure(Error{message.empty() ? "it failed, and said nothing" : printable(message), number});
 }
 
 }  // namespace
 
-Result<Engine> Engine::open_for_clean_up() { return open_with(TRY(Config::load())); }
-
-Result<Engine> Engine::open_with(Config config) {
+Result<Engine> Engine::open() {
+  Config config = TRY(Config::load());
   std::string binary = config.get(kDockerSection, "docker.binary").value_or("/usr/bin/docker");
   if (const auto trusted = open_trusted(binary, O_PATH); !trusted)
     return fail("docker.binary: ", trusted.error().message);
   return Engine(std::move(config), std::move(binary));
-}
-
-Result<Engine> Engine::open() {
-  Config config = TRY(Config::load());
-  if (docker_is_enabled(config)) return open_with(std::move(config));
-  return fail(Cause::kDenied, "feature disabled: set module.enabled=true under [docker] in ",
-              paths::config_file());
 }
 
 // Every name on the way to the binary is root's alone, so it is safe to run by its path, as a script needs.
@@ -70,8 +62,8 @@ Result<pid_t> Engine::start(const Words& arguments, const std::vector<int>& stre
 Result<std::string> Engine::run_within(const Words& arguments, Fd input, std::string_view key,
                                        uint32_t fallback_ms) const {
   const uint32_t limit = std::min<uint32_t>(TRY(config_.number(kBobbinSection, key, fallback_ms)), INT32_MAX);
-  const Fd out = TRY(own(memfd_create("out", MFD_CLOEXEC), "memfd_create"));
-  const Fd err = TRY(own(memfd_create("err", MFD_CLOEXEC), "memfd_create"));
+  const Fd out = TRY(make_memory_file());
+  const Fd err = TRY(make_memory_file());
   const pid_t child = TRY(start(arguments, {input ? input.get() : STDIN_FILENO, out.get(), err.get()}));
   input.close();
   const Fd process = TRY(open_pidfd(child));

@@ -11,14 +11,11 @@ using Words = std::vector<std::string>;
 
 class Engine {
  public:
-  // Fails unless the configuration enables Docker.
   static Result<Engine> open();
-  // What is already running must be cleared away even if it does not.
-  static Result<Engine> open_for_clean_up();
 
   const Config& config() const { return config_; }
 
-  // Returns its output. What the engine does not have fails with ENOENT.
+  // Returns its output. What the engine does not have fails with ENOENT, and what is in use with EBUSY.
   Result<std::string> run(const Words& arguments) const;
   // For a load or a pull, which may take much longer.
   Result<std::string> run_long(const Words& arguments, Fd input = {}) const;
@@ -28,7 +25,6 @@ class Engine {
   Result<pid_t> start(const Words& arguments, const std::vector<int>& streams) const;
 
  private:
-  static Result<Engine> open_with(Config config);
   Engine(Config config, std::string binary) : config_(std::move(config)), binary_(std::move(binary)) {}
   Result<std::string> run_within(const Words& arguments, Fd input, std::string_view key,
                                  uint32_t fallback_ms) const;

@@ -10,16 +10,17 @@
 
 #include "cgroups/limits.h"
 #include "common/labels.h"
+#include "common/operations.h"
 #include "common/process.h"
 #include "common/socket.h"
-#include "helper/directories.h"
 #include "helper/docker/engine.h"
 #include "helper/docker/pattern.h"
 #include "helper/docker/policy.h"
 #include "helper/docker/staging.h"
-#include "helper/monitor.h"
-#include "helper/mounts.h"
-#include "helper/privilege.h"
+#include "helper/shared/directories.h"
+#include "helper/shared/monitor.h"
+#include "helper/shared/mounts.h"
+#include "helper/shared/privilege.h"
 
 namespace bobbin::helper {
 namespace {
@@ -238,6 +239,7 @@ class DockerLauncher {
 
 }  // namespace
 
+template <>
 Result<> perform(const Context& helper, const op::LaunchDocker& request, Call& call) {
   if (call.descriptors.size() != Launch::kFirstFile)
     return fail(Cause::kInvalid, "a launch needs ", int{Launch::kFirstFile}, " descriptors");

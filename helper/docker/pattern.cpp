@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "common/process.h"
-#include "helper/privilege.h"
+#include "helper/shared/privilege.h"
 
 namespace bobbin::helper {
 namespace {

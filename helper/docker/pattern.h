@@ -1,6 +1,6 @@
 #pragma once
 
-#include "helper/users.h"
+#include "helper/shared/users.h"
 
 namespace bobbin::helper {
 

@@ -4,7 +4,7 @@
 #include <functional>
 
 #include "common/docker.h"
-#include "helper/users.h"
+#include "helper/shared/users.h"
 
 namespace bobbin::helper {
 

@@ -9,7 +9,7 @@ import subprocess
 from table import ROOT, Fault
 
 # Parsing these takes most of the time that a file needs at -O0. A row cannot edit them.
-PRECOMPILED = ("<algorithm>", "<functional>", "<memory>", '"helper/perform.h"')
+PRECOMPILED = ("<algorithm>", "<functional>", "<memory>", '"helper/shared/perform.h"')
 
 
 def from_make(name):

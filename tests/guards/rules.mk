@@ -18,4 +18,4 @@ test-guards: stage $(BUILD)/unit-tests
 soak:: test-guards
 
 helper-lines:
-	@tests/guards/count-lines $(HELPER_SOURCES)
+	@tests/guards/count-lines $(foreach program,$(ROOT_PROGRAMS),'$(program) $(call sources_of,$(PARTS.$(program)))')

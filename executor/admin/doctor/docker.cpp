@@ -24,7 +24,7 @@ struct CanaryImage {
 };
 
 Result<std::string> tar_of(const std::vector<std::pair<std::string, std::string>>& files) {
-  const Fd archive = TRY(own(memfd_create("archive", MFD_CLOEXEC), "memfd_create"));
+  const Fd archive = TRY(make_memory_file());
   TarWriter writer;
   TRY(writer.open(archive.get()));
   for (const auto& [name, content] : files) TRY(writer.add(name, content));
@@ -108,7 +108,7 @@ Finding check_engine(const Node& node) {
 
 // The engine's finding comes first.
 Findings check_docker(const Node& node) {
-  if (!docker_is_enabled(node.config) || !client::is_manager()) return {};
+  if (!node.config.has_docker() || !client::is_manager()) return {};
   Findings findings = {check_engine(node)};
   for (const char* waiver : {"docker.privileged-containers.enabled", "docker.service-mode.enabled"}) {
     if (node.config.enabled(kDockerSection, waiver))
@@ -119,7 +119,7 @@ Findings check_docker(const Node& node) {
 }
 
 Findings try_docker(const Node& node, const std::string& user) {
-  if (!docker_is_enabled(node.config)) return {skipped(kDocker, "module.enabled is off in [docker]")};
+  if (!node.config.has_docker()) return {skipped(kDocker, "module.enabled is off in [docker]")};
   return findings_of(node,
                      {kDocker, "a canary's image is loaded and run", 4 * kEngineLimit, Alone::kFinishes},
                      [&] { return docker_canary(node, user); });

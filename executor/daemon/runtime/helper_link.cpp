@@ -7,7 +7,6 @@
 #include "common/process.h"
 #include "common/socket.h"
 #include "common/wire.h"
-#include "executor/daemon/runtime/repeatable.h"
 #include "executor/daemon/runtime/spawner.h"
 
 namespace bobbin::daemon {
@@ -92,9 +91,9 @@ void HelperLink::hear_channel() {
 
 void HelperLink::ask(Operation operation, std::vector<Fd> descriptors, Answered answered) {
   const uint64_t id = ++last_id_;
-  const int tries = is_repeatable(operation) ? kMaxTries : 1;
-  const bool forks =
-      std::visit([]<class Kind>(const Kind& /*asked*/) { return !kRunsInline<Kind>; }, operation);
+  const Manner manner = rights_of(operation).manner;
+  const int tries = manner == Manner::kOnce ? 1 : kMaxTries;
+  const bool forks = manner != Manner::kInline;
   pending_[id] = Pending{wire::encode(Request{id, std::move(operation)}),
                          std::move(descriptors),
                          tries,

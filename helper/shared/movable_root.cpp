@@ -1,0 +1,128 @@
+// CRIU cannot restore a copy of an arbitrary host's mounts. So a movable container gets a tmpfs root, and
+// on it a few non-recursive binds, which a restore can point at the same things on another node.
+#include "helper/shared/movable_root.h"
+
+#include <sys/mount.h>
+#include <sys/syscall.h>
+#include <sys/sysmacros.h>
+#include <unistd.h>
+
+#include <climits>
+
+#include "common/paths.h"
+#include "helper/shared/mounts.h"
+
+namespace bobbin::helper {
+namespace {
+
+// Read-only, where the host has them. The last two let name and user look-ups reach systemd-resolved and
+// SSSD.
+constexpr std::array kSystemPaths = {"/usr",        "/etc",   "/opt",   "/bin", "/sbin",
+                                     "/lib",        "/lib32", "/lib64", "/sys", "/run/systemd/resolve",
+                                     "/var/lib/sss"};
+
+struct Device {
+  const char* path;
+  unsigned major;
+  unsigned minor;
+};
+constexpr std::array<Device, 6> kDevices = {{{"dev/null", 1, 3},
+                                             {"dev/zero", 1, 5},
+                                             {"dev/full", 1, 7},
+                                             {"dev/random", 1, 8},
+                                             {"dev/urandom", 1, 9},
+                                             {"dev/tty", 5, 0}}};
+
+struct Link {
+  const char* path;
+  const char* target;
+};
+constexpr std::array<Link, 5> kLinks = {{{"dev/fd", "/proc/self/fd"},
+                                         {"dev/stdin", "/proc/self/fd/0"},
+                                         {"dev/stdout", "/proc/self/fd/1"},
+                                         {"dev/stderr", "/proc/self/fd/2"},
+                                         {"var/tmp", "/tmp"}}};
+
+// Never crosses into a bind or follows a link, so root makes directories only in its own tmpfs.
+Result<Fd> mount_point(const Fd& root, const std::string& target) { return make_beneath(root, target, 0755); }
+
+// The host's own, if `path` is a symlink in its root.
+Result<std::optional<std::string>> link_at(const std::string& path) {
+  std::array<char, PATH_MAX + 1> target{};
+  if (split_path(path).parent != "/") return std::nullopt;
+  if (readlink(path.c_str(), target.data(), PATH_MAX) > 0) return target.data();
+  if (errno == EINVAL || errno == ENOENT) return std::nullopt;
+  return fail_with_errno(errno, "read link ", path);
+}
+
+Result<> add_fixtures(const Fd& root) {
+  for (const char* path : {"proc", "dev/shm", "var"}) TRY(mount_point(root, path));
+  for (const Device& device : kDevices)
+    TRY(check(mknodat(root.get(), device.path, S_IFCHR | 0666, makedev(device.major, device.minor)), "make ",
+              device.path));
+  for (const Link& link : kLinks)
+    TRY(check(symlinkat(link.target, root.get(), link.path), "make ", link.path));
+  for (const char* path : kSystemPaths) {
+    if (const auto target = TRY(link_at(path)))
+      TRY(check(symlinkat(target->c_str(), root.get(), path + 1), "make ", path));
+  }
+  return {};
+}
+
+Result<> enter_root(const Fd& root) {
+  TRY(check(fchdir(root.get()), "enter the new root"));
+  TRY(check(syscall(SYS_pivot_root, ".", "."), "pivot_root"));
+  return check(umount2(".", MNT_DETACH), "detach the host's mounts");
+}
+
+}  // namespace
+
+std::vector<std::string> system_paths() { return {kSystemPaths.begin(), kSystemPaths.end()}; }
+
+// In this namespace only, the new root covers the helper's own directory, which is sure to exist.
+Result<Fd> make_movable_root(const Fd& init) {
+  TRY(set_propagation(MS_PRIVATE));
+  TRY(mount_on(TRY(open_path(paths::helper_directory(), kDirectory)), "tmpfs", "nosuid,mode=755,size=16m"));
+  Fd root = TRY(open_path(paths::helper_directory(), kDirectory));
+  TRY(add_fixtures(root));
+  // A checkpoint then carries its own init, and outlives an upgrade of Bobbin.
+  TRY(copy_init(TRY(mount_point(root, "bobbin")), init));
+  return root;
+}
+
+Result<std::vector<Tree>> clone_trees(const Account& user, const std::vector<Bind>& binds) {
+  std::vector<Tree> trees;
+  for (const char* path : kSystemPaths) {
+    auto source = open_path(path, O_PATH | O_DIRECTORY);
+    if (TRY(link_at(path)) || failed_with(source, ENOENT)) continue;
+    Fd tree = TRY(context(clone_mount(TRY(std::move(source)), MOUNT_ATTR_RDONLY), "bind ", path));
+    trees.push_back({path, std::move(tree), true});
+  }
+  for (Tree& each : TRY(clone_binds(user, binds))) trees.push_back(std::move(each));
+  return trees;
+}
+
+// A target beneath another bind, such as /tmp or /opt, is the user's to make.
+Result<> attach_trees(const Fd& root, const Account& user, const std::vector<Tree>& trees) {
+  for (const Tree& each : trees) {
+    auto target = mount_point(root, each.target);
+    if (failed_with(target, EXDEV) || failed_with(target, ELOOP) || failed_with(target, ENOTDIR))
+      target = reach(user, each.target, 0750);
+    TRY(context(target.and_then([&](const Fd& point) { return attach(each.mount, point); }), "bind at ",
+                printable(each.target)));
+  }
+  return {};
+}
+
+Result<Fd> mount_movable(const PermittedUser& user, const std::vector<Bind>& binds, const Fd& init) {
+  const Fd root = TRY(make_movable_root(init));
+  Fd program = TRY(open_beneath(root, kMovableInit, O_PATH));
+  TRY(mount_on(TRY(mount_point(root, "proc")), "proc", "nosuid,nodev,noexec"));
+  TRY(mount_on(TRY(mount_point(root, "dev/shm")), "tmpfs", "nosuid,nodev,mode=1777"));
+  const auto trees = TRY(clone_trees(user.account(), binds));
+  TRY(enter_root(root));
+  TRY(attach_trees(root, user.account(), trees));
+  return program;
+}
+
+}  // namespace bobbin::helper

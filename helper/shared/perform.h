@@ -1,0 +1,16 @@
+// The function of each row of common/operation_table.h.
+#pragma once
+
+#include "helper/shared/call.h"
+#include "helper/shared/context.h"
+
+namespace bobbin::helper {
+
+// The program that the row names has this for the row's type.
+template <class Kind>
+Result<> perform(const Context& helper, const Kind& request, Call& call);
+
+// The steps from root to the account, for a worker or a localizer.
+Result<> become_worker(const Context& helper, const Account& account, const Call& call);
+
+}  // namespace bobbin::helper
