@@ -16,18 +16,22 @@ STAGE := $(BUILD)/stage
 
 # Of common/ and cgroups/, root's programs get these files.
 SOURCES.common := $(addprefix common/,config.cpp directory.cpp fd.cpp ids.cpp labels.cpp process.cpp socket.cpp text.cpp trusted_path.cpp)
-SOURCES.cgroups := $(addprefix cgroups/,cgroup.cpp delegation.cpp layout.cpp limits.cpp parent.cpp placement.cpp reclaim.cpp)
+SOURCES.cgroups := $(addprefix cgroups/,cgroup.cpp delegation.cpp layout.cpp limits.cpp parent.cpp placement.cpp)
 
 # The folders and files of the setuid program, and of each of root's other programs.
 ROOT := common common/mount_table.cpp cgroups helper/shared
-MODULE := $(ROOT) helper/module
+MODULE := $(ROOT) common/config_paths.cpp common/packets.cpp helper/module
 PARTS.helper := $(ROOT) helper helper/main.cpp
 PARTS.module-exec := $(MODULE) helper/exec/main.cpp
+PARTS.module-swap := $(MODULE) helper/swap helper/swap/main.cpp
+PARTS.module-movable := $(MODULE) helper/movable/main.cpp
+PARTS.module-service := $(MODULE) helper/service/main.cpp
+PARTS.module-fuse := $(MODULE) helper/fuse/main.cpp
 PARTS.module-devices := $(MODULE) helper/devices helper/devices/main.cpp
 PARTS.module-docker := $(MODULE) common/terminal.cpp helper/docker helper/docker/main.cpp
 PARTS.module-checkpoint := $(MODULE) checkpoint checkpoint/module checkpoint/module/main.cpp
 PARTS.filter := common helper/filter/main.cpp
-ROOT_PROGRAMS := helper module-exec module-devices module-docker module-checkpoint filter
+ROOT_PROGRAMS := helper $(addprefix module-,exec swap movable service fuse devices docker checkpoint) filter
 
 # The other programs take what they need from two archives.
 COMMON_SOURCES := $(wildcard common/*.cpp)

@@ -16,14 +16,8 @@ constexpr const char* kDelegated = "delegated";
 constexpr const char* kServiceLeaf = "delegated/service";
 constexpr const char* kChildren = "delegated/children";
 
-struct Delegates {
-  uid_t maker = -1;  // of the children's cgroups
-  uid_t mover = -1;  // of processes into them
-};
-
-// Builds the tree beneath an empty container, and returns kChildren, opened.
-Result<Fd> delegate(const Cgroup& container, const Delegates& delegates);
-
+// `sign` is "+" or "-".
+Result<> pass_on_controllers(const Cgroup& cgroup, const char* sign);
 // Removes the tree, if there is one. Fails while the maker has left a cgroup in it.
 Result<> revoke(const Cgroup& container);
 

@@ -4,7 +4,7 @@
 #include <sys/random.h>
 #include <zstd.h>
 
-#include "common/socket.h"
+#include "common/packets.h"
 #include "common/wire.h"
 
 namespace bobbin::checkpoint {

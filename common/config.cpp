@@ -198,29 +198,11 @@ Failure Config::reject(std::string_view section, std::string_view key, std::stri
               quote(shown.value), ", but must be ", expected);
 }
 
-Result<std::string> Config::directory(std::string_view key, std::string_view beneath_state) const {
-  const std::string path =
-      get(kBobbinSection, key).value_or(text(paths::kStateDirectory, "/", beneath_state));
-  const auto names = path_names(path);
-  if (!path.starts_with('/') || names.empty() || contains(names, ".."))
-    return reject(kBobbinSection, key, "an absolute path");
-  return "/" + join(names, "/");
-}
-
 Result<std::string> Config::cgroup_parent() const {
   const auto names = split(get(kBobbinSection, "cgroup.parent").value_or(paths::kDefaultCgroupParent), '/');
   bool valid = !names.empty();
   for (const auto& name : names) valid = valid && ContainerId::parse(name);
   if (!valid) return reject(kBobbinSection, "cgroup.parent", "a path of letters, digits, '_', '.' and '-'");
-  return join(names, "/");
-}
-
-Result<std::optional<std::string>> Config::yarn_hierarchy() const {
-  const auto value = get("cgroups", "yarn-hierarchy");
-  if (!value) return std::nullopt;
-  const auto names = split(*value, '/');
-  if (names.empty() || contains(names, ".") || contains(names, ".."))
-    return reject("cgroups", "yarn-hierarchy", "a plain path beneath the root of a cgroup hierarchy");
   return join(names, "/");
 }
 

@@ -80,14 +80,6 @@ struct Launch {
                 inherit_from, pid_file, work_dir, inherit_namespaces)
 };
 
-// As Launch, for a service. Safe because root only adds cgroups beneath the container's own, so its limits,
-// freezing and killing cover them (cgroups/delegation.h). The service account may make more there, and the
-// user may move processes among them, but not out.
-struct LaunchService {
-  Launch launch;
-  BOBBIN_FIELDS(launch)
-};
-
 // Signals a process group. Safe because it is sent as the recorded container's user, and only while the
 // group's leader is in that container's cgroup.
 struct Signal {
@@ -127,19 +119,6 @@ struct SetAllocation {
   BOBBIN_FIELDS(id, limits, execution_type)
 };
 
-// Swaps out a recorded container's memory, for as long as it is frozen. It touches no other cgroup.
-struct Reclaim {
-  ContainerId id;
-  BOBBIN_FIELDS(id)
-};
-
-// Has the kernel read a recorded container's memory back from swap. Safe because root only gives advice, for
-// processes that it holds by pidfd and finds in that container's cgroup, and sees none of their bytes.
-struct SwapIn {
-  ContainerId id;
-  BOBBIN_FIELDS(id)
-};
-
 // Removes a record and the cgroups that Launch made. Safe because the kernel removes none that holds a
 // process.
 struct Release {
@@ -167,14 +146,6 @@ struct SetLinks {
 struct StartLocalizer {
   std::optional<std::string> user;
   BOBBIN_FIELDS(user)
-};
-
-// Detaches a FUSE mount. Safe because the kernel names a permitted user as its owner, and `fusermount` lets
-// that user do the same.
-struct Unmount {
-  std::string user;
-  std::string path;
-  BOBBIN_FIELDS(user, path)
 };
 
 }  // namespace op

@@ -13,6 +13,9 @@ constexpr std::string_view kDockerSection = "docker";
 // Where the init and its socket are, inside a Docker container.
 constexpr const char* kDockerInitDirectory = "/.bobbin";
 
+// The error number of a launch whose image the engine no longer has.
+constexpr int kImageIsGone = ENOMEDIUM;
+
 // NVIDIA's runtime reads these from the engine. The first says which GPUs a container gets.
 constexpr std::array<std::string_view, 2> kGpuVariables = {"NVIDIA_VISIBLE_DEVICES",
                                                            "NVIDIA_DRIVER_CAPABILITIES"};

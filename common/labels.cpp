@@ -9,7 +9,6 @@
 namespace bobbin::labels {
 namespace {
 
-constexpr std::string_view kApplication = "application_";
 constexpr const char* kNoContext = "\n";
 constexpr size_t kMaxContextBytes = 4096;
 
@@ -31,7 +30,8 @@ uint64_t hash_of(const std::string& scope) {
   return hash;
 }
 
-// User, role, type, sensitivity and categories.
+}  // namespace
+
 Result<std::vector<std::string>> context_of(const std::string& process) {
   auto found = read_path(text("/proc/", process, "/attr/current"), kMaxContextBytes);
   // No security module, or none that labels processes.
@@ -44,15 +44,11 @@ Result<> set_attribute(const char* name, const std::string& value) {
   return context(write_all(file.get(), value), "take the SELinux context ", value);
 }
 
-}  // namespace
-
 // The id of a localizer is its container's, and goes on after a dot.
 std::string scope_of(const std::string& name) {
   const std::string application = yarn_application_of(name.substr(0, name.find('.')));
   return application.empty() ? name : text(kApplication, application);
 }
-
-bool is_application(const std::string& scope) { return scope.starts_with(kApplication); }
 
 std::string level_of(const std::string& name) {
   std::string level = "s0";
@@ -74,32 +70,12 @@ Result<> execute_as(std::string_view type, const std::string& name) {
   return wanted.empty() ? Result<>() : set_attribute("exec", wanted);
 }
 
-Result<> enter(std::string_view type) {
-  const std::string wanted = TRY(context_for(type));
-  return wanted.empty() ? Result<>() : set_attribute("current", wanted);
-}
-
 Result<> make_directory(int at, const std::string& path, mode_t mode, const std::string& name) {
   const std::string wanted = name.empty() ? "" : TRY(context_for(kJobFile, name));
   if (!wanted.empty()) TRY(set_attribute("fscreate", wanted));
   const int failure = mkdirat(at, path.c_str(), mode) == 0 || errno == EEXIST ? 0 : errno;
   if (!wanted.empty()) TRY(set_attribute("fscreate", kNoContext));
   return failure == 0 ? Result<>() : fail_with_errno(failure, "mkdir");
-}
-
-Result<> make_yarn_directory(const std::string& path, mode_t mode) {
-  const std::string scope = scope_of(split_path(path).name);
-  return context(make_directory(AT_FDCWD, path, mode, is_application(scope) ? scope : ""), "make directory ",
-                 printable(path));
-}
-
-Result<> check_job(pid_t pid, const std::string& name) {
-  if (TRY(context_for(kContainer)).empty()) return {};
-  const std::vector<std::string> found = TRY(context_of(text(pid)));
-  if (found.size() == 5 && (found[2] == kContainer || found[2] == kRestored) &&
-      text(found[3], ":", found[4]) == level_of(name))
-    return {};
-  return fail(Cause::kDenied, "the job has the SELinux context ", quote(join(found, ":")), ", not its own");
 }
 
 // Anyone may look at a boolean, but not everyone may have a context checked.

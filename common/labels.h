@@ -15,6 +15,8 @@ constexpr std::string_view kDockerClient = "bobbin_docker_t";
 constexpr std::string_view kJobFile = "bobbin_job_file_t";
 constexpr std::string_view kShared = "bobbin_shared_t";
 
+constexpr std::string_view kApplication = "application_";
+
 // Where each scope has its /tmp. The service account owns this, and root those within.
 constexpr const char* kTmpDirectory = "tmp";
 
@@ -25,6 +27,10 @@ bool is_application(const std::string& scope);
 // The same on every node and at every time, so that no table is kept, and a job that moves keeps its level.
 std::string level_of(const std::string& name);
 
+// User, role, type, sensitivity and categories.
+Result<std::vector<std::string>> context_of(const std::string& process);
+Result<> set_attribute(const char* name, const std::string& value);
+
 // This process's own context with another type and, if a container or application is named, with its level.
 // Empty unless this process is in one of Bobbin's domains.
 Result<std::string> context_for(std::string_view type, const std::string& name = "");
@@ -32,16 +38,10 @@ Result<std::string> context_for(std::string_view type, const std::string& name =
 // The next program that this thread executes runs with that context.
 Result<> execute_as(std::string_view type, const std::string& name = "");
 
-// This thread changes its domain now. A change at an exec would clear its parent-death signal.
-Result<> enter(std::string_view type);
-
 // Makes a directory, unless it exists. If a container or application is named, no other can enter it.
 Result<> make_directory(int at, const std::string& path, mode_t mode, const std::string& name);
 // The same for one of a NodeManager's, whose own name says whether it is an application's.
 Result<> make_yarn_directory(const std::string& path, mode_t mode);
-
-// For a job that another program has started: fails unless it is confined as a launch would have it.
-Result<> check_job(pid_t pid, const std::string& name);
 
 bool policy_is_loaded();
 bool has_type(const std::string& path, std::string_view type);

@@ -13,9 +13,9 @@
 namespace bobbin {
 
 // The program that performs an operation. The core is the setuid helper itself.
-enum class Module : uint8_t { kCore, kExec, kDevices, kDocker, kCheckpoint };
+enum class Module : uint8_t { kCore, kExec, kSwap, kMovable, kService, kFuse, kDevices, kDocker, kCheckpoint };
 constexpr auto names_of(Module /*tag*/) {
-  return std::array{"core", "exec", "devices", "docker", "checkpoint"};
+  return std::array{"core", "exec", "swap", "movable", "service", "fuse", "devices", "docker", "checkpoint"};
 }
 
 enum class Manner : uint8_t {
@@ -50,7 +50,7 @@ constexpr auto kMount = kCaps<CAP_SYS_ADMIN>;
 constexpr auto kInspect = kCaps<CAP_SYS_PTRACE>;
 constexpr auto kEnter = kInspect | kMount | kCaps<CAP_SYS_CHROOT>;  // another process's mount namespace
 constexpr auto kInherit = kCaps<CAP_SYS_NICE, CAP_SYS_RESOURCE>;
-constexpr auto kLaunch = kGive | kWork | kEnter | kInherit | kCaps<CAP_MKNOD>;
+constexpr auto kLaunch = kGive | kWork | kEnter | kInherit;
 constexpr auto kEngine = kReach | kCaps<CAP_SETPCAP>;
 
 template <class Kind>
@@ -72,7 +72,7 @@ constexpr std::tuple kTable{
     Row<struct Release>          {{"Release",        kCore,       kInline,     kReach}},
     Row<struct StartWorker>      {{"StartWorker",    kCore,       kRepeatable, kWork}},
     Row<struct SetAllocation>    {{"SetAllocation",  kCore,       kRepeatable, kReach | kInspect | kCaps<CAP_SYS_RESOURCE>}},
-    Row<struct Reclaim>          {{"Reclaim",        kCore,       kRepeatable, kReach}},
+    Row<struct Reclaim>          {{"Reclaim",         kSwap,        kRepeatable, kReach}},
     Row<struct DenyDevices>      {{"DenyDevices",    kDevices,    kRepeatable, kReach | kMount | kCaps<CAP_NET_ADMIN>}},
     Row<struct SetLinks>         {{"SetLinks",       kCore,       kRepeatable, kWork}},
     Row<struct StartLocalizer>   {{"StartLocalizer", kCore,       kRepeatable, kWork}},
@@ -84,14 +84,15 @@ constexpr std::tuple kTable{
     Row<struct CheckCriu>        {{"CheckCriu",      kCheckpoint, kRepeatable, 0}},
     Row<struct Dump>             {{"Dump",           kCheckpoint, kOnce,       kReach | kBecome | kInspect | kMount}},
     Row<struct ReceiveDump>      {{"ReceiveDump",    kCheckpoint, kOnce,       0}},
-    Row<struct Restore>          {{"Restore",        kCheckpoint, kOnce,       kLaunch}},
+    Row<struct Restore>          {{"Restore",        kCheckpoint, kOnce,       kLaunch | kCaps<CAP_MKNOD>}},
     Row<struct DiscardImages>    {{"DiscardImages",  kCheckpoint, kCleanUp,    0}},
     Row<struct Cargo>            {{"Cargo",          kCheckpoint, kOnce,       0}},
-    Row<struct LaunchService>    {{"LaunchService",  kCore,       kOnce,       kLaunch}},
+    Row<struct LaunchService>    {{"LaunchService",   kService,       kOnce,       kLaunch}},
     Row<struct Exec>             {{"Exec",           kExec,       kOnce,       kReach | kWork | kEnter | kInherit}},
-    Row<struct SwapIn>           {{"SwapIn",         kCore,       kRepeatable, kReach | kInspect | kCaps<CAP_SYS_NICE>}},
-    Row<struct Unmount>          {{"Unmount",        kCore,       kRepeatable, kBecome | kMount}},
+    Row<struct SwapIn>           {{"SwapIn",          kSwap,        kRepeatable, kReach | kInspect | kCaps<CAP_SYS_NICE>}},
+    Row<struct Unmount>          {{"Unmount",         kFuse,       kRepeatable, kBecome | kMount}},
     Row<struct SignalDocker>     {{"SignalDocker",   kDocker,     kCleanUp,    kEngine | kCaps<CAP_KILL>}},
+    Row<struct LaunchMovable>    {{"LaunchMovable",   kMovable,    kOnce,       kLaunch | kCaps<CAP_MKNOD>}},
 };
 // clang-format on
 

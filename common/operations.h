@@ -22,6 +22,34 @@ constexpr size_t kMaxSealedBytes = kMaxFrameBytes + 1024;  // ...and after
 
 namespace op {
 
+// As Launch, for a service. Safe because root only adds cgroups beneath the container's own, so its limits,
+// freezing and killing cover them (cgroups/delegation.h). The service account may make more there, and the
+// user may move processes among them, but not out.
+struct LaunchService {
+  Launch launch;
+  BOBBIN_FIELDS(launch)
+};
+
+// As Launch, on a root that CRIU can rebuild. Safe because root makes files and mount points only in its own
+// tmpfs.
+struct LaunchMovable {
+  Launch launch;
+  BOBBIN_FIELDS(launch)
+};
+
+// Swaps out a recorded container's memory, for as long as it is frozen. It touches no other cgroup.
+struct Reclaim {
+  ContainerId id;
+  BOBBIN_FIELDS(id)
+};
+
+// Has the kernel read a recorded container's memory back from swap. Safe because root only gives advice, for
+// processes that it holds by pidfd and finds in that container's cgroup, and sees none of their bytes.
+struct SwapIn {
+  ContainerId id;
+  BOBBIN_FIELDS(id)
+};
+
 // Starts Bobbin's init beside a recorded container's job, to run one more command. Safe because:
 // - it becomes that container's user, under no_new_privs and the filter, whatever the container's level;
 // - root joins only the namespaces of a process that a launch made, and opens nothing once it is in them;
@@ -32,6 +60,14 @@ struct Exec {
   ContainerId id;
   ExecutionType execution_type = ExecutionType::kGuaranteed;
   BOBBIN_FIELDS(id, execution_type)
+};
+
+// Detaches a FUSE mount. Safe because the kernel names a permitted user as its owner, and `fusermount` lets
+// that user do the same.
+struct Unmount {
+  std::string user;
+  std::string path;
+  BOBBIN_FIELDS(user, path)
 };
 
 // Keeps the cgroup YARN-HIERARCHY/ID from devices. Safe because it can only take access away, only in a
@@ -165,6 +201,12 @@ std::variant<Kinds...> any_of(const std::tuple<Row<Kinds>...>& table);
 using Operation = decltype(op::any_of(op::kTable));
 
 inline const Rights& rights_of(const Operation& operation) { return op::kRights.at(operation.index()); }
+
+// For a container that is neither a service nor Docker's.
+inline Operation launch_operation(op::Launch launch) {
+  if (launch.isolation == Isolation::kMovable) return op::LaunchMovable{std::move(launch)};
+  return launch;
+}
 
 // Encoded, it starts with a Heading.
 struct Request {

@@ -61,21 +61,6 @@ Result<Received> receive_bytes(const Fd& socket, std::span<char> buffer, int fla
                   (message.msg_flags & (MSG_TRUNC | MSG_CTRUNC)) != 0};
 }
 
-Result<Received> receive_despite_reset(const Fd& socket, std::span<char> buffer, int flags) {
-  auto received = receive_bytes(socket, buffer, flags);
-  return failed_with(received, ECONNRESET) ? receive_bytes(socket, buffer, flags) : std::move(received);
-}
-
-Result<> send_packet(const Fd& socket, std::string_view bytes) {
-  return send_bytes(socket, bytes).map([](size_t /*all*/) {});
-}
-
-Result<std::string_view> receive_packet(const Fd& socket, std::span<char> buffer) {
-  const Received packet = TRY(receive_bytes(socket, buffer));
-  if (packet.truncated) return fail(Cause::kInvalid, "a packet is larger than ", buffer.size(), " bytes");
-  return packet.bytes;
-}
-
 Result<ucred> peer_of(const Fd& socket) {
   ucred peer{};
   socklen_t size = sizeof peer;

@@ -23,13 +23,6 @@ Result<size_t> send_bytes(const Fd& socket, std::string_view bytes, std::span<co
                           int flags = 0);
 Result<Received> receive_bytes(const Fd& socket, std::span<char> buffer, int flags = 0);
 
-// A peer that ends with a packet unread resets the connection. This reads past that, to what it had sent.
-Result<Received> receive_despite_reset(const Fd& socket, std::span<char> buffer, int flags = 0);
-
-// Whole packets, on a socket that blocks. An empty one is the end of the stream.
-Result<> send_packet(const Fd& socket, std::string_view bytes);
-Result<std::string_view> receive_packet(const Fd& socket, std::span<char> buffer);
-
 Result<ucred> peer_of(const Fd& socket);
 
 std::vector<int> numbers_of(std::span<const Fd> descriptors);

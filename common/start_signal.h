@@ -5,14 +5,13 @@
 
 #include <string>
 
-#include "common/socket.h"
+#include "common/start_failure.h"
 
 namespace bobbin {
 
-// Exit statuses that Bobbin gives to a container.
+// Exit statuses that Bobbin gives to a container, beside kStatusBobbinFailed.
 constexpr int kStatusUnknown = -1000;
 constexpr int kStatusPreempted = -102;  // Hadoop's ContainerExitStatus.PREEMPTED
-constexpr int kStatusBobbinFailed = 125;
 constexpr int kStatusCannotExecute = 126;
 constexpr int kStatusNotFound = 127;
 constexpr int kStatusKilled = 137;
@@ -28,10 +27,5 @@ constexpr std::string_view kGo = "go";
 // STATUS".
 constexpr std::string_view kStarted = "started";
 constexpr std::string_view kExited = "exited ";
-
-// In place of either step: "failed STATUS MESSAGE".
-inline void report_start_failure(const Fd& socket, int status, std::string_view message) {
-  (void)send_bytes(socket, text("failed ", status, " ", printable(message.substr(0, 1000))));
-}
 
 }  // namespace bobbin

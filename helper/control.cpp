@@ -8,9 +8,9 @@
 #include "cgroups/delegation.h"
 #include "cgroups/limits.h"
 #include "common/process.h"
+#include "helper/shared/members.h"
 #include "helper/shared/perform.h"
 #include "helper/shared/privilege.h"
-#include "helper/shared/signals.h"
 
 namespace bobbin::helper {
 namespace {

@@ -10,7 +10,6 @@
 
 #include "common/paths.h"
 #include "common/process.h"
-#include "common/socket.h"
 #include "helper/shared/audit_files.h"
 #include "helper/shared/call.h"
 

@@ -1,7 +1,6 @@
 // bobbin-helper, the one program that is setuid root. It takes requests from the daemon on its standard
 // input, one packet each, and ends when that socket closes.
 #include <poll.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <csignal>

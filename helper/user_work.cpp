@@ -1,11 +1,10 @@
-// The operations that only check a user, or hand work to one.
-#include <unistd.h>
+// The operations that check a user, or start a job or a program as one.
 
 #include "common/process.h"
 #include "common/socket.h"
 #include "helper/shared/directories.h"
-#include "helper/shared/perform.h"
-#include "helper/shared/privilege.h"
+#include "helper/shared/launch.h"
+#include "helper/shared/monitor.h"
 
 namespace bobbin::helper {
 namespace {
@@ -27,6 +26,11 @@ Result<> perform(const Context& /*helper*/, const op::CheckUser& request, Call& 
 template <>
 Result<> perform(const Context& helper, const op::MakeDirectories& request, Call& /*call*/) {
   return give_directories(helper.service, TRY(PermittedUser::check(request.user)), request.directories);
+}
+
+template <>
+Result<> perform(const Context& helper, const op::Launch& request, Call& call) {
+  return launch(helper, request, call, {});
 }
 
 template <>

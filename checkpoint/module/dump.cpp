@@ -11,7 +11,7 @@
 #include "checkpoint/module/images.h"
 #include "common/process.h"
 #include "helper/module/first_process.h"
-#include "helper/shared/movable_root.h"
+#include "helper/module/movable_root.h"
 
 namespace bobbin::helper {
 namespace {

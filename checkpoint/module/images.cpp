@@ -6,8 +6,8 @@
 
 #include "checkpoint/module/criu.h"
 #include "common/directory.h"
+#include "common/packets.h"
 #include "common/paths.h"
-#include "common/socket.h"
 #include "common/trusted_path.h"
 #include "common/wire.h"
 

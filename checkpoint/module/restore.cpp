@@ -15,11 +15,12 @@
 #include "checkpoint/module/held_files.h"
 #include "checkpoint/module/images.h"
 #include "checkpoint/module/stand_ins.h"
-#include "common/labels.h"
+#include "common/packets.h"
 #include "common/paths.h"
 #include "common/process.h"
 #include "common/start_signal.h"
 #include "common/trusted_path.h"
+#include "helper/module/labels.h"
 #include "helper/shared/directories.h"
 #include "helper/shared/monitor.h"
 

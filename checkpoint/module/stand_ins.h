@@ -3,7 +3,7 @@
 // are the user's.
 #pragma once
 
-#include "helper/shared/movable_root.h"
+#include "helper/module/movable_root.h"
 
 namespace bobbin::helper {
 

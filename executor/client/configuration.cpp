@@ -3,9 +3,9 @@
 #include <unistd.h>
 
 #include "common/operations.h"
+#include "common/packets.h"
 #include "common/paths.h"
 #include "common/process.h"
-#include "common/socket.h"
 #include "common/wire.h"
 
 namespace bobbin::client {

@@ -5,6 +5,7 @@
 
 #include <csignal>
 
+#include "common/packets.h"
 #include "common/process.h"
 #include "common/start_signal.h"
 

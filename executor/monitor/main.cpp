@@ -13,6 +13,7 @@
 
 #include "cgroups/cgroup.h"
 #include "common/clock.h"
+#include "common/packets.h"
 #include "common/process.h"
 #include "common/start_signal.h"
 #include "executor/confine/programs.h"

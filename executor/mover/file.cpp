@@ -2,7 +2,7 @@
 // images.
 #include <future>
 
-#include "common/socket.h"
+#include "common/packets.h"
 #include "executor/mover/streams.h"
 #include "executor/mover/transfers.h"
 

@@ -1,5 +1,5 @@
 // The two ends of a connection between nodes.
-#include "common/socket.h"
+#include "common/packets.h"
 #include "executor/mover/streams.h"
 #include "executor/mover/transfers.h"
 #include "executor/peers/tls.h"

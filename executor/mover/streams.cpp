@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "common/clock.h"
+#include "common/packets.h"
 #include "executor/api/sealed.h"
 #include "executor/tasks/report.h"
 

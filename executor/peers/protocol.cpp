@@ -1,6 +1,6 @@
 #include "executor/peers/protocol.h"
 
-#include "common/socket.h"
+#include "common/packets.h"
 #include "executor/api/sealed.h"
 
 namespace bobbin::mover {

@@ -3,9 +3,9 @@
 #include <sys/un.h>
 #include <sysexits.h>
 
+#include "common/packets.h"
 #include "common/paths.h"
 #include "common/process.h"
-#include "common/socket.h"
 
 namespace bobbin::systemd {
 namespace {

@@ -1,7 +1,7 @@
 // The other end of a worker's packet socket.
 #pragma once
 
-#include "common/socket.h"
+#include "common/packets.h"
 #include "common/wire.h"
 #include "executor/tasks/worker.h"
 

@@ -8,7 +8,7 @@
 
 #include "common/clock.h"
 #include "common/directory.h"
-#include "common/socket.h"
+#include "common/packets.h"
 #include "common/wire.h"
 #include "executor/tasks/parcel.h"
 #include "executor/tasks/worker.h"

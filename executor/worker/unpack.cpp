@@ -4,7 +4,7 @@
 #include <map>
 
 #include "common/labels.h"
-#include "common/socket.h"
+#include "common/packets.h"
 #include "common/wire.h"
 #include "executor/files/tree.h"
 #include "executor/tasks/parcel.h"

@@ -13,9 +13,10 @@
 #include "helper/docker/engine.h"
 #include "helper/docker/policy.h"
 #include "helper/docker/staging.h"
+#include "helper/shared/members.h"
+#include "helper/shared/monitor.h"
 #include "helper/shared/perform.h"
 #include "helper/shared/privilege.h"
-#include "helper/shared/signals.h"
 
 namespace bobbin::helper {
 namespace {

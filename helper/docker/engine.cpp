@@ -8,11 +8,11 @@
 #include <algorithm>
 #include <csignal>
 
-#include "common/labels.h"
 #include "common/operations.h"
 #include "common/paths.h"
 #include "common/process.h"
 #include "common/trusted_path.h"
+#include "helper/module/labels.h"
 
 namespace bobbin::helper {
 namespace {

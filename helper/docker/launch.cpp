@@ -9,7 +9,6 @@
 #include <algorithm>
 
 #include "cgroups/limits.h"
-#include "common/labels.h"
 #include "common/operations.h"
 #include "common/process.h"
 #include "common/socket.h"
@@ -17,6 +16,7 @@
 #include "helper/docker/pattern.h"
 #include "helper/docker/policy.h"
 #include "helper/docker/staging.h"
+#include "helper/module/labels.h"
 #include "helper/shared/directories.h"
 #include "helper/shared/monitor.h"
 #include "helper/shared/mounts.h"
@@ -28,6 +28,13 @@ namespace {
 using op::Launch;
 
 constexpr int kCallBackMs = 60'000;
+
+// Until the container is there, all that the engine can lack is the image.
+template <class T>
+Result<T> of_image(Result<T> result) {
+  if (failed_with(result, ENOENT)) result.error().number = kImageIsGone;
+  return result;
+}
 
 class DockerLauncher {
  public:
@@ -44,7 +51,7 @@ class DockerLauncher {
 
   Result<> run(const Inheritance& inherited) {
     const std::string image = TRY(image_reference(asked_.image));
-    if (contains(image, '@') && !TRY(engine_.has_name(image)))
+    if (contains(image, '@') && !TRY(of_image(engine_.has_name(image))))
       return fail(Cause::kDenied, quote(image), " is the digest of an image that came from no registry");
     add(TRY(policy_.arguments()));
     add(TRY(policy_.gpu_arguments(gpu_variables_)));
@@ -180,7 +187,7 @@ class DockerLauncher {
   }
 
   Result<std::string> start_container() const {
-    auto started = engine_.run(arguments_);
+    auto started = of_image(engine_.run(arguments_));
     if (!started && started.error().message.find("source path does not exist") != std::string::npos)
       started.error().message +=
           "; the engine must see the daemon's mounts, so start the daemon in the host's mount namespace";

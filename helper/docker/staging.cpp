@@ -10,7 +10,7 @@
 #include "common/paths.h"
 #include "common/process.h"
 #include "common/trusted_path.h"
-#include "helper/shared/mounts.h"
+#include "helper/module/movable_root.h"
 
 namespace bobbin::helper {
 namespace {

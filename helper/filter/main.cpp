@@ -108,7 +108,7 @@ Result<> add_compatible_architecture(scmp_filter_ctx filter) {
 }
 
 Result<> compile() {
-  const Config config = TRY(Config::parse(TRY(read_from_start(Fd(STDIN_FILENO), kMaxConfigBytes))));
+  const Config config = TRY(Config::parse(TRY(read_all(Fd(STDIN_FILENO), kMaxConfigBytes))));
   TRY(check_names(config, kDenyKey, kAllowKey));
   TRY(check_names(config, kAllowKey, kDenyKey));
   const std::unique_ptr<void, decltype(&seccomp_release)> filter(seccomp_init(SCMP_ACT_ALLOW),

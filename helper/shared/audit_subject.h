@@ -16,7 +16,6 @@ inline void add(Subject& subject, const op::MakeDirectories& request) {
 
 inline void add(Subject& subject, const op::Launch& request) { subject.detail = name_of(request.isolation); }
 inline void add(Subject& subject, const op::Signal& request) { subject.detail = text(request.signal); }
-inline void add(Subject& subject, const op::Unmount& request) { subject.object = request.path; }
 inline void add(Subject& subject, const op::StartLocalizer& request) {
   subject.detail = request.user ? "private" : "public";
 }

@@ -1,8 +1,5 @@
 #include "helper/shared/context.h"
 
-#include <sys/mman.h>
-#include <unistd.h>
-
 namespace bobbin::helper {
 // Whoever makes a cgroup owns all its files. One that was merely delegated keeps some of them root's,
 // and root will not write those on the service account's behalf.

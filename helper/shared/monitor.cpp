@@ -2,13 +2,21 @@
 
 #include <unistd.h>
 
-#include <sys/stat.h>
-
 #include "cgroups/parent.h"
 #include "common/process.h"
 #include "helper/shared/privilege.h"
 
 namespace bobbin::helper {
+namespace {
+
+Result<> leave_root_for(const Context& helper, const Account& account) {
+  TRY(check(setsid(), "setsid"));
+  TRY(helper.callers_own.apply());
+  TRY(forbid_new_privileges());
+  return become(account);
+}
+
+}  // namespace
 
 Result<Inheritance> inheritance_for(const Context& helper, const op::Launch& request,
                                     Namespaces* namespaces) {
@@ -57,10 +65,7 @@ Result<> become_monitor(const Context& helper, const op::Launch& request, Call& 
                         const cgroups::Cgroup& cgroup, const Fd& start_signal) {
   const Fd kill = TRY(cgroup.open("cgroup.kill", O_WRONLY));
   const Fd events = TRY(cgroup.open("cgroup.events", O_RDONLY));
-  TRY(check(setsid(), "setsid"));
-  TRY(helper.callers_own.apply());
-  TRY(forbid_new_privileges());
-  TRY(become(helper.service.account));
+  TRY(leave_root_for(helper, helper.service.account));
   call.answer(0);
   return execute(
       helper.programs.monitor,
@@ -74,11 +79,8 @@ Result<> become_monitor(const Context& helper, const op::Launch& request, Call& 
 Result<> become_worker(const Context& helper, const Account& account, const Call& call) {
   if (call.descriptors.size() != op::StartWorker::kCount)
     return fail(Cause::kInvalid, "a worker needs ", int{op::StartWorker::kCount}, " descriptors");
-  TRY(check(setsid(), "setsid"));
-  TRY(helper.callers_own.apply());
-  TRY(forbid_new_privileges());
   umask(027);
-  return become(account);
+  return leave_root_for(helper, account);
 }
 
 }  // namespace bobbin::helper

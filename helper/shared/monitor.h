@@ -1,4 +1,4 @@
-// What every kind of launch does at its start and at its end.
+// What every kind of launch does at its start and at its end, and the start of a worker.
 #pragma once
 
 #include "cgroups/limits.h"
@@ -26,5 +26,8 @@ struct Monitored {
 // Returns only on failure; the init then sees its socket close, and ends without running the job.
 Result<> become_monitor(const Context& helper, const op::Launch& request, Call& call, const Monitored& job,
                         const cgroups::Cgroup& cgroup, const Fd& start_signal);
+
+// The steps from root to the account, for a worker or a localizer.
+Result<> become_worker(const Context& helper, const Account& account, const Call& call);
 
 }  // namespace bobbin::helper

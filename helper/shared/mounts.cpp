@@ -4,7 +4,6 @@
 // libmount's header comes second, because it defines whichever MS_ flags it does not find.
 #include <libmount.h>
 #include <linux/magic.h>
-#include <sys/sendfile.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
@@ -102,16 +101,6 @@ Result<> attach(const Fd& tree, const Fd& target) {
   return check(
       move_mount(tree.get(), "", target.get(), "", MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH),
       "move_mount");
-}
-
-Result<Fd> copy_init(const Fd& directory, const Fd& init) {
-  const Fd copy = TRY(open_beneath(directory, "init", O_WRONLY | O_CREAT | O_EXCL, 0755));
-  const off_t size = TRY(init.status()).st_size;
-  for (off_t offset = 0; offset < size;) {
-    if (sendfile(copy.get(), init.get(), &offset, size - offset) <= 0)
-      return fail_with_errno(errno, "copy the init");
-  }
-  return open_beneath(directory, "init", O_PATH);
 }
 
 Result<> set_propagation(unsigned long flag) {

@@ -27,9 +27,6 @@ Result<Fd> clone_mount(const Fd& source, uint64_t restrictions, unsigned depth =
 // Puts a tree from open_tree on an open directory or file.
 Result<> attach(const Fd& tree, const Fd& target);
 
-// Copies the init to `init` in the directory, and opens the copy.
-Result<Fd> copy_init(const Fd& directory, const Fd& init);
-
 // Changes how mounts spread to and from the host, for the whole table.
 Result<> set_propagation(unsigned long flag);
 
@@ -49,8 +46,5 @@ Result<> write_ticket_cache(const Account& user, const std::string& tickets);
 
 // The host's files and these trees, with its own /dev/shm, and a /proc for the new PID namespace.
 Result<> mount_standard(const Account& user, const std::vector<Tree>& shared);
-
-// A new root, built from a short list. Returns the init program, copied into it.
-Result<Fd> mount_movable(const PermittedUser& user, const std::vector<Bind>& binds, const Fd& init);
 
 }  // namespace bobbin::helper

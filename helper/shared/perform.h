@@ -10,7 +10,4 @@ namespace bobbin::helper {
 template <class Kind>
 Result<> perform(const Context& helper, const Kind& request, Call& call);
 
-// The steps from root to the account, for a worker or a localizer.
-Result<> become_worker(const Context& helper, const Account& account, const Call& call);
-
 }  // namespace bobbin::helper

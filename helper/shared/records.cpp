@@ -3,8 +3,6 @@
 #include <sys/file.h>
 #include <unistd.h>
 
-#include <cstdio>
-
 #include "common/paths.h"
 #include "common/trusted_path.h"
 
@@ -22,15 +20,6 @@ Result<> Records::create(const ContainerId& id, const Record& record) const {
   auto written = file.and_then([&](const Fd& made) { return write_all(made.get(), encode_record(record)); });
   if (file && !written) (void)remove(id);
   return context(std::move(written), "record the container in ", paths::helper_directory());
-}
-
-// No id starts with a dot.
-Result<> Records::replace(const ContainerId& id, const Record& record) const {
-  const std::string draft = text(".", id);
-  TRY(write_all(TRY(open_beneath(directory_, draft, O_WRONLY | O_CREAT | O_TRUNC, 0600)).get(),
-                encode_record(record)));
-  return check(renameat(directory_.get(), draft.c_str(), directory_.get(), id.str().c_str()),
-               "replace the record of ", id);
 }
 
 Result<Record> Records::read(const ContainerId& id) const {

@@ -14,6 +14,7 @@ namespace {
 // The compiler keeps the uid 0, so that no other account can trace it and forge the filter.
 Result<std::string> compile(const Config& config, const Fd& compiler) {
   const Fd input = TRY(make_memory_file(config.content()));
+  TRY(check(lseek(input.get(), 0, SEEK_SET), "lseek"));
   const Fd output = TRY(make_memory_file());
   const pid_t child = fork();
   TRY(check(child, "fork"));

@@ -18,7 +18,7 @@ void sweep_launch(Sweep& sweep, const std::string& isolation) {
 
 FAULT_TEST(launch_at_hadoops_level, "Launch") { sweep_launch(sweep, "hadoop"); }
 FAULT_TEST(launch_at_the_standard_level, "Launch") { sweep_launch(sweep, "standard"); }
-FAULT_TEST(launch_at_the_movable_level, "Launch") { sweep_launch(sweep, "movable"); }
+FAULT_TEST(launch_at_the_movable_level, "LaunchMovable") { sweep_launch(sweep, "movable"); }
 VM_FAULT_TEST(launch_on_cgroup_v2, "Launch") { sweep_launch(sweep, "standard"); }
 FAULT_TEST(init_at_hadoops_level, "bobbin-init") { sweep_launch(sweep, "hadoop"); }
 FAULT_TEST(init_at_the_standard_level, "bobbin-init") { sweep_launch(sweep, "standard"); }

@@ -2,7 +2,7 @@
 
 #include <unistd.h>
 
-#include "common/socket.h"
+#include "common/packets.h"
 #include "common/wire.h"
 
 namespace bobbin::test {

@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "checkpoint/seal.h"
-#include "common/socket.h"
+#include "common/packets.h"
 #include "executor/mover/transfers.h"
 #include "executor/peers/link.h"
 #include "tests/fuzz/fuzz.h"

@@ -6,7 +6,7 @@
 #include <cstdlib>
 
 #include "common/operations.h"
-#include "common/socket.h"
+#include "common/packets.h"
 #include "executor/files/tree.h"
 
 namespace bobbin::fuzz {

@@ -4,7 +4,7 @@
 
 #include <thread>
 
-#include "common/socket.h"
+#include "common/packets.h"
 #include "common/wire.h"
 #include "executor/mover/streams.h"
 #include "tests/fuzz/fuzz.h"

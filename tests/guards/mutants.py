@@ -27,11 +27,21 @@ def libraries_of(program):
     return ["-l:" + name for name in re.findall(r"NEEDED.*\[(lib.*)\]", call("readelf", "--dynamic", program))]
 
 
+def source_of(compiled):
+    return compiled.partition("/obj/")[2].removesuffix(".o") + ".cpp"
+
+
+def link(program, *inputs):
+    call(*from_make("LINK"), *(["-fuse-ld=gold"] if shutil.which("ld.gold") else []), "-s", "-o", program, *inputs)
+
+
 class Workshop:
-    def __init__(self, scratch, helper, unit_tests):
+    def __init__(self, scratch, programs, unit_tests):
         self.scratch = scratch
         check = call("pkg-config", "--libs", "check").split()  # A static library.
-        self.libraries = {"helper": libraries_of(helper), "unit": check + libraries_of(unit_tests)}
+        self.objects = {name: objects for name, *objects in map(str.split, from_make("PROGRAMS"))}
+        self.libraries = {name: libraries_of(programs / name) for name in self.objects}
+        self.libraries["unit"] = check + libraries_of(unit_tests)
         self.header = scratch / "common.h"
         self.header.write_text("".join(f"#include {name}\n" for name in PRECOMPILED))
         call(*from_make("COMPILE"), "-x", "c++-header", self.header, "-o", f"{self.header}.gch")
@@ -39,29 +49,25 @@ class Workshop:
         call("ar", "qcsT", self.unit_archive, *(ROOT / each for each in from_make("UNIT")))
 
     def build(self, row, name):
-        """Returns the helper, or for a unit test a program of that test's file, with the row's edits."""
+        """Returns a directory of those of root's programs that the row's edits change, or for a unit test a program."""
         directory = self.scratch / f"{name}.sources"
         for file in row.edits:
             (directory / file).parent.mkdir(parents=True, exist_ok=True)
             (directory / file).write_text(row.edited(file))
-        sources = [file for file in row.edits if file.endswith(".cpp")]
-        changed = [self.compile(directory, file) for file in sources]
-        linker = ["-fuse-ld=gold"] if shutil.which("ld.gold") else []
-        call(*from_make("LINK"), *linker, "-s", "-o", self.scratch / name, *changed, *self.rest(row, sources))
+        changed = {file: self.compile(directory, file) for file in row.edits if file.endswith(".cpp")}
+        made = self.scratch / name
+        if row.where() == "unit":
+            test = [each for each in from_make("UNIT") if source_of(each) == row.test_file()]
+            link(made, *changed.values(), *test, self.unit_archive, *self.libraries["unit"])
+        else:
+            made.mkdir()
+            for program, objects in self.objects.items():
+                if any(source_of(each) in changed for each in objects):
+                    link(made / program, *(changed.get(source_of(each), each) for each in objects), *self.libraries[program])
         shutil.rmtree(directory)
-        return self.scratch / name
+        return made
 
     def compile(self, directory, file):
         made = (directory / file).with_suffix(".o")
         call(*from_make("COMPILE"), "-iquote", directory, "-include", self.header, "-c", directory / file, "-o", made)
         return made
-
-    def rest(self, row, sources):
-        def is_of(files, each):
-            return each.endswith(tuple("/obj/" + file.removesuffix(".cpp") + ".o" for file in files))
-
-        if row.where() == "unit":
-            test = [each for each in from_make("UNIT") if is_of([row.test_file()], each)]
-            return [*test, self.unit_archive, *self.libraries["unit"]]
-        kept = [each for each in from_make("HELPER") if not is_of(sources, each)]
-        return [*kept, *self.libraries["helper"]]

@@ -10,9 +10,10 @@ test-unit: check-guards
 # WHERE=unit, host or vm chooses the rows by where their tests run. JOBS=N tries N at once.
 test-guards: export GUARDS_COMPILE = $(CXX) $(SOURCE_FLAGS) -w -O0 -fPIE -D_GLIBCXX_ASSERTIONS
 test-guards: export GUARDS_LINK = $(CXX) -Wl,--as-needed,--gc-sections
-test-guards: export GUARDS_HELPER = $(call objects,$(HELPER_SOURCES)) $(BUILD)/stage.paths.o
+test-guards: export GUARDS_PROGRAMS = $(foreach program,$(ROOT_PROGRAMS), \
+  'bobbin-$(program) $(call objects,$(call sources_of,$(PARTS.$(program)))) $(BUILD)/stage.paths.o')
 test-guards: export GUARDS_UNIT = $(UNIT_OBJECTS)
-test-guards: stage $(BUILD)/unit-tests
+test-guards: stage $(BUILD)/unit-tests $(call objects,$(call sources_of,$(foreach program,$(ROOT_PROGRAMS),$(PARTS.$(program)))))
 	@tests/guards/run --stage $(STAGE) --unit-tests $(BUILD)/unit-tests $(WHERE:%=--where %) $(JOBS:%=--jobs %) '$(T)'
 
 soak:: test-guards

@@ -8,6 +8,7 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+#include "common/packets.h"
 #include "tests/system/harness/direct_helper.h"
 
 namespace bobbin::test::direct {

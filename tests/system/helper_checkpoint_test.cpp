@@ -2,6 +2,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "common/packets.h"
 #include "tests/system/harness/direct_helper.h"
 
 namespace bobbin::test::direct {

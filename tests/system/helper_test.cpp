@@ -378,21 +378,25 @@ TEST(helper, signals_no_process_outside_the_container) {
 }
 
 HOST_TEST(helper, signals_only_what_the_containers_user_could) {
-  configure("feature.docker.enabled=true");  // Only then does the helper keep CAP_KILL.
   const Helper helper;
   EXPECT(is_alive(helper.start_ready(launch_as("alice", Isolation::kHadoop))));
-  const Process stranger({{kProbe, "idle"}, "bob", [] {
+  for (const char* user : {"bob", "root"}) {
+    const Process stranger({{kProbe, "idle"}, user, [] {
                             must(setsid(), "setsid");
                             write_file(cgroup_of("direct") + "/cgroup.procs", "0");
                           }});
-  stranger.wait_for_output("ready\n");
-  EXPECT_CONTAINS(helper.ask(op::Signal{id_of("direct"), stranger.pid(), SIGKILL}), "not permitted");
+    stranger.wait_for_output("ready\n");
+    EXPECT_CONTAINS(helper.ask(op::Signal{id_of("direct"), stranger.pid(), SIGKILL}), "not permitted");
+    EXPECT_CONTAINS(helper.ask(op::SignalDocker{id_of("direct"), stranger.pid(), SIGKILL}), "root does not signal it");
+  }
   helper.end();
 }
 
 HOST_TEST(helper, a_launch_takes_nothing_that_its_level_does_not_have) {
   const Helper helper;
-  EXPECT_CONTAINS(helper.start(launch_as("alice", Isolation::kDocker)), "a launch of its own");
+  for (const Isolation level : {Isolation::kDocker, Isolation::kMovable})
+    EXPECT_CONTAINS(helper.start(launch_as("alice", level)), "a launch of its own");
+  EXPECT_CONTAINS(helper.start(op::LaunchMovable{launch_as("alice")}), "a launch of its own");
   EXPECT_CONTAINS(helper.start(op::LaunchService{launch_as("alice", Isolation::kMovable)}),
                   "cannot be movable");
   op::Launch request = launch_as("alice", Isolation::kHadoop);

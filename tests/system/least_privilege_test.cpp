@@ -23,7 +23,7 @@ constexpr uint64_t bits(std::initializer_list<int> capabilities) {
 
 constexpr uint64_t kCore =
     bits({CAP_CHOWN, CAP_DAC_OVERRIDE, CAP_FOWNER, CAP_FSETID, CAP_SETGID, CAP_SETUID, CAP_SETPCAP,
-          CAP_SYS_ADMIN, CAP_SYS_NICE, CAP_SYS_RESOURCE, CAP_MKNOD, CAP_SYS_CHROOT, CAP_SYS_PTRACE});
+          CAP_SYS_ADMIN, CAP_SYS_NICE, CAP_SYS_RESOURCE, CAP_SYS_CHROOT, CAP_SYS_PTRACE});
 
 uint64_t set_of(long pid, const std::string& name) {
   return std::stoull(proc_status(pid, name), nullptr, 16);
@@ -39,18 +39,15 @@ long newest_child(long pid) {
 // Unlike configure(), it leaves whatever is running alone.
 void add_to_config(const std::string& lines) { append_file(kConfig, "\n" + lines + "\n"); }
 
-TEST(least_privilege, the_helper_keeps_only_what_the_enabled_features_need) {
+TEST(least_privilege, the_helper_keeps_only_what_its_own_operations_need) {
   const std::string plain = read_file(kConfig);
 
-  for (const auto& [lines, more] : std::initializer_list<std::pair<const char*, uint64_t>>{
-           {"", 0},
-           {"[bobbin]\ncheckpoint.enabled=true", 0},
-           {"[docker]\nmodule.enabled=true", bits({CAP_KILL})},
-           {"[fpga]\nmodule.enabled=true", bits({CAP_NET_ADMIN})}}) {
+  for (const char* lines : {"", "[bobbin]\ncheckpoint.enabled=true", "[docker]\nmodule.enabled=true",
+                            "[fpga]\nmodule.enabled=true"}) {
     const Note note(lines);
     replace_config(plain + "\n" + lines + "\n");
     const Helper helper;
-    EXPECT_EQ(set_of(helper.pid(), "CapPrm"), as_far_as_the_host_allows(kCore | more));
+    EXPECT_EQ(set_of(helper.pid(), "CapPrm"), as_far_as_the_host_allows(kCore));
     EXPECT_EQ(set_of(helper.pid(), "CapEff"), bits({CAP_DAC_OVERRIDE}));
     EXPECT_EQ(set_of(helper.pid(), "CapBnd"), set_of(getpid(), "CapBnd"));
   }
@@ -61,11 +58,15 @@ TEST(least_privilege, an_operation_has_only_its_own_capabilities) {
   const pid_t job = helper.start_ready(launch_as("alice", Isolation::kHadoop));
   EXPECT_EQ(set_of(job, "CapBnd"), set_of(getpid(), "CapBnd"));
   const Descriptor record = test::open_path(state_path("helper/direct"), O_RDONLY);
-  must(flock(record.get(), LOCK_EX), "flock");  // Reclaim waits for it.
-  const Fd reply = helper.post(encoded(op::Reclaim{id_of("direct")}));
-  EVENTUALLY_EQ(set_of(newest_child(helper.pid()), "CapPrm"), bits({CAP_DAC_OVERRIDE}));
-  must(flock(record.get(), LOCK_UN), "flock");
-  EXPECT_EQ(read_answer(reply), kAccepted);
+  for (const auto& [waiting, own] : std::initializer_list<std::pair<Operation, uint64_t>>{
+           {op::SetAllocation{id_of("direct")}, bits({CAP_DAC_OVERRIDE, CAP_SYS_PTRACE, CAP_SYS_RESOURCE})},
+           {op::Reclaim{id_of("direct")}, bits({CAP_DAC_OVERRIDE})}}) {
+    must(flock(record.get(), LOCK_EX), "flock");  // Both wait for it.
+    const Fd reply = helper.post(encoded(waiting));
+    EVENTUALLY_EQ(set_of(newest_child(helper.pid()), "CapPrm"), as_far_as_the_host_allows(own));
+    must(flock(record.get(), LOCK_UN), "flock");
+    EXPECT_EQ(read_answer(reply), kAccepted);
+  }
   helper.end();
 }
 
@@ -98,17 +99,17 @@ TEST(least_privilege, a_feature_that_is_enabled_later_works_from_its_first_reque
   EXPECT_EQ(set_of(helper.pid(), "CapPrm"), as_far_as_the_host_allows(kCore));
   add_to_config("[docker]\nmodule.enabled=true\ndocker.binary=/bin/true");
   EXPECT_EQ(helper.ask(list), kAccepted);
-  EXPECT_EQ(set_of(helper.pid(), "CapPrm"), as_far_as_the_host_allows(kCore | bits({CAP_KILL})));
+  EXPECT_EQ(set_of(helper.pid(), "CapPrm"), as_far_as_the_host_allows(kCore));
   EXPECT_EQ(helper.output_of(launch_as("alice"), "nice"), "7\n");
 }
 
-TEST(least_privilege, the_daemon_does_not_notice_that_its_helper_started_again) {
+TEST(least_privilege, a_module_that_is_enabled_later_needs_no_new_helper) {
   start("running", {"sleep", "1000"}, {"--opportunistic"});
   const long helper = helper_pid();
   add_to_config("[gpu]\nmodule.enabled=true");
   const Outcome denied = run(executor({"--module-gpu", "--container_id", yarn_id(), "--excluded_gpus", "1"}));
   EXPECT_CONTAINS(denied.err, "lacks yarn-hierarchy");
-  EXPECT_EQ(set_of(helper, "CapPrm"), as_far_as_the_host_allows(kCore | bits({CAP_NET_ADMIN})));
+  EXPECT_EQ(set_of(helper, "CapPrm"), as_far_as_the_host_allows(kCore));
   expect_ok(cli({"pause", "running"}));
   EXPECT_EQ(helper_pid(), helper);
 }
@@ -186,15 +187,16 @@ TEST(least_privilege, a_mistake_in_these_settings_is_named_and_launches_nothing)
 TEST(least_privilege, no_kind_of_launch_gets_less_than_the_least_isolation) {
   const Helper helper;
   const op::Launch lax = launch_as("alice", Isolation::kHadoop);
-  add_to_config("[bobbin]\nisolation.minimum=standard");
+  add_to_config(
+      "[docker]\nmodule.enabled=true\n[bobbin]\ncheckpoint.enabled=true\nisolation.minimum=standard");
   for (const Operation& launch :
-       {Operation(lax), Operation(op::LaunchService{lax}), Operation(op::Restore{lax}),
-        Operation(op::LaunchDocker{lax, {.host_pid = true}}),
+       {Operation(lax), Operation(op::LaunchService{lax}), Operation(op::LaunchMovable{lax}),
+        Operation(op::Restore{lax}), Operation(op::LaunchDocker{lax, {.host_pid = true}}),
         Operation(op::LaunchDocker{lax, {.privileged = true}}),
         Operation(op::LaunchDocker{lax, {.service_mode = true}})})
     EXPECT_CONTAINS(helper.start(launch), "isolation.minimum");
   EXPECT(!exists(state_path("helper/direct")));
-  EXPECT_CONTAINS(helper.start(op::LaunchDocker{lax}), "feature disabled");
+  EXPECT_LACKS(helper.start(op::LaunchDocker{lax}), "isolation.minimum");
   EXPECT_EQ(helper.launch(launch_as("alice")), kAccepted);
   configure_bobbin("isolation.minimum=movable");
   EXPECT_CONTAINS(helper.launch(launch_as("alice")), "use --isolation movable");

@@ -2,9 +2,9 @@
 #include <set>
 
 #include "common/fd.h"
+#include "common/operations.h"
 #include "executor/api/states.h"
 #include "executor/settings/settings.h"
-#include "tests/faults/operation_names.h"
 #include "tests/unit/support.h"
 
 namespace bobbin::test {
@@ -46,7 +46,7 @@ TEST(docs, the_configuration_page_has_every_key) {
 
 TEST(docs, the_security_page_has_every_operation) {
   const std::string page = read_file("docs/security.md");
-  for (const std::string& name : operation_names()) EXPECT_CONTAINS(page, text("`", name, "`"));
+  for (const Rights& row : op::kRights) EXPECT_CONTAINS(page, text("`", row.name, "`"));
 }
 
 // Such as [words](page.md#heading).

@@ -1,7 +1,7 @@
 // Parcels that no packer writes.
 #include <unistd.h>
 
-#include "common/socket.h"
+#include "common/packets.h"
 #include "common/wire.h"
 #include "executor/tasks/parcel.h"
 #include "executor/tasks/worker.h"

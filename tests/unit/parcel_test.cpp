@@ -8,8 +8,8 @@
 #include <map>
 #include <random>
 
+#include "common/packets.h"
 #include "common/process.h"
-#include "common/socket.h"
 #include "executor/tasks/worker.h"
 #include "tests/unit/support.h"
 

@@ -54,7 +54,9 @@ Strings requests() {
       op::LaunchService{launch()},
       op::Exec{id(), ExecutionType::kOpportunistic},
       op::SwapIn{id()},
-      op::Unmount{"heidi", "/work/bucket"}};
+      op::Unmount{"heidi", "/work/bucket"},
+      op::SignalDocker{id(), 4242, 15},
+      op::LaunchMovable{launch()}};
   EXPECT_EQ(operations.size(), std::variant_size_v<Operation>);
   Strings encoded;
   for (const Operation& operation : operations) encoded.push_back(wire::encode(Request{99, operation}));
@@ -76,6 +78,20 @@ TEST(wire, every_operation_round_trips) {
     EXPECT_EQ(request.id, 99);
     EXPECT_EQ(request.operation.index(), index++);
     EXPECT_EQ(wire::encode(request), bytes);
+  }
+}
+
+TEST(wire, no_request_that_starts_a_job_is_sent_to_the_helper_twice) {
+  for (const std::string& bytes : requests()) {
+    const Operation operation = ok(wire::decode<Request>(bytes)).operation;
+    const bool starts = std::visit(
+                            [](const auto& asked) {
+                              return requires { asked.launch; };
+                            },
+                            operation) ||
+                        std::holds_alternative<op::Launch>(operation) ||
+                        std::holds_alternative<op::Exec>(operation);
+    EXPECT(!starts || rights_of(operation).manner == Manner::kOnce);
   }
 }
 

@@ -201,7 +201,7 @@ void Images::remove_next(std::vector<std::string> digests, api::ImagesReply remo
                           steps_.at(digest).empty() ? void(steps_.erase(digest)) : begin(digest);
                           const bool kept =
                               !gone && (gone.error().cause == Cause::kState ||
-                                        gone.error().message.find("conflict") != std::string::npos);
+                                        gone.error().number == EBUSY);
                           gone || kept || failed_with(gone, ENOENT) ? remove_next(digests, removed, done)
                                                                     : done(Failure(gone.error()));
                         });

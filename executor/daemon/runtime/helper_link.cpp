@@ -3,9 +3,9 @@
 #include <poll.h>
 #include <unistd.h>
 
+#include "common/packets.h"
 #include "common/paths.h"
 #include "common/process.h"
-#include "common/socket.h"
 #include "common/wire.h"
 #include "executor/daemon/runtime/spawner.h"
 

@@ -33,7 +33,7 @@ Operation start_request(const Container& container) {
   if (container.is_docker()) return docker_request(container);
   if (container.is_service()) return op::LaunchService{launch_request(container)};
   if (container.is_restoring()) return op::Restore{launch_request(container)};
-  return launch_request(container);
+  return launch_operation(launch_request(container));
 }
 
 Result<std::vector<Fd>> launch_descriptors(const Container& container, Fd status_file) {

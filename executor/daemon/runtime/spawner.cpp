@@ -7,8 +7,8 @@
 #include <bit>
 #include <csignal>
 
+#include "common/packets.h"
 #include "common/process.h"
-#include "common/socket.h"
 #include "common/start_signal.h"
 #include "executor/client/start_protocol.h"
 

@@ -1,8 +1,9 @@
 // usage: injector PART list|fail|kill CALL PID...
 //
 // Traces the PIDs, which are a test node's, and their new children. PART is one of the helper's operations,
-// from its request's arrival until each process that works on it executes a program, or it is one of Bobbin's
-// programs; `bobbin-helper` is that program until it reads its first request. Any other program is let go.
+// from its request's arrival until each process that works on it executes a program that is no module, or it
+// is one of Bobbin's programs; `bobbin-helper` is that program until it reads its first request. Any other
+// program is let go.
 //
 // It prints "attached", and "ended" when a process of the part ends. `list` prints each system call of the
 // part, as in "1.2:openat:3": the third openat of the second child of the part's first run. `fail` and `kill`
@@ -24,8 +25,8 @@
 #include <set>
 
 #include "common/fd.h"
+#include "common/operations.h"
 #include "common/wire.h"
-#include "tests/faults/operation_names.h"
 
 namespace bobbin::test {
 namespace {
@@ -69,7 +70,7 @@ std::string operation_in(pid_t pid, uint64_t header_address, size_t size) {
   peek(pid, header.msg_iov, &buffer, sizeof buffer);
   peek(pid, buffer.iov_base, bytes.data(), size);
   const auto request = wire::decode<Request>(bytes);
-  return request ? operation_names().at(request->operation.index()) : "";
+  return request ? rights_of(request->operation).name : "";
 }
 
 // A filter sees the call's number after the tracer, so it is given a harmless one in place of none.
@@ -155,6 +156,7 @@ class Injector {
 
   void follow_program(pid_t pid) {
     const std::string program = program_of(pid);
+    if (program.starts_with("bobbin-module-")) return resume(pid);
     if (program != part_) {
       tracees_.erase(pid);
       return void(ptrace(PTRACE_DETACH, pid, 0, 0));

@@ -23,7 +23,7 @@ bool has_ended() {
 
 // Returns the refusal, the status file of a job that printed nothing, or else kAccepted.
 std::string run_to_end(const Helper& helper, const op::Launch& request, const std::string& script) {
-  std::string answer = helper.start(request, {"/bin/sh", "-c", script});
+  std::string answer = helper.start(launch_operation(request), {"/bin/sh", "-c", script});
   if (answer == kAccepted) {
     EVENTUALLY(has_ended());
     if (read_file(scratch("output")).empty()) answer = read_file(scratch("status"));
@@ -123,7 +123,7 @@ std::string Helper::start(const Operation& launch, const Words& command) const {
 
 pid_t Helper::start_ready(const op::Launch& request, const Words& command) const {
   const Words idle = {"/bin/sh", "-c", "echo ready; exec sleep infinity"};
-  EXPECT_EQ(start(request, command.empty() ? idle : command), kAccepted);
+  EXPECT_EQ(start(launch_operation(request), command.empty() ? idle : command), kAccepted);
   EVENTUALLY(has_ended() || contains(read_file(scratch("output")), "ready\n"));
   EXPECT_LACKS(read_file(scratch("status")), "failed");
   EXPECT_CONTAINS(read_file(scratch("output")), "ready\n");

@@ -1,10 +1,11 @@
-#include "helper/shared/signals.h"
+#include "helper/shared/members.h"
 
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include <csignal>
 
+#include "cgroups/delegation.h"
 #include "common/process.h"
 
 namespace bobbin::helper {
@@ -22,6 +23,21 @@ Result<> signal_group(const Fd& leader, pid_t group, int number) {
 }
 
 }  // namespace
+
+Result<std::vector<pid_t>> all_processes(const cgroups::Cgroup& cgroup) {
+  std::vector<pid_t> pids = cgroups::children_processes(cgroup);
+  for (const pid_t pid : TRY(cgroup.processes())) pids.push_back(pid);
+  return pids;
+}
+
+Result<Fd> open_member(pid_t pid, const cgroups::Place& place) {
+  Fd process = TRY(open_path(text("/proc/", pid), kDirectory));
+  const auto lines = split(TRY(read_beneath(process, "cgroup", 1 << 20)), '\n');
+  if (lines.empty() || !lines.back().starts_with("0::") ||
+      (lines.back() + "/").find(text("/", place.path, "/")) == std::string::npos)
+    return fail_with_errno(ESRCH, "process ", pid);
+  return process;
+}
 
 Result<Fd> hold_leader(const Context& helper, const ContainerId& id, pid_t leader) {
   Fd handle = TRY(open_pidfd(leader));

@@ -1,8 +1,9 @@
 // CRIU cannot restore a copy of an arbitrary host's mounts. So a movable container gets a tmpfs root, and
 // on it a few non-recursive binds, which a restore can point at the same things on another node.
-#include "helper/shared/movable_root.h"
+#include "helper/module/movable_root.h"
 
 #include <sys/mount.h>
+#include <sys/sendfile.h>
 #include <sys/syscall.h>
 #include <sys/sysmacros.h>
 #include <unistd.h>
@@ -78,6 +79,16 @@ Result<> enter_root(const Fd& root) {
 }  // namespace
 
 std::vector<std::string> system_paths() { return {kSystemPaths.begin(), kSystemPaths.end()}; }
+
+Result<Fd> copy_init(const Fd& directory, const Fd& init) {
+  const Fd copy = TRY(open_beneath(directory, "init", O_WRONLY | O_CREAT | O_EXCL, 0755));
+  const off_t size = TRY(init.status()).st_size;
+  for (off_t offset = 0; offset < size;) {
+    if (sendfile(copy.get(), init.get(), &offset, size - offset) <= 0)
+      return fail_with_errno(errno, "copy the init");
+  }
+  return open_beneath(directory, "init", O_PATH);
+}
 
 // In this namespace only, the new root covers the helper's own directory, which is sure to exist.
 Result<Fd> make_movable_root(const Fd& init) {

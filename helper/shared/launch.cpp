@@ -17,8 +17,9 @@
 #include "cgroups/parent.h"
 #include "common/labels.h"
 #include "common/process.h"
-#include "common/start_signal.h"
+#include "common/start_failure.h"
 #include "helper/shared/directories.h"
+#include "helper/shared/launch.h"
 #include "helper/shared/monitor.h"
 #include "helper/shared/mounts.h"
 #include "helper/shared/privilege.h"
@@ -29,8 +30,6 @@ namespace {
 using op::Launch;
 
 constexpr uint32_t kLeastPidMax = 32'768;
-
-enum class Kind : uint8_t { kOrdinary, kService };
 
 class Launcher {
  public:
@@ -43,7 +42,8 @@ class Launcher {
         inherited_(inherited),
         namespaces_(namespaces) {}
 
-  Result<> run(Kind kind) {
+  Result<> run(const LaunchKind& kind) {
+    mount_root_ = kind.mount_root;
     labelled_ = !TRY(labels::context_for(labels::kContainer)).empty();
     TRY(check_work_dir());
     TRY(give_directories(helper_.service, user_, request_.directories));
@@ -53,7 +53,7 @@ class Launcher {
     cgroups_ = TRY(blame(Cause::kCgroup,
                          prepare_cgroups(helper_, placement,
                                          {request_.limits, {request_.execution_type, inherited_.nice()}})));
-    if (kind == Kind::kService) TRY(blame(Cause::kCgroup, delegate_cgroups()));
+    if (kind.delegate != nullptr) TRY(blame(Cause::kCgroup, delegate_cgroups(kind.delegate)));
     start_signal_ = TRY(make_packet_pair());
 
     const pid_t pid = TRY(clone_into_cgroup());
@@ -80,10 +80,9 @@ class Launcher {
                 quote(request_.work_dir), ": move work.dir or yarn.nodemanager.local-dirs");
   }
 
-  Result<> delegate_cgroups() {
+  Result<> delegate_cgroups(Delegate delegate) {
     for (const cgroups::Cgroup& each : cgroups_)
-      for_children_.push_back(
-          TRY(cgroups::delegate(each, {helper_.service.account.uid, user_.account().uid})));
+      for_children_.push_back(TRY(delegate(each, helper_.service.account.uid, user_.account().uid)));
     service_leaf_ = TRY(cgroups_.front().open(cgroups::kServiceLeaf, kDirectory));
     return {};
   }
@@ -145,8 +144,7 @@ class Launcher {
 
   // Returns the init program, as the container sees it.
   Result<Fd> arrange_mounts() const {
-    if (request_.isolation == Isolation::kMovable)
-      return mount_movable(user_, request_.binds, helper_.programs.init);
+    if (mount_root_ != nullptr) return mount_root_(user_, request_.binds, helper_.programs.init);
     // As a slave, the container still sees what the host mounts later, such as automounted homes.
     if (confined() || labelled_) TRY(set_propagation(MS_SLAVE));
     const std::vector<Tree> shared = TRY(clone_binds(user_.account(), request_.binds, AT_RECURSIVE));
@@ -180,6 +178,7 @@ class Launcher {
   PermittedUser user_;
   Inheritance inherited_;
   const Namespaces& namespaces_;
+  MountRoot mount_root_ = nullptr;
   uint32_t launcher_ = getpid();
   bool labelled_ = false;                 // by SELinux
   std::vector<cgroups::Cgroup> cgroups_;  // the v2 one first
@@ -188,11 +187,15 @@ class Launcher {
   FdPair start_signal_;  // the monitor's end, then the init's
 };
 
-Result<> launch(const Context& helper, const Launch& request, Call& call, Kind kind) {
+}  // namespace
+
+Result<> launch(const Context& helper, const Launch& request, Call& call, const LaunchKind& kind) {
   if (call.descriptors.size() < Launch::kFirstFile)
     return fail(Cause::kInvalid, "a launch needs ", int{Launch::kFirstFile}, " descriptors");
   if (request.isolation == Isolation::kDocker)
     return fail(Cause::kInvalid, "a Docker container has a launch of its own");
+  if ((request.isolation == Isolation::kMovable) != (kind.mount_root != nullptr))
+    return fail(Cause::kInvalid, "a movable container has a launch of its own");
   if (request.isolation == Isolation::kHadoop && !request.binds.empty())
     return fail(Cause::kInvalid, "a container at the isolation hadoop takes no binds");
   PermittedUser user = TRY(PermittedUser::check(request.user));
@@ -200,21 +203,6 @@ Result<> launch(const Context& helper, const Launch& request, Call& call, Kind k
   const Inheritance inherited =
       TRY(inheritance_for(helper, request, request.inherit_namespaces ? &namespaces : nullptr));
   return Launcher(helper, request, call, std::move(user), inherited, namespaces).run(kind);
-}
-
-}  // namespace
-
-template <>
-Result<> perform(const Context& helper, const Launch& request, Call& call) {
-  return launch(helper, request, call, Kind::kOrdinary);
-}
-
-// A descriptor of the host's cgroup tree would lead out of a movable container's root.
-template <>
-Result<> perform(const Context& helper, const op::LaunchService& request, Call& call) {
-  if (request.launch.isolation == Isolation::kMovable)
-    return fail(Cause::kInvalid, "a service cannot be movable");
-  return launch(helper, request.launch, call, Kind::kService);
 }
 
 }  // namespace bobbin::helper

@@ -1,10 +1,10 @@
-// Detaching a user's FUSE mount.
+// Root's module that detaches a user's FUSE mount.
 #include <sys/mount.h>
 
 #include <algorithm>
 
 #include "common/mount_table.h"
-#include "helper/shared/perform.h"
+#include "helper/module/main.h"
 #include "helper/shared/privilege.h"
 
 namespace bobbin::helper {
@@ -27,3 +27,13 @@ Result<> perform(const Context& /*helper*/, const op::Unmount& request, Call& /*
 }
 
 }  // namespace bobbin::helper
+
+namespace bobbin::helper::audit {
+
+inline void add(Subject& subject, const op::Unmount& request) { subject.object = request.path; }
+
+}  // namespace bobbin::helper::audit
+
+int main(int count, char** arguments) {
+  return bobbin::helper::run_module<bobbin::Module::kFuse>({arguments, arguments + count});
+}

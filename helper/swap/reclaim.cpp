@@ -1,4 +1,4 @@
-#include "cgroups/reclaim.h"
+#include "helper/swap/reclaim.h"
 
 #include <sys/time.h>
 #include <unistd.h>
