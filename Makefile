@@ -29,18 +29,18 @@ PARTS.module-service := $(MODULE) helper/service/main.cpp
 PARTS.module-fuse := $(MODULE) helper/fuse/main.cpp
 PARTS.module-devices := $(MODULE) helper/devices helper/devices/main.cpp
 PARTS.module-docker := $(MODULE) common/terminal.cpp helper/docker helper/docker/main.cpp
-PARTS.module-checkpoint := $(MODULE) checkpoint checkpoint/module checkpoint/module/main.cpp
+PARTS.module-checkpoint := $(MODULE) checkpoint/key.cpp checkpoint/seal.cpp checkpoint/module checkpoint/module/main.cpp
 PARTS.filter := common helper/filter/main.cpp
 ROOT_PROGRAMS := helper $(addprefix module-,exec swap movable service fuse devices docker checkpoint) filter
 
 # The other programs take what they need from two archives.
 COMMON_SOURCES := $(wildcard common/*.cpp)
 COMMON_PARTS := common $(filter-out $(SOURCES.common),$(COMMON_SOURCES))
-KERNEL_PARTS := cgroups checkpoint $(filter-out $(SOURCES.cgroups),$(wildcard cgroups/*.cpp))
+KERNEL_PARTS := cgroups $(filter-out $(SOURCES.cgroups),$(wildcard cgroups/*.cpp checkpoint/*.cpp))
 # A folder is compiled as one file, since most of the work is in the headers and templates that its files share.
 # The slowest come first, so that no core is left waiting at the end.
 SLOW_FOLDERS := $(addprefix executor/,cli daemon/methods admin/doctor daemon/moves admin frontend service)
-FOLDERS := $(SLOW_FOLDERS) $(filter-out $(SLOW_FOLDERS) executor/daemon executor/monitor executor/unit, \
+FOLDERS := $(SLOW_FOLDERS) $(filter-out $(SLOW_FOLDERS) executor/cli/manual executor/daemon executor/monitor executor/unit, \
   $(patsubst %/,%,$(sort $(dir $(wildcard executor/*/*.cpp executor/*/*/*.cpp)))))
 sources_in = $(or $(SOURCES.$1),$(filter-out %/main.cpp %/pmix_gate.cpp,$(sort $(wildcard $1/*.cpp))))
 sources_of = $(foreach part,$1,$(if $(filter %.cpp,$(part)),$(part),$(call sources_in,$(part))))
@@ -97,7 +97,7 @@ $4: $(BUILD)/precompiled/$1.h.gch
 $4: PRECOMPILED = -include $(BUILD)/precompiled/$1.h
 endef
 API_HEADERS := executor/api/types.h executor/json/value.h
-$(eval $(call precompile,daemon,executor/daemon/runtime/parts.h,$(FORTIFY) $(CXXFLAGS), \
+$(eval $(call precompile,daemon,executor/daemon/life/driver.h,$(FORTIFY) $(CXXFLAGS), \
   $(patsubst %,$(BUILD)/folders/%.o,$(filter executor/daemon/%,$(FOLDERS))) $(call objects,executor/daemon/main.cpp)))
 
 $(BUILD)/folders/executor/service.o: CPPFLAGS += $(PMIX_FLAGS)

@@ -6,7 +6,10 @@ SYSTEMD_RUNS = [ -n '$(UNIT)' ] && [ -z '$(DESTDIR)' ] && [ -d /run/systemd/syst
 .PHONY: shared deb
 
 all: shared
-shared: $(BUILD)/install/bin/bobbin
+$(BUILD)/manual: $(call objects,executor/cli/manual/main.cpp) $(BUILD)/install.paths.o $(LIBRARIES)
+	$(call quiet,LINK) $(LINK) -o $@ $^
+
+shared: $(BUILD)/manual
 	@$(AS_OWNER) packaging/generate $(SHARED) $< $(VERSION) '$(PREFIX)' '$(CONF_DIR)' '$(STATE_DIR)' $(UNIT)
 
 install::

@@ -8,6 +8,7 @@
 
 #include "common/operations.h"
 #include "common/start_signal.h"
+#include "common/usage.h"
 #include "executor/api/move.h"
 #include "executor/api/states.h"
 #include "executor/job/plan.h"

@@ -25,10 +25,10 @@ std::string frame(const Request& request) { return json::print(json::from(reques
 
 std::string frame(Response response) {
   json::Object members;
-  if (response.error) members.push_back({"error", {*response.error}});
+  if (response.error) members.push_back({"error", json::from(*response.error)});
   members.push_back({"parameters", std::move(response.parameters)});
-  if (response.continues) members.push_back({"continues", {true}});
-  return json::print({std::move(members)}) + '\0';
+  if (response.continues) members.push_back({"continues", json::from(true)});
+  return json::print(json::Value(std::move(members))) + '\0';
 }
 
 Response to_response(const Error& error) {
@@ -37,9 +37,10 @@ Response to_response(const Error& error) {
 }
 
 Response invalid_parameter(const std::string& name, const Error& error) {
-  json::Value parameters = json::from(ErrorParameters{"invalid parameters: " + error.message, error.cause});
-  std::get<json::Object>(parameters.held).push_back({"parameter", {name}});
-  return {std::move(parameters), false, "org.varlink.service.InvalidParameter"};
+  json::Object parameters =
+      json::from(ErrorParameters{"invalid parameters: " + error.message, error.cause}).members();
+  parameters.push_back({"parameter", json::from(name)});
+  return {json::Value(std::move(parameters)), false, "org.varlink.service.InvalidParameter"};
 }
 
 Error to_error(const Response& response) {

@@ -42,8 +42,8 @@ Series parse_series(std::string line) {
   if (words.empty()) return {};
   json::Object labels;
   for (size_t index = 1; index + 2 < words.size(); index += 2)
-    labels.push_back({words[index], {words[index + 1]}});
-  Series series{words.front(), {std::move(labels)}};
+    labels.push_back({words[index], json::from(words[index + 1])});
+  Series series{words.front(), json::Value(std::move(labels))};
   std::from_chars(words.back().data(), words.back().data() + words.back().size(), series.value);
   return series;
 }

@@ -529,6 +529,15 @@ void describe_commands(Builder top, std::string_view named) {
   }
 }
 
+void describe_top_level(CLI::App& app, Options& options, std::string_view named) {
+  app.name("bobbin")->description(
+      "Bobbin runs, pauses and resumes containers on this node, by itself or under Hadoop YARN.");
+  app.set_version_flag("--version", text("bobbin ", paths::kVersion));
+  app.require_subcommand(1)->footer(
+      "Examples:\n  sudo bobbin setup\n  sudo bobbin run --user alice -- id\n  bobbin run --help");
+  describe_commands({app, options}, named);
+}
+
 bool takes_job(std::string_view command) {
   return command == "run" || command == "child" || command == "upgrade" || command == "exec";
 }
@@ -568,7 +577,35 @@ std::string reword(const CLI::App& app, const CLI::ParseError& error, const std:
               first, " --help`");
 }
 
+Description::Option description_of(const CLI::Option& option) {
+  const bool is_needed = option.get_required() && option.nonpositional();
+  return {
+      split(option.get_name(false, true).empty() ? option.get_name(true) : option.get_name(false, true), ','),
+      option.get_type_size() == 0 ? "" : option.get_type_name(),
+      option.get_description() + (is_needed ? " (required)" : ""), !option.nonpositional(),
+      option.get_expected_max() > 1};
+}
+
+Description description_of(const CLI::App& app, const std::string& words) {
+  const std::string usage = CLI::Formatter().make_usage(&app, words);
+  Description told{app.get_name(), app.get_description(), std::string(trim(usage.substr(usage.find(words)))),
+                   app.get_footer(), app.get_description().find("-- COMMAND") != std::string::npos};
+  for (const CLI::Option* option : app.get_options()) {
+    if (!option->get_group().empty()) told.options.push_back(description_of(*option));
+  }
+  for (const CLI::App* command : app.get_subcommands({}))
+    told.commands.push_back(description_of(*command, text(words, " ", command->get_name())));
+  return told;
+}
+
 }  // namespace
+
+Description describe_program() {
+  Options options;
+  CLI::App app;
+  describe_top_level(app, options, "");
+  return description_of(app, "bobbin");
+}
 
 Options parse_options(int count, char** arguments) {
   Options options;
@@ -580,12 +617,8 @@ Options parse_options(int count, char** arguments) {
   options.job = take_job(words);
   const auto urls = hide_secrets(count, arguments);
   const std::string first = words.empty() ? "" : words.front();
-  CLI::App app("Bobbin runs, pauses and resumes containers on this node, by itself or under Hadoop YARN.",
-               "bobbin");
-  app.set_version_flag("--version", text("bobbin ", paths::kVersion));
-  app.require_subcommand(1)->footer(
-      "Examples:\n  sudo bobbin setup\n  sudo bobbin run --user alice -- id\n  bobbin run --help");
-  describe_commands({app, options}, first);
+  CLI::App app;
+  describe_top_level(app, options, first);
   try {
     std::reverse(words.begin(), words.end());
     app.parse(words);

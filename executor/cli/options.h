@@ -91,4 +91,25 @@ struct Options {
 
 Options parse_options(int count, char** arguments);
 
+// A command as its definition has it, for the manual pages and the completion.
+struct Description {
+  struct Option {
+    std::vector<std::string> names;
+    std::string value;  // such as SIZE; empty for a flag
+    std::string help;
+    bool is_positional = false;
+    bool takes_many = false;
+  };
+
+  std::string name;
+  std::string summary;
+  std::string usage;
+  std::string footer;
+  bool takes_job = false;
+  std::vector<Option> options;
+  std::vector<Description> commands;
+};
+
+Description describe_program();
+
 }  // namespace bobbin::cli

@@ -12,7 +12,6 @@
 #include "executor/client/start_protocol.h"
 #include "executor/confine/programs.h"
 #include "executor/daemon/methods/methods.h"
-#include "executor/daemon/runtime/native_runtime.h"
 #include "executor/daemon/runtime/spawner.h"
 #include "executor/server/interfaces.h"
 #include "executor/systemd/units.h"
@@ -110,10 +109,8 @@ Result<> serve(bool supervised, const Action& ready) {
   if (registry.may_lack_containers()) keep_lost_checkpoints(registry);
   HelperLink helper(loop, open_files);
   TRY(helper.start());
-  NativeRuntime runtime(loop, helper, layout);
-  TRY(runtime.open(registry));
   Standby standby(supervised);
-  Node node({loop, settings, store, registry, helper, runtime, standby});
+  Node node(loop, settings, store, registry, helper, layout, standby);
   TRY(node.recover());
   Server server(loop);
   add_methods(server, node);

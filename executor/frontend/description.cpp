@@ -20,8 +20,8 @@ struct Description {
 };
 
 std::optional<std::string> variable(const Description& described, std::string_view name) {
-  const auto* value = described.environment[name].as<std::string>();
-  return value != nullptr && !value->empty() ? std::optional(*value) : std::nullopt;
+  const auto value = described.environment[name].string();
+  return value != "" ? value : std::nullopt;
 }
 
 Result<api::Origin> origin_of(const Description& described, const std::string& id) {

@@ -16,7 +16,7 @@ namespace {
 
 // The helper checks too; this gives Hadoop's code for it.
 Result<> require_docker() {
-  if (docker_is_enabled(TRY(client::read_config()))) return {};
+  if (TRY(client::read_config()).has_docker()) return {};
   return refuse(kFeatureDisabled, "feature disabled: Docker needs module.enabled=true under [docker] in ",
                 paths::config_file());
 }

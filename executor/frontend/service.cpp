@@ -3,10 +3,7 @@
 namespace bobbin::frontend {
 
 Result<> apply_service_variables(const json::Value& environment, api::Spec& spec) {
-  auto variable = [&](std::string_view name) {
-    const auto* value = environment[name].as<std::string>();
-    return value != nullptr ? std::optional(*value) : std::nullopt;
-  };
+  auto variable = [&](std::string_view name) { return environment[name].string(); };
   spec.child_of = variable("BOBBIN_CHILD_OF");
   if (spec.child_of) spec.child_group = variable("BOBBIN_CHILD_GROUP");
   if (variable("BOBBIN_SERVICE") != "1") return {};

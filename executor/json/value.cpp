@@ -5,8 +5,6 @@
 namespace bobbin::json {
 namespace {
 
-using Library = nlohmann::json;
-
 unsigned byte_at(std::string_view bytes, size_t at) {
   return at < bytes.size() ? static_cast<unsigned char>(bytes[at]) : 0;
 }
@@ -32,6 +30,7 @@ size_t character_length(std::string_view bytes) {
 }
 
 std::string to_utf8(std::string_view bytes) {
+  if (std::ranges::all_of(bytes, [](char each) { return (each & 0x80) == 0; })) return std::string(bytes);
   std::string out;
   out.reserve(bytes.size());
   while (!bytes.empty()) {
@@ -57,136 +56,124 @@ std::string from_utf8(std::string characters) {
   return out;
 }
 
-// Builds a Value from the library's parsing events, and stops at too great a depth.
-class Builder : public nlohmann::json_sax<Library> {
+// The library's own way looks for the key first, and copies every member when it needs more room.
+Tree& append_member(Tree& object, std::string key) {
+  Tree::object_t::Container& members = object.get_ref<Tree::object_t&>();
+  if (members.size() == members.capacity()) {
+    Tree::object_t::Container larger;
+    larger.reserve(2 * members.size() + 1);
+    for (auto& [name, value] : members) larger.emplace_back(name, std::move(value));
+    members = std::move(larger);
+  }
+  return members.emplace_back(std::move(key), nullptr).second;
+}
+
+// Takes the library's parsing events, and stops at too great a depth.
+class Builder : public nlohmann::json_sax<Tree> {
  public:
-  bool null() override { return add({}); }
-  bool boolean(bool value) override { return add({value}); }
-  bool number_integer(int64_t value) override { return add({value}); }
-  bool number_unsigned(uint64_t value) override { return add({value}); }
-  bool number_float(double value, const std::string& /*spelling*/) override { return add({value}); }
-  bool string(std::string& value) override { return add({from_utf8(std::move(value))}); }
+  bool null() override { return add(nullptr); }
+  bool boolean(bool value) override { return add(value); }
+  bool number_integer(int64_t value) override { return add(value); }
+  bool number_unsigned(uint64_t value) override { return add(value); }
+  bool number_float(double value, const std::string& /*spelling*/) override { return add(value); }
+  bool string(std::string& value) override { return add(std::move(value)); }
   bool binary(binary_t& /*value*/) override { return false; }
-  bool start_object(size_t /*size*/) override { return open({Object{}}); }
-  bool start_array(size_t /*size*/) override { return open({Array{}}); }
+  bool start_object(size_t /*size*/) override { return add(Tree::object()); }
+  bool start_array(size_t /*size*/) override { return add(Tree::array()); }
   bool end_object() override { return close(); }
   bool end_array() override { return close(); }
   bool key(std::string& name) override {
-    std::get<Object>(open_.back().held).push_back({from_utf8(std::move(name)), {}});
+    next_ = &append_member(*open_.back(), std::move(name));
     return true;
   }
-  bool parse_error(size_t position, const std::string& /*token*/,
-                   const Library::exception& /*error*/) override {
+  bool parse_error(size_t position, const std::string& /*token*/, const Tree::exception& /*error*/) override {
     problem = text("not valid JSON, at byte ", position);
     return false;
   }
 
-  Value top;
+  std::shared_ptr<Tree> top = new_tree();
   std::string problem = text("JSON nested more than ", kMaxDepth, " deep");
 
  private:
-  bool add(Value value) {
-    if (open_.empty()) {
-      top = std::move(value);
-    } else if (auto* items = std::get_if<Array>(&open_.back().held)) {
-      items->push_back(std::move(value));
-    } else {
-      std::get<Object>(open_.back().held).back().value = std::move(value);
-    }
-    return true;
-  }
-  bool open(Value container) {
-    open_.push_back(std::move(container));
+  bool add(Tree value) {
+    if (!open_.empty() && open_.back()->is_array()) next_ = &add_item(*open_.back());
+    *next_ = std::move(value);
+    if (next_->is_structured()) open_.push_back(next_);
     return open_.size() <= kMaxDepth;
   }
   bool close() {
-    Value finished = std::move(open_.back());
     open_.pop_back();
-    return add(std::move(finished));
+    return true;
   }
 
-  std::vector<Value> open_;
-};
-
-// The library would first want a tree of its own, and each launch stores its container several times. So it
-// is given only the numbers and strings that take some spelling.
-class Printer {
- public:
-  explicit Printer(int indent) : indent_(indent) {}
-
-  void print(const Value& value) {
-    std::visit([this](const auto& held) { print(held); }, value.held);
-  }
-
-  std::string out;
-
- private:
-  void print(std::nullptr_t) { out += "null"; }
-  void print(bool value) { out += value ? "true" : "false"; }
-  void print(int64_t value) { append(out, value); }
-  void print(uint64_t value) { append(out, value); }
-  void print(double value) { out += Library(value).dump(); }
-  void print(const Array& items) { print_all(items, '[', ']'); }
-  void print(const Object& members) { print_all(members, '{', '}'); }
-
-  void print(const std::string& value) {
-    auto is_plain = [](unsigned char each) {
-      return each >= ' ' && each <= '~' && each != '"' && each != '\\';
-    };
-    if (!std::ranges::all_of(value, is_plain)) return void(out += Library(to_utf8(value)).dump());
-    out.append(1, '"').append(value).append(1, '"');
-  }
-
-  void print(const Member& member) {
-    print(member.key);
-    out += indent_ < 0 ? ":" : ": ";
-    print(member.value);
-  }
-
-  void print_all(const auto& items, char opening, char closing) {
-    out += opening;
-    ++depth_;
-    for (const auto& item : items) {
-      if (&item != items.data()) out += ',';
-      break_line();
-      print(item);
-    }
-    --depth_;
-    if (!items.empty()) break_line();
-    out += closing;
-  }
-
-  void break_line() {
-    if (indent_ >= 0) out.append(1, '\n').append(depth_ * indent_, ' ');
-  }
-
-  int indent_;
-  size_t depth_ = 0;
+  Tree* next_ = top.get();
+  std::vector<Tree*> open_;
 };
 
 }  // namespace
 
-const Value& Value::operator[](std::string_view key) const {
-  static const Value kNull;
-  if (const auto* members = as<Object>()) {
-    for (const Member& member : *members) {
-      if (member.key == key) return member.value;
-    }
+std::shared_ptr<Tree> new_tree() { return std::make_shared<Tree>(); }
+void make_object(Tree& tree, size_t members) {
+  (tree = Tree::object()).get_ref<Tree::object_t&>().reserve(members);
+}
+void make_array(Tree& tree, size_t items) { (tree = Tree::array()).get_ref<Tree::array_t&>().reserve(items); }
+Tree& add_member(Tree& object, std::string_view key) { return append_member(object, to_utf8(key)); }
+Tree& add_item(Tree& array) { return array.emplace_back(); }
+void put(Tree& tree, const Value& source) { tree = source.tree(); }
+void put(Tree& tree, const std::string& source) { tree = to_utf8(source); }
+void put(Tree& tree, bool source) { tree = source; }
+void put(Tree& tree, double source) { tree = source; }
+void put(Tree& tree, int64_t source) { tree = source; }
+void put(Tree& tree, uint64_t source) { tree = source; }
+
+// A branch that no one else holds is not copied.
+Value::Value(Object members) : tree_(new_tree()) {
+  make_object(*tree_, members.size());
+  for (auto& [key, value] : members) {
+    Tree& member = add_member(*tree_, key);
+    value.tree_.use_count() == 1 ? member.swap(*value.tree_) : put(member, value);
   }
-  return kNull;
+}
+
+const Tree& Value::tree() const {
+  static const Tree kNull;
+  return tree_ ? *tree_ : kNull;
+}
+
+bool Value::is_null() const { return tree().is_null(); }
+
+Value Value::operator[](std::string_view key) const {
+  if (!tree().is_object()) return {};
+  const auto found = tree_->find(to_utf8(key));
+  return found != tree_->end() ? Value(std::shared_ptr<Tree>(tree_, &*found)) : Value();
+}
+
+std::vector<Value> Value::items() const {
+  std::vector<Value> found;
+  if (!tree().is_array()) return found;
+  for (Tree& item : *tree_) found.emplace_back(std::shared_ptr<Tree>(tree_, &item));
+  return found;
+}
+
+Object Value::members() const {
+  Object found;
+  if (!tree().is_object()) return found;
+  for (auto& [key, value] : tree_->get_ref<Tree::object_t&>())
+    found.push_back({from_utf8(key), Value(std::shared_ptr<Tree>(tree_, &value))});
+  return found;
+}
+
+std::optional<std::string> Value::string() const {
+  return tree().is_string() ? std::optional(from_utf8(tree().get<std::string>())) : std::nullopt;
 }
 
 Result<Value> parse(std::string_view source) {
   Builder builder;
-  if (!Library::sax_parse(source, &builder)) return fail(Cause::kInvalid, builder.problem);
-  return std::move(builder.top);
+  if (!Tree::sax_parse(source, &builder)) return fail(Cause::kInvalid, builder.problem);
+  return Value(std::move(builder.top));
 }
 
-std::string print(const Value& value, int indent) {
-  Printer printer(indent);
-  printer.print(value);
-  return std::move(printer.out);
-}
+std::string print(const Value& value, int indent) { return value.tree().dump(indent); }
 
 Error Reader::error() const {
   return {path_.empty() ? problem_ : text(path_, ": ", problem_), 0, Cause::kInvalid};
@@ -198,41 +185,55 @@ bool Reader::read(const Value& source, Value& target) {
 }
 
 bool Reader::read(const Value& source, bool& target) {
-  if (const auto* value = source.as<bool>()) target = *value;
-  return source.as<bool>() != nullptr || expected("true or false");
+  if (!source.tree().is_boolean()) return expected("true or false");
+  target = source.tree().get<bool>();
+  return true;
 }
 
 bool Reader::read(const Value& source, double& target) {
-  auto take = [&](const auto* number) {
-    if (number != nullptr) target = static_cast<double>(*number);
-    return number != nullptr;
-  };
-  return take(source.as<double>()) || take(source.as<int64_t>()) || take(source.as<uint64_t>()) ||
-         expected("a number");
+  if (!source.tree().is_number()) return expected("a number");
+  target = source.tree().get<double>();
+  return true;
 }
 
 bool Reader::read(const Value& source, std::string& target) {
-  const auto* value = source.as<std::string>();
-  if (value == nullptr || value->find('\0') != std::string::npos)
-    return expected("a string with no NUL in it");
-  target = *value;
+  auto value = source.string();
+  if (!value || value->find('\0') != std::string::npos) return expected("a string with no NUL in it");
+  target = std::move(*value);
   return true;
 }
+
+template <class Number>
+bool Reader::read_between(const Value& source, Number& target, Number least, Number most) {
+  const Tree& tree = source.tree();
+  const auto fits = [&](auto number) {
+    return std::cmp_greater_equal(number, least) && std::cmp_less_equal(number, most);
+  };
+  if (!tree.is_number_integer() ||
+      !(tree.is_number_unsigned() ? fits(tree.get<uint64_t>()) : fits(tree.get<int64_t>())))
+    return expected(text("an integer from ", least, " to ", most));
+  target = tree.get<Number>();
+  return true;
+}
+template bool Reader::read_between(const Value&, int64_t&, int64_t, int64_t);
+template bool Reader::read_between(const Value&, uint64_t&, uint64_t, uint64_t);
+
+bool Reader::is_array(const Value& source) { return source.tree().is_array() || expected("an array"); }
 
 bool Reader::require(const Value& object, std::string_view field) {
   return !object[field].is_null() || expected("a value") || failed_in(field);
 }
 
 bool Reader::has_only(const Value& object, std::string_view names) {
-  const auto* members = object.as<Object>();
-  if (members == nullptr) return expected("an object");
+  if (!object.tree().is_object()) return expected("an object");
   if (unknown_ == Unknown::kIgnore) return true;
   const auto known = split(names, ',');
-  const auto stray = std::find_if(members->begin(), members->end(),
-                                  [&](const Member& each) { return !contains(known, each.key); });
-  if (stray == members->end()) return true;
-  problem_ = "unknown field";
-  return failed_in(printable(stray->key.substr(0, 100)));
+  for (const auto& [key, value] : object.tree().get_ref<const Tree::object_t&>()) {
+    if (contains(known, key)) continue;
+    problem_ = "unknown field";
+    return failed_in(printable(from_utf8(key).substr(0, 100)));
+  }
+  return true;
 }
 
 bool Reader::expected(const std::string& kind) {

@@ -1,13 +1,13 @@
-// A JSON value, and conversions between it and any struct that lists its fields.
-// nlohmann-json does the parsing and printing, in value.cpp alone: it is slow to compile, and it refuses
-// text that is not UTF-8, which arguments and file names need not be.
+// nlohmann-json's tree, and conversions between it and any struct that lists its fields. Only value.cpp sees
+// inside the tree, because the library is slow to compile.
 #pragma once
 
 #include <algorithm>
 #include <cmath>
+#include <memory>
+#include <nlohmann/json_fwd.hpp>
 #include <string>
 #include <utility>
-#include <variant>
 #include <vector>
 
 #include "common/fields.h"
@@ -17,21 +17,28 @@ namespace bobbin::json {
 
 constexpr size_t kMaxDepth = 16;
 
+using Tree = nlohmann::ordered_json;
+
 struct Member;
-struct Value;
-using Array = std::vector<Value>;
 using Object = std::vector<Member>;
 
-struct Value {
-  std::variant<std::nullptr_t, bool, int64_t, uint64_t, double, std::string, Array, Object> held;
+// A tree, or a branch of one. It never changes, and its copies share it.
+class Value {
+ public:
+  Value() = default;
+  explicit Value(std::shared_ptr<Tree> tree) : tree_(std::move(tree)) {}
+  explicit Value(Object members);
 
-  template <class T>
-  const T* as() const {
-    return std::get_if<T>(&held);
-  }
-  bool is_null() const { return held.index() == 0; }
-  // Null if this is no object, or lacks the key.
-  const Value& operator[](std::string_view key) const;
+  const Tree& tree() const;
+  bool is_null() const;
+  // Each is null or empty if this is of another kind, or lacks the key.
+  Value operator[](std::string_view key) const;
+  std::vector<Value> items() const;
+  Object members() const;
+  std::optional<std::string> string() const;
+
+ private:
+  std::shared_ptr<Tree> tree_;
 };
 
 struct Member {
@@ -44,37 +51,44 @@ Result<Value> parse(std::string_view source);
 std::string print(const Value& value, int indent = -1);
 
 template <class T>
-inline constexpr bool kIsOptional = false;
+concept Optional = std::derived_from<T, std::optional<typename T::value_type>>;
+
+std::shared_ptr<Tree> new_tree();
+void make_object(Tree& tree, size_t members);
+void make_array(Tree& tree, size_t items);
+Tree& add_member(Tree& object, std::string_view key);
+Tree& add_item(Tree& array);
+void put(Tree& tree, const Value& source);
+void put(Tree& tree, const std::string& source);
+void put(Tree& tree, bool source);
+void put(Tree& tree, double source);
+void put(Tree& tree, int64_t source);
+void put(Tree& tree, uint64_t source);
+
 template <class T>
-inline constexpr bool kIsOptional<std::optional<T>> = true;
+void put(Tree& tree, const T& source) {
+  if constexpr (std::integral<T>) {
+    put(tree, std::conditional_t<std::is_signed_v<T>, int64_t, uint64_t>{source});
+  } else if constexpr (Enum<T>) {
+    put(tree, std::string(name_of(source)));
+  } else if constexpr (Optional<T>) {
+    if (source.has_value()) put(tree, *source);
+  } else if constexpr (HasFields<T>) {
+    make_object(tree, std::tuple_size_v<decltype(source.fields())>);
+    [[maybe_unused]] std::string_view names = T::kFieldNames;
+    std::apply([&](const auto&... field) { (put(add_member(tree, next_field_name(names)), field), ...); },
+               source.fields());
+  } else {
+    make_array(tree, source.size());
+    for (const auto& item : source) put(add_item(tree), item);
+  }
+}
 
 template <class T>
 Value from(const T& source) {
-  if constexpr (std::is_same_v<T, Value>) {
-    return source;
-  } else if constexpr (std::is_same_v<T, bool> || std::is_same_v<T, double> ||
-                       std::is_same_v<T, std::string>) {
-    return {source};
-  } else if constexpr (std::integral<T>) {
-    return {std::conditional_t<std::is_signed_v<T>, int64_t, uint64_t>{source}};
-  } else if constexpr (Enum<T>) {
-    return {std::string(name_of(source))};
-  } else if constexpr (kIsOptional<T>) {
-    return source ? from(*source) : Value{};
-  } else if constexpr (HasFields<T>) {
-    Object members;
-    [[maybe_unused]] std::string_view names = T::kFieldNames;
-    std::apply(
-        [&](const auto&... field) {
-          (members.push_back({std::string(next_field_name(names)), from(field)}), ...);
-        },
-        source.fields());
-    return {std::move(members)};
-  } else {
-    Array items;
-    for (const auto& item : source) items.push_back(from(item));
-    return {std::move(items)};
-  }
+  std::shared_ptr<Tree> tree = new_tree();
+  put(*tree, source);
+  return Value(std::move(tree));
 }
 
 // A request with a misspelt field is refused. A reply or a stored record may have fields that came later.
@@ -97,20 +111,18 @@ class Reader {
 
   template <std::integral T>
   bool read(const Value& source, T& target) {
-    auto take = [&](const auto* number) {
-      if (number == nullptr || !std::in_range<T>(*number)) return false;
-      target = static_cast<T>(*number);
-      return true;
-    };
-    return take(source.as<int64_t>()) || take(source.as<uint64_t>()) ||
-           expected(text("an integer from ", std::numeric_limits<T>::min(), " to ",
-                         std::numeric_limits<T>::max()));
+    using Widest = std::conditional_t<std::is_signed_v<T>, int64_t, uint64_t>;
+    Widest number = 0;
+    if (!read_between(source, number, Widest{std::numeric_limits<T>::min()},
+                      Widest{std::numeric_limits<T>::max()}))
+      return false;
+    target = static_cast<T>(number);
+    return true;
   }
 
   template <Enum T>
   bool read(const Value& source, T& target) {
-    const auto* name = source.as<std::string>();
-    const auto named = name != nullptr ? enum_named<T>(*name) : std::nullopt;
+    const auto named = enum_named<T>(source.string().value_or(""));
     constexpr auto kNames = names_of(T{});
     if (!named) return expected("one of " + join({kNames.begin(), kNames.end()}, ", "));
     target = *named;
@@ -124,11 +136,12 @@ class Reader {
 
   template <class T>
   bool read(const Value& source, std::vector<T>& target) {
-    const auto* items = source.as<Array>();
-    if (items == nullptr) return expected("an array");
+    if (!is_array(source)) return false;
     target.clear();
-    return std::all_of(items->begin(), items->end(),
-                       [&](const Value& item) { return read(item, target.emplace_back()); });
+    for (const Value& item : source.items()) {
+      if (!read(item, target.emplace_back())) return false;
+    }
+    return true;
   }
 
   template <HasFields T>
@@ -143,10 +156,13 @@ class Reader {
  private:
   template <class T>
   bool read_field(const Value& object, std::string_view name, T& target) {
-    const Value& source = object[name];
+    const Value source = object[name];
     return source.is_null() || read(source, target) || failed_in(name);
   }
 
+  template <class Number>
+  bool read_between(const Value& source, Number& target, Number least, Number most);
+  bool is_array(const Value& source);
   bool has_only(const Value& object, std::string_view names);
   bool expected(const std::string& kind);
   bool failed_in(std::string_view field);

@@ -28,11 +28,6 @@ std::string normal(const std::string& path) {
 
 std::string string_at(const Value& value) { return json::to<std::string>(value).value_or(""); }
 
-const json::Array& items_of(const Value& value) {
-  static const json::Array kNone;
-  return value.as<json::Array>() != nullptr ? *value.as<json::Array>() : kNone;
-}
-
 std::string blob_of(const Value& descriptor) {
   std::string digest = string_at(descriptor["digest"]);
   std::replace(digest.begin(), digest.end(), ':', '/');
@@ -132,8 +127,8 @@ class Scanner {
 
   Result<> add_dockers() {
     const Value manifest = TRY(document("manifest.json"));
-    if (items_of(manifest).empty()) return fail("it is no image archive: its manifest.json lists none");
-    for (const Value& each : items_of(manifest)) {
+    if (manifest.items().empty()) return fail("it is no image archive: its manifest.json lists none");
+    for (const Value& each : manifest.items()) {
       const auto layers = TRY(context(json::to<Strings>(each["Layers"]), "manifest.json: Layers"));
       TRY(add(string_at(each["Config"]), layers, json::to<Strings>(each["RepoTags"]).value_or(Strings())));
     }
@@ -141,7 +136,7 @@ class Scanner {
   }
 
   Result<> add_listed(const Value& index, const Strings& inherited, int steps_left) {
-    for (const Value& descriptor : items_of(index["manifests"])) {
+    for (const Value& descriptor : index["manifests"].items()) {
       if (steps_left == 0 || ++visited_ > kMaxMembers) return fail("its indexes lead on without end");
       if (!runs_here(descriptor["platform"])) continue;
       Strings names = inherited;
@@ -151,7 +146,7 @@ class Scanner {
       }
       const Value listed = TRY(document(blob_of(descriptor)));
       Strings layers;
-      for (const Value& layer : items_of(listed["layers"])) layers.push_back(blob_of(layer));
+      for (const Value& layer : listed["layers"].items()) layers.push_back(blob_of(layer));
       TRY(listed["config"].is_null() ? add_listed(listed, names, steps_left - 1)
                                      : add(blob_of(listed["config"]), layers, names));
     }

@@ -39,7 +39,7 @@ struct InterfaceName {
 };
 
 json::Value single(std::string key, std::string_view value) {
-  return {json::Object{{std::move(key), {std::string(value)}}}};
+  return json::Value(json::Object{{std::move(key), json::from(std::string(value))}});
 }
 
 void refuse_as_service(const Call& call, std::string_view error, std::string key, std::string_view value) {

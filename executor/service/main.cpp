@@ -76,12 +76,12 @@ class Service {
     server_.add_method<api::LaunchChildContainer>(
         api::service_method("LaunchChildContainer"), Access::kManagers,
         [this](const Call& call, const auto& order) {
-          return supervisor_.launch(order).map([&] { call.reply({json::Object{}}); });
+          return supervisor_.launch(order).map([&] { call.reply(json::Value(json::Object{})); });
         });
     server_.add_method<api::KillChildContainer>(api::service_method("KillChildContainer"), Access::kManagers,
                                                 [this](const Call& call, const auto& order) {
                                                   supervisor_.kill(order);
-                                                  call.reply({json::Object{}});
+                                                  call.reply(json::Value(json::Object{}));
                                                   return Result<>();
                                                 });
   }

@@ -1,9 +1,12 @@
 // Faults in the operations on Docker. The engine and its client are not traced.
 #include <fcntl.h>
 
+#include <csignal>
+
 #include "tests/faults/own_helper.h"
 #include "tests/faults/sleeper.h"
 #include "tests/system/harness/docker.h"
+#include "tests/system/harness/nodemanager.h"
 
 namespace bobbin::test {
 namespace {
@@ -64,6 +67,33 @@ VM_FAULT_TEST(docker_command, "Docker") {
     if (reply && !reply->error) return trial.expect_same("the list", split(reply->output));
     EXPECT(trial.has_struck());
   });
+}
+
+// Only a NodeManager's launch can ask for service mode.
+VM_FAULT_TEST(docker_signal_by_root, "SignalDocker") {
+  use_docker("docker.service-mode.enabled=true\ndocker.trusted.registries=trusted");
+  docker({"load", "-i", make_image("trusted", "trusted/app:latest")});
+  sweep.each([](Trial& trial) {
+    const YarnContainer container("");
+    Words arguments = container.arguments();
+    arguments[2] = "4";
+    arguments.back() = write_private(
+        "command",
+        text("[docker-command-execution]\ndocker-command=run\nname=", container.id,
+             "\nimage=trusted/app\nnet=none\nuser=alice\nservice-mode=true\nuse-entry-point=true\n",
+             "launch-command=sh,-c,trap 'exit 5' USR1; echo ready; sleep 1000 & wait\n"));
+    Process launch(executor(arguments));
+    EVENTUALLY(
+        exists(container.pid_file) &&
+        contains(read_file(text(log_root(), "/", kApplication, "/", container.id, "/stdout.txt")), "ready"));
+    if (!trial.succeeded(trial.run_armed({{"bobbin", "kill", container.id, "--signal", "USR1"}})))
+      kill(static_cast<pid_t>(container.pid()), SIGUSR1);
+    expect_exit(launch.finish(), 5);
+    remove_job(container.id);
+    expect_ok(run({{"rm", "-rf", local_dir(1), local_dir(2), log_root(1), log_root(2)}}));
+    expect_no_container();
+  });
+  docker({"rmi", "trusted/app"});
 }
 
 // The shell writes who it is to a file, so that this shows even if its terminal is cut.

@@ -12,19 +12,14 @@ namespace {
 
 size_t depth_of(const json::Value& value) {
   size_t deepest = 0;
-  if (const auto* items = value.as<json::Array>()) {
-    for (const json::Value& item : *items) deepest = std::max(deepest, depth_of(item));
-  } else if (const auto* members = value.as<json::Object>()) {
-    for (const json::Member& member : *members) deepest = std::max(deepest, depth_of(member.value));
-  } else {
-    return 0;
-  }
-  return deepest + 1;
+  for (const json::Value& item : value.items()) deepest = std::max(deepest, depth_of(item) + 1);
+  for (const json::Member& member : value.members()) deepest = std::max(deepest, depth_of(member.value) + 1);
+  return deepest;
 }
 
 // Any bytes survive as a string. A NUL in what is printed would end a Varlink message.
 bool check_json(std::string_view input) {
-  REQUIRE(*must(json::parse(json::print({std::string(input)}))).as<std::string>() == input);
+  REQUIRE(must(json::parse(json::print(json::from(std::string(input))))).string() == input);
   const auto value = json::parse(input);
   if (!accepted(value)) return false;
   REQUIRE(depth_of(*value) <= json::kMaxDepth);
@@ -94,10 +89,11 @@ bool check_request(std::string_view input) {
 Strings requests() {
   Strings seeds;
   for (const api::Spec& spec : valid_specs())
-    seeds.push_back(varlink::frame(varlink::Request{"Run", {json::Object{{"spec", json::from(spec)}}}}));
+    seeds.push_back(
+        varlink::frame(varlink::Request{"Run", json::Value(json::Object{{"spec", json::from(spec)}})}));
   const json::Value others = json::from(sample<OtherParameters>());
-  for (const json::Member& each : *others.as<json::Object>())
-    seeds.push_back(varlink::frame(varlink::Request{"Other", {json::Object{each}}}));
+  for (const json::Member& each : others.members())
+    seeds.push_back(varlink::frame(varlink::Request{"Other", json::Value(json::Object{each})}));
   for (std::string& seed : seeds) seed.pop_back();
   return seeds;
 }

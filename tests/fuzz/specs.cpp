@@ -10,12 +10,12 @@ void check_admitted(const daemon::Container& container) {
   const api::Spec& spec = container.spec;
   must(ContainerId::parse(spec.id.value_or("")));
   must(check_user_name(spec.user));
-  REQUIRE(spec.isolation && (container.is_docker() || !spec.command.at(0).empty()));
+  REQUIRE(spec.isolation && (container.terms.needs_image || !spec.command.at(0).empty()));
   REQUIRE(spec.limits.memory_bytes.value_or(UINT64_MAX) >= 1 << 20 && spec.limits.pids.value_or(2) >= 2);
   REQUIRE(spec.limits.cpus.value_or(1) >= 0.01 && spec.limits.cpus.value_or(1) <= 100'000);
-  REQUIRE(!container.is_service() || !container.sees_fixed_paths());
+  REQUIRE(!container.is_service() || !container.terms.has_fixed_paths);
   for (const std::string& each : spec.environment) REQUIRE(contains(each, '=') && !contains(each, '\0'));
-  for (const daemon::Resource& each : container.progress.resources) {
+  for (const daemon::Resource& each : container.record.resources->list) {
     REQUIRE(!each.name.starts_with('/') && !contains(path_names(each.name), ".."));
     must(Source::parse(each.url));
   }

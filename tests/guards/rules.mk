@@ -12,7 +12,7 @@ test-guards: export GUARDS_COMPILE = $(CXX) $(SOURCE_FLAGS) -w -O0 -fPIE -D_GLIB
 test-guards: export GUARDS_LINK = $(CXX) -Wl,--as-needed,--gc-sections
 test-guards: export GUARDS_PROGRAMS = $(foreach program,$(ROOT_PROGRAMS), \
   'bobbin-$(program) $(call objects,$(call sources_of,$(PARTS.$(program)))) $(BUILD)/stage.paths.o')
-test-guards: export GUARDS_UNIT = $(UNIT_OBJECTS)
+test-guards: export GUARDS_UNIT = $(UNIT_OBJECTS) $(call objects,$(COMMON_SOURCES) $(SOURCES.cgroups)) $(EXECUTOR_LIB)
 test-guards: stage $(BUILD)/unit-tests $(call objects,$(call sources_of,$(foreach program,$(ROOT_PROGRAMS),$(PARTS.$(program)))))
 	@tests/guards/run --stage $(STAGE) --unit-tests $(BUILD)/unit-tests $(WHERE:%=--where %) $(JOBS:%=--jobs %) '$(T)'
 

@@ -1,5 +1,6 @@
 #include "executor/daemon/plans/admission.h"
 
+#include "executor/daemon/plans/docker_request.h"
 #include "executor/daemon/plans/launch_request.h"
 #include "tests/unit/support.h"
 
@@ -49,10 +50,10 @@ Strings binds_of(const op::Launch& launch) {
 }
 
 TEST(admission, a_new_container_is_queued_with_directories_of_its_own) {
-  const daemon::Progress progress = admitted(plain())->progress;
-  EXPECT_EQ(progress.state, State::kQueued);
-  EXPECT_EQ(progress.exit_status, -1000);
-  EXPECT_EQ(Strings({progress.work_dir, progress.log_dir, progress.cgroup_parent}),
+  const daemon::Record record = admitted(plain())->record;
+  EXPECT_EQ(record.state, State::kQueued);
+  EXPECT_EQ(record.exit.status, -1000);
+  EXPECT_EQ(Strings({record.work_dir, record.log_dir, record.attempt.cgroup_parent}),
             Strings{"/w/c1", "/l/c1", "bobbin"});
 }
 
@@ -130,13 +131,13 @@ TEST(launch_request, an_attached_job_has_no_log_directory) {
   api::Spec spec = plain();
   spec.attach = true;
   EXPECT_EQ(directories_of(daemon::launch_request(*admitted(spec))), Strings{"/w/c1"});
-  EXPECT_EQ(daemon::job_plan(*admitted(spec)).log_dir, "");
+  EXPECT_EQ(daemon::native_plan(*admitted(spec)).log_dir, "");
 }
 
 TEST(launch_request, default_variables_yield_to_the_callers) {
   api::Spec spec = plain();
   spec.environment = {"PATH=/mine", "PWD_OLD=/"};
-  const JobPlan plan = daemon::job_plan(*admitted(spec));
+  const JobPlan plan = daemon::native_plan(*admitted(spec));
   EXPECT_EQ(plan.command, spec.command);
   EXPECT_EQ(plan.environment, Strings{"PATH=/mine", "PWD_OLD=/", "PWD=/w/c1", "CONTAINER_ID=c1"});
 }
@@ -144,7 +145,7 @@ TEST(launch_request, default_variables_yield_to_the_callers) {
 TEST(launch_request, a_movable_job_sees_the_same_paths_on_any_node) {
   api::Spec spec = plain();
   spec.isolation = Isolation::kMovable;
-  const JobPlan plan = daemon::job_plan(*admitted(spec));
+  const JobPlan plan = daemon::native_plan(*admitted(spec));
   EXPECT_EQ(text(plan.work_dir, " ", plan.log_dir), "/bobbin/work /bobbin/logs");
   EXPECT_LACKS(join(plan.environment, " "), "/w/c1");
   EXPECT_EQ(binds_of(daemon::launch_request(*admitted(spec))),
@@ -166,7 +167,7 @@ TEST(launch_request, a_nodemanager_keeps_its_cgroups_limits_and_environment) {
   EXPECT_EQ(launch.limits.memory_bytes, 0);
   EXPECT_EQ(launch.pid_file, "/nm/pid");
   EXPECT_EQ(directories_of(launch), Strings{"/nm/log"});
-  const JobPlan plan = daemon::job_plan(*admitted(spec));
+  const JobPlan plan = daemon::native_plan(*admitted(spec));
   EXPECT_EQ(plan.work_dir, "/nm/work");
   EXPECT(plan.environment.empty() && !plan.login_environment);
 }

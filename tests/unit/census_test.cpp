@@ -6,9 +6,9 @@ namespace bobbin::test {
 namespace {
 
 daemon::ContainerPtr counted(daemon::Census& census, std::string_view id, State state, pid_t pid) {
-  auto container = std::make_shared<daemon::Container>(daemon::Container{ok(ContainerId::parse(id))});
-  container->progress.state = state;
-  container->progress.pid = pid;
+  auto container = std::make_shared<daemon::Container>(ok(ContainerId::parse(id)), api::Spec{});
+  container->draft().state = state;
+  container->draft().attempt.pid = pid;
   census.count(container);
   return container;
 }
@@ -17,13 +17,13 @@ TEST(census, counts_each_container_once_as_it_last_was) {
   daemon::Census census;
   const auto first = counted(census, "first", State::kRunning, 7);
   const auto second = counted(census, "second", State::kRunning, 8);
-  first->progress.state = State::kPaused;
+  first->draft().state = State::kPaused;
   first->spec.execution_type = ExecutionType::kOpportunistic;
   census.count(first);
   EXPECT_EQ(census.in(State::kRunning, ExecutionType::kGuaranteed), 1);
   EXPECT_EQ(census.in(State::kPaused, ExecutionType::kOpportunistic), 1);
   EXPECT_EQ(census.total(), 2);
-  second->progress.removing = true;
+  second->draft().removing = true;
   census.count(second);
   EXPECT_EQ(census.total(), 1);
   for (const auto& each : {first, second, second}) census.strike(each);
@@ -38,7 +38,7 @@ TEST(census, gives_a_pid_to_the_container_that_has_it_now) {
   const auto running = counted(census, "running", State::kRunning, 7);
   counted(census, "another", State::kComplete, 7);
   EXPECT(census.with_pid(7) == running);
-  running->progress.pid = 9;
+  running->draft().attempt.pid = 9;
   census.count(running);
   EXPECT(census.with_pid(9) == running);
   EXPECT(census.with_pid(7)->is_complete());
@@ -50,12 +50,12 @@ TEST(census, finds_a_live_container_by_its_own_a_borrowed_or_the_engines_cgroup)
   const auto job = counted(census, "job", State::kRunning, 7);
   counted(census, "job2", State::kRunning, 8);
   job->spec.nodemanager.emplace().cgroups = {"/sys/fs/cgroup/yarn/borrowed/", "/sys/fs/cgroup/cpu/borrowed"};
-  job->progress.engine_cgroups = {"/sys/fs/cgroup/system.slice/docker-1.scope"};
+  job->draft().attempt.engine_cgroups = {"/sys/fs/cgroup/system.slice/docker-1.scope"};
   census.count(job);
   const auto names = {"c-job", "borrowed", "docker-1.scope"};
   for (const char* name : names) EXPECT(census.with_cgroup_named(name) == std::vector{job});
   EXPECT(census.with_cgroup_named("yarn").empty());
-  job->progress.state = State::kComplete;
+  job->draft().state = State::kComplete;
   census.count(job);
   for (const char* name : names) EXPECT(census.with_cgroup_named(name).empty());
 }

@@ -8,6 +8,7 @@
 #include "executor/accounts/command.h"
 #include "executor/daemon/services/journal.h"
 #include "executor/daemon/state/store.h"
+#include "executor/daemon/state/stored_record.h"
 #include "executor/job/status_file.h"
 #include "executor/json/value.h"
 #include "tests/unit/support.h"
@@ -41,19 +42,61 @@ struct Released : Scratch {
 // Every value that was stored is there, at any depth.
 void expect_whole(const json::Value& stored, const json::Value& loaded) {
   EXPECT(!stored.is_null());
-  if (const auto* members = stored.as<json::Object>()) {
-    for (const json::Member& each : *members) {
-      const Note note(each.key);
-      if (!each.value.is_null()) expect_whole(each.value, loaded[each.key]);
-    }
-  } else if (const auto* items = stored.as<json::Array>();
-             items != nullptr && loaded.as<json::Array>() != nullptr) {
-    EXPECT_EQ(loaded.as<json::Array>()->size(), items->size());
-    for (size_t index = 0; index < items->size(); ++index)
-      expect_whole(items->at(index), loaded.as<json::Array>()->at(index));
-  } else {
-    EXPECT_EQ(json::print(loaded), json::print(stored));
+  for (const json::Member& each : stored.members()) {
+    const Note note(each.key);
+    if (!each.value.is_null()) expect_whole(each.value, loaded[each.key]);
   }
+  const auto items = stored.items();
+  EXPECT_EQ(loaded.items().size(), items.size());
+  for (size_t index = 0; index < items.size(); ++index) expect_whole(items[index], loaded.items().at(index));
+  if (items.empty() && stored.members().empty()) EXPECT_EQ(json::print(loaded), json::print(stored));
+}
+
+// A record's fields, under the names that they had in version 1.
+json::Value flattened(const daemon::Record& record) {
+  json::Object flat = json::from(record).members();
+  const auto add = [&](const std::string& keys, const auto&... fields) {
+    const Strings names = split(keys, ' ');
+    auto name = names.begin();
+    (flat.insert(flat.begin(), {*name++, json::from(fields)}), ...);
+  };
+  const auto& [attempt, pause, stop, exit] = std::tie(record.attempt, record.pause, record.stop, record.exit);
+  add("attempt boot_id cgroup_parent started_ms", attempt.number, attempt.boot_id, attempt.cgroup_parent,
+      attempt.started_ms);
+  add("pid monitor_pid engine_cgroups released", attempt.pid, attempt.monitor_pid, attempt.engine_cgroups,
+      attempt.released);
+  add("paused_by paused_ms frozen_ms", pause.by, pause.asked_ms, pause.frozen_ms);
+  add("kill_ordered_ms kill_at_ms killed_while_paused kill_status", stop.ordered_ms, stop.kill_at_ms,
+      stop.while_paused, stop.status);
+  add("exit_status finished_ms refusal final_usage", exit.status, exit.time_ms, exit.refusal, exit.usage);
+  const auto& [resources, upgrade, image, moves] =
+      std::tie(*record.resources, *record.upgrade, *record.image, *record.moves);
+  add("resources last_resource cache_mount", resources.list, resources.last, resources.cache_mount);
+  add("upgraded_through command former_command restart", upgrade.through, upgrade.command,
+      upgrade.former_command, upgrade.restart);
+  add("swaps restart_token restart_failure", upgrade.swaps, upgrade.token, upgrade.failure);
+  add("probation_ms probation_ends_ms", upgrade.probation_ms, upgrade.probation_ends_ms);
+  add("image image_config network image_archives", image.id, image.config, image.network, image.archives);
+  add("transit move former_move move_token", moves.transit, moves.report, moves.former, moves.token);
+  add("left_by checkpoint view", moves.left_by, moves.checkpoint, moves.view);
+  return json::Value(std::move(flat));
+}
+
+// The release's own data has most fields at their defaults.
+TEST(released, a_record_of_version_1_keeps_each_value_in_its_place) {
+  const char* stored =
+      R"({"state":"KILLING","arrival":1,"attempt":2,"boot_id":"b","uid":3,"client_pid":4,"pid":5,
+      "monitor_pid":6,"cgroup_parent":"c","work_dir":"w","log_dir":"l","created_ms":7,"started_ms":8,"paused_ms":9,
+      "finished_ms":10,"paused_by":"scheduler","kill_ordered_ms":11,"killed_while_paused":true,"kill_at_ms":12,
+      "kill_status":13,"exit_status":14,"diagnostics":"d","refusal":"user","final_usage":{"oom_kills":15},
+      "released":false,"removing":true,"starts":16,"cache_dir":"cd","resources":[{"name":"r"}],"last_resource":17,
+      "command":["new"],"former_command":["old"],"restart":"swapping","swaps":[{"name":"s"}],"restart_token":"rt",
+      "restart_failure":"rf","probation_ms":18,"probation_ends_ms":19,"upgraded_through":20,"frozen_ms":21,"image":"i",
+      "image_config":{"work_dir":"iw"},"network":"n","image_archives":["a"],"engine_cgroups":["e"],
+      "transit":{"name":"t"},"move":{"peer":"p"},"former_move":"fm","move_token":"mt","left_by":"lb",
+      "checkpoint":{"name":"cp"},"cache_mount":"cm","view":{"log_dir":"v"},"timeline":[{"time_ms":22}],
+      "moments_left_out":23})";
+  expect_whole(ok(json::parse(stored)), flattened(ok(daemon::parse_record(stored))));
 }
 
 TEST(released, the_database_opens_with_every_field) {
@@ -67,7 +110,7 @@ TEST(released, the_database_opens_with_every_field) {
   std::map<std::string, std::string> states;
   for (const auto& each : ok(store.load())) {
     states[each->id.str()] = name_of(each->state());
-    expect_whole(progress.at(each->id.str()), json::from(each->progress));
+    expect_whole(progress.at(each->id.str()), flattened(each->record));
     expect_whole(specs.at(each->id.str()), json::from(each->spec));
   }
   EXPECT_EQ(show(states),
@@ -84,18 +127,18 @@ TEST(released, status_files_and_the_helpers_records_agree_with_the_database) {
   const Released old;
   int running = 0;
   for (const auto& each : ok(old.store().load())) {
-    if (each->has_no_process()) continue;
+    if (each->record.has_no_process()) continue;
     const Note note(each->id.str());
-    const daemon::Progress& progress = each->progress;
-    const StatusFile status = StatusFile::parse(old.read(text("daemon/status/", progress.attempt)));
+    const daemon::Record& stored = each->record;
+    const StatusFile status = StatusFile::parse(old.read(text("daemon/status/", stored.attempt.number)));
     EXPECT(status.started && !status.exit_status);
-    EXPECT_EQ(status.launched.value_or(StatusFile::Launched{}).pid, progress.pid);
+    EXPECT_EQ(status.launched.value_or(StatusFile::Launched{}).pid, stored.attempt.pid);
     const helper::Record record = ok(helper::decode_record(old.read(text("helper/", each->id))));
     EXPECT_EQ(text(record.user, " ", record.cgroup_parent, " ", record.work_dir),
-              text("alice ", progress.cgroup_parent, " ", progress.work_dir));
-    EXPECT_EQ(std::optional(record.uid), progress.uid);
-    EXPECT_EQ(record.directories.at(0).path, progress.work_dir);
-    EXPECT_EQ(record.docker.cgroups, progress.engine_cgroups);
+              text("alice ", stored.attempt.cgroup_parent, " ", stored.work_dir));
+    EXPECT_EQ(std::optional(record.uid), stored.uid);
+    EXPECT_EQ(record.directories.at(0).path, stored.work_dir);
+    EXPECT_EQ(record.docker.cgroups, stored.attempt.engine_cgroups);
     const helper::Record again = ok(helper::decode_record(helper::encode_record(record)));
     EXPECT_EQ(json::print(json::from(again)), json::print(json::from(record)));
     ++running;

@@ -7,7 +7,8 @@ UNIT_SOURCES := $(sort $(UNIT_TEST_SOURCES) tests/support/main.cpp $(COMMON_SOUR
   executor/accounts/command.cpp executor/daemon/plans/versions.cpp executor/localizer/decompressor.cpp \
   executor/daemon/plans/service_spec.cpp  executor/json/units.cpp executor/frontend/service.cpp \
   executor/localizer/image_scan.cpp executor/api/address.cpp executor/worker/pack.cpp executor/worker/unpack.cpp \
-  executor/events/log.cpp \
+  executor/events/log.cpp executor/daemon/state/timeline.cpp executor/daemon/life/step.cpp \
+  $(addprefix executor/daemon/life/,move.cpp pause_and_kill.cpp start_and_end.cpp upgrade.cpp) \
   $(wildcard $(shell sed -n 's/^.include "\(.*\)\.h"$$/\1.cpp/p' $(UNIT_TEST_SOURCES))))
 UNIT_GENERATED := $(BUILD)/obj/interfaces.o $(BUILD)/stage.paths.o
 UNIT_LIBS = $(CGROUP_LIBS) $(shell pkg-config --libs check sqlite3 libarchive libcurl libseccomp libselinux openssl pugixml zlib)
@@ -16,9 +17,8 @@ UNIT_TESTS := $(BUILD)/unit-tests
 SANITIZED_TESTS := $(BUILD)/sanitized-tests
 SANITIZE := -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all
 
-UNIT_OBJECTS := $(call objects,$(filter-out executor/%,$(UNIT_SOURCES))) $(BUILD)/stage.paths.o $(EXECUTOR_LIB)
-$(UNIT_TESTS): $(UNIT_OBJECTS)
-
+UNIT_OBJECTS := $(call objects,$(filter tests/% helper/%,$(UNIT_SOURCES))) $(BUILD)/stage.paths.o
+$(UNIT_TESTS): $(UNIT_OBJECTS) $(LIBRARIES)
 	$(call quiet,LINK) $(LINK) -o $@ $^ $(UNIT_LIBS)
 
 $(BUILD)/sanitized/%.o: %.cpp

@@ -16,11 +16,11 @@ ContainerId id(std::string_view name) { return ok(ContainerId::parse(name)); }
 Container container(std::string_view name) {
   return {id(name),
           {.user = "alice", .command = {"sleep", "9"}, .limits = {.cpus = 1.5}},
-          {.state = State::kPaused, .uid = 4'000'000'000, .paused_by = api::PausedBy::kNodeManager}};
+          {.state = State::kPaused, .uid = 4'000'000'000, .pause = {api::PausedBy::kNodeManager}}};
 }
 
 std::string contents(const Container& each) {
-  return text(each.id, json::print(json::from(each.spec)), json::print(json::from(each.progress)));
+  return text(each.id, json::print(json::from(each.spec)), json::print(json::from(each.record)));
 }
 
 struct Database {
@@ -57,8 +57,8 @@ TEST(store, a_write_is_there_without_a_clean_close) {
   Store store = database.open();
   Container saved = container("a");
   ok(store.save_all(saved));
-  saved.progress.exit_status = 3;
-  ok(store.save_progress(saved));
+  saved.draft().exit.status = 3;
+  ok(store.save_record(saved));
   const Database copy;
   for (const char* file : {"state.db", "state.db-wal"}) copy.scratch.write(file, database.scratch.read(file));
   EXPECT_EQ(copy.reloaded(), Strings{contents(saved)});
@@ -87,6 +87,14 @@ TEST(store, fields_from_a_later_release_are_passed_over) {
   ok(database.open().save_all(container("a")));
   database.execute(R"(UPDATE containers SET progress = '{"new":[1],' || substr(progress, 2))");
   EXPECT_EQ(database.reloaded(), Strings{contents(container("a"))});
+}
+
+TEST(store, a_record_of_a_later_version_is_not_misread) {
+  const Database database;
+  ok(database.open().save_all(container("a")));
+  database.execute(R"(UPDATE containers SET progress = replace(progress, '"version":2', '"version":3'))");
+  Store store = database.open();
+  EXPECT(ok(store.load()).empty() && store.may_lack_containers());
 }
 
 TEST(store, a_damaged_row_is_passed_over_and_a_damaged_file_is_named) {

@@ -30,7 +30,7 @@ Result<std::string> id_in(const std::string& output) {
 }  // namespace
 
 Result<> Images::load_records() {
-  for (const ImageRecord& record : TRY(parts_.store.load_images())) records_[record.digest] = record;
+  for (const ImageRecord& record : TRY(core_.store.load_images())) records_[record.digest] = record;
   return {};
 }
 
@@ -44,7 +44,7 @@ void Images::ensure(Wish wish) {
 // The engine is asked even if a load must follow, since one that hangs is noticed much sooner by a question.
 void Images::begin(const std::string& digest) {
   const std::string id = records_.contains(digest) ? records_.at(digest).id : digest;
-  parts_.helper.perform(op::Docker{DockerVerb::kInspectImage, id}, [this, digest](const Result<>& found) {
+  core_.helper.perform(op::Docker{DockerVerb::kInspectImage, id}, [this, digest](const Result<>& found) {
     const bool unproven = found && records_.contains(digest) &&
                           is_anothers(records_.at(digest), steps_.at(digest).front().user);
     unproven || failed_with(found, ENOENT) ? load(digest) : finish(digest, found);
@@ -75,16 +75,16 @@ void Images::load(const std::string& digest) {
     halves->first = answer.map([](const task::Answer& /*none*/) {});
     join_halves();
   };
-  auto descriptors = parts_.store.save_image(record).and_then([&] {
-    return Worker::listen_for(parts_.loop, seal(task::RewriterTask{task::RewriteImage{wish.image}}), heard);
+  auto descriptors = core_.store.save_image(record).and_then([&] {
+    return Worker::listen_for(core_.loop, seal(task::RewriterTask{task::RewriteImage{wish.image}}), heard);
   });
   if (!descriptors) return finish(digest, Failure(descriptors.error()));
   ++loading_;
-  parts_.helper.ask(op::LoadImage{wish.user, wish.archive}, std::move(*descriptors),
-                    [halves, join_halves](const Result<Reply>& reply) {
-                      halves->second = reply;
-                      join_halves();
-                    });
+  core_.helper.ask(op::LoadImage{wish.user, wish.archive}, std::move(*descriptors),
+                   [halves, join_halves](const Result<Reply>& reply) {
+                     halves->second = reply;
+                     join_halves();
+                   });
 }
 
 // When one half fails, so does the other. The cause lies with the one that did not merely lose its pipe.
@@ -123,7 +123,7 @@ void Images::finish(const std::string& digest, const Result<>& outcome, bool arc
       if (record.names.size() < kMaxNames) add_once(record.names, name);
     }
   }
-  (void)parts_.store.save_image(record);
+  (void)core_.store.save_image(record);
   const std::shared_ptr<void> hold =
       holds_[digest].expired() ? std::make_shared<int>() : holds_[digest].lock();
   holds_[digest] = hold;
@@ -142,10 +142,10 @@ bool Images::is_in_use(const ImageRecord& record) const {
   if (steps_.contains(record.digest) ||
       (holds_.contains(record.digest) && !holds_.at(record.digest).expired()))
     return true;
-  return std::any_of(parts_.registry.all().begin(), parts_.registry.all().end(), [&](const auto& each) {
+  return std::any_of(core_.registry.all().begin(), core_.registry.all().end(), [&](const auto& each) {
     const Container& container = *each.second;
-    return container.progress.image == record.id &&
-           (!container.is_complete() || !container.progress.released);
+    return container.record.image->id == record.id &&
+           (!container.is_complete() || !container.record.attempt.released);
   });
 }
 
@@ -160,7 +160,7 @@ api::Image Images::describe(const ImageRecord& record) const {
 }
 
 void Images::list(Listed done) {
-  parts_.helper.ask(
+  core_.helper.ask(
       op::Docker{DockerVerb::kListImages}, {}, [this, done = std::move(done)](const Result<Reply>& reply) {
         if (!reply) return done(Failure(reply.error()));
         std::map<std::string, api::Image> known;
@@ -181,7 +181,7 @@ void Images::list(Listed done) {
 void Images::prune(Listed done) {
   std::vector<std::string> digests;
   for (const auto& [digest, record] : records_) digests.push_back(digest);
-  parts_.loop.post([this, digests, done = std::move(done)] { remove_next(digests, {}, done); });
+  core_.loop.post([this, digests, done = std::move(done)] { remove_next(digests, {}, done); });
 }
 
 // One that the operator has since tagged, or runs a container of, is passed over.
@@ -194,23 +194,22 @@ void Images::remove_next(std::vector<std::string> digests, api::ImagesReply remo
   digests.pop_back();
   const api::Image image = describe(records_.at(digest));
   steps_[digest];
-  parts_.helper.perform(op::Docker{DockerVerb::kRemoveImage, image.id},
-                        [=, this, removed = std::move(removed)](const Result<>& gone) mutable {
-                          if (gone) removed.images.push_back(image);
-                          if (gone || failed_with(gone, ENOENT)) forget(digest);
-                          steps_.at(digest).empty() ? void(steps_.erase(digest)) : begin(digest);
-                          const bool kept =
-                              !gone && (gone.error().cause == Cause::kState ||
-                                        gone.error().number == EBUSY);
-                          gone || kept || failed_with(gone, ENOENT) ? remove_next(digests, removed, done)
-                                                                    : done(Failure(gone.error()));
-                        });
+  core_.helper.perform(op::Docker{DockerVerb::kRemoveImage, image.id},
+                       [=, this, removed = std::move(removed)](const Result<>& gone) mutable {
+                         if (gone) removed.images.push_back(image);
+                         if (gone || failed_with(gone, ENOENT)) forget(digest);
+                         steps_.at(digest).empty() ? void(steps_.erase(digest)) : begin(digest);
+                         const bool kept =
+                             !gone && (gone.error().cause == Cause::kState || gone.error().number == EBUSY);
+                         gone || kept || failed_with(gone, ENOENT) ? remove_next(digests, removed, done)
+                                                                   : done(Failure(gone.error()));
+                       });
 }
 
 void Images::forget(const std::string& digest) {
   records_.erase(digest);
   holds_.erase(digest);
-  (void)parts_.store.erase_image(digest);
+  (void)core_.store.erase_image(digest);
 }
 
 }  // namespace bobbin::daemon

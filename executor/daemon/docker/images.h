@@ -22,7 +22,7 @@ class Images {
   };
   using Listed = std::function<void(const Result<api::ImagesReply>&)>;
 
-  explicit Images(Parts parts) : parts_(parts) {}
+  explicit Images(Core core) : core_(core) {}
   Result<> load_records();
 
   // Loads the image unless the engine has it.
@@ -43,7 +43,7 @@ class Images {
   void remove_next(std::vector<std::string> digests, api::ImagesReply removed, const Listed& done);
   void forget(const std::string& digest);
 
-  Parts parts_;
+  Core core_;
   std::map<std::string, ImageRecord> records_;  // by digest, as are these
   std::map<std::string, std::vector<Wish>> steps_;
   std::map<std::string, std::weak_ptr<void>> holds_;

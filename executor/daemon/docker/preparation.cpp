@@ -5,12 +5,14 @@ namespace {
 
 constexpr std::chrono::minutes kReservation{10};
 
-bool is_unprepared(const Container& container) { return container.is_docker() && container.is_unready(); }
+bool is_unprepared(const Container& container) {
+  return container.terms.needs_image && container.record.is_unready();
+}
 
 Result<std::vector<std::string>> archives_of(const Container& container) {
   std::vector<std::string> names;
   std::vector<std::string> archives;
-  for (const Resource& each : container.progress.resources) {
+  for (const Resource& each : container.record.resources->list) {
     if (each.initial) names.push_back(each.name);
     if (each.initial && Source::parse(each.url).value_or(Source()).image) archives.push_back(each.name);
   }
@@ -21,45 +23,39 @@ Result<std::vector<std::string>> archives_of(const Container& container) {
 
 }  // namespace
 
-Preparation::Preparation(Parts parts, Lifecycle& lifecycle, Images& images)
-    : parts_(parts), lifecycle_(lifecycle), images_(images) {
-  parts_.registry.listen([this](const ContainerPtr& container) {
-    if (efforts_.contains(container) || container->state() == State::kPreparing) take_up(container);
-  });
-}
-
-void Preparation::take_up(const ContainerPtr& container) {
-  if (!container->is_docker()) return;
-  parts_.loop.post([this, container] {
+void Preparation::follow(const ContainerPtr& container) {
+  if (!is_unprepared(*container) && !efforts_.contains(container)) return;
+  core_.loop.post([this, container] {
     if (is_unprepared(*container)) give_up_unless(advance(container), container);
     const bool over = !is_unprepared(*container);
-    parts_.standby.need(Standby::For::kPreparation, container.get(),
-                        !over && container->progress.client_pid == 0);
+    core_.standby.need(Standby::For::kPreparation, container.get(),
+                       !over && container->record.client_pid == 0);
     if (over) efforts_.erase(container);
   });
 }
 
 void Preparation::give_up_unless(const Result<>& outcome, const ContainerPtr& container) {
   if (!outcome && is_unprepared(*container))
-    lifecycle_.complete(container, {false, kStatusNotPrepared, outcome.error().message});
+    core_.driver.tell(container, event::Fail{kStatusNotPrepared, outcome.error().message});
 }
 
 Result<> Preparation::advance(const ContainerPtr& container) {
   Effort& effort = efforts_[container];
-  if (!effort.archives) effort.archives = container->progress.image_archives = TRY(archives_of(*container));
+  if (!effort.archives)
+    effort.archives = core_.driver.edit<ImagePart>(container).archives = TRY(archives_of(*container));
   const bool preparing = container->state() == State::kPreparing;
   if (effort.archives->empty())
     return preparing && !std::exchange(effort.asked_engine, true) ? ask_engine(container, false) : Result<>();
   if (!effort.shipment) {
     effort.shipment = std::make_shared<Shipment>(scans_, images_, container->spec.user,
-                                                 [this, container] { take_up(container); });
+                                                 [this, container] { follow(container); });
   }
-  for (const Resource& each : container->progress.resources) {
+  for (const Resource& each : container->record.resources->list) {
     if (each.initial && !each.path.empty() && contains(*effort.archives, each.name))
       effort.shipment->add(each.name, each.path);
   }
   if (const auto& failure = effort.shipment->failure()) return Failure(*failure);
-  container->waiting_for = effort.shipment->waiting_for();
+  container->effort.waiting_for = effort.shipment->waiting_for();
   if (!preparing || !effort.shipment->is_loaded()) return {};
   const Images::Loaded chosen = TRY(effort.shipment->choose(container->spec.image.value_or("")));
   return finish(container, chosen.id, chosen.image.config);
@@ -70,7 +66,7 @@ Result<> Preparation::ask_engine(const ContainerPtr& container, bool pulled) {
   const std::string image = container->spec.image.value_or("");
   if (is_image_id(image) && !images_.was_brought_by(image, container->spec.user))
     return fail("the image ", image, " came in no archive of user ", quote(container->spec.user));
-  parts_.helper.ask(op::Docker{DockerVerb::kInspectImage, image}, {}, [=, this](const Result<Reply>& reply) {
+  core_.helper.ask(op::Docker{DockerVerb::kInspectImage, image}, {}, [=, this](const Result<Reply>& reply) {
     if (!is_unprepared(*container)) return;
     if (!failed_with(reply, ENOENT) || pulled || is_image_id(image)) {
       const auto config = reply.and_then([](const Reply& each) { return json::parse(each.output); })
@@ -78,8 +74,8 @@ Result<> Preparation::ask_engine(const ContainerPtr& container, bool pulled) {
       return give_up_unless(config.and_then([&](const auto& each) { return finish(container, image, each); }),
                             container);
     }
-    container->waiting_for = "the engine to pull " + image;
-    parts_.helper.perform(op::Docker{DockerVerb::kPull, image}, [=, this](const Result<>& done) {
+    container->effort.waiting_for = "the engine to pull " + image;
+    core_.helper.perform(op::Docker{DockerVerb::kPull, image}, [=, this](const Result<>& done) {
       give_up_unless(done.and_then([&] { return ask_engine(container, true); }), container);
     });
   });
@@ -90,14 +86,9 @@ Result<> Preparation::finish(const ContainerPtr& container, const std::string& i
                              const ImageConfig& config) {
   if (container->command().empty() && config.entry_point.empty() && config.command.empty())
     return fail("the image has no command of its own: give one");
-  container->progress.image = image;
-  container->progress.image_config = config;
-  container->progress.network = parts_.settings.docker_network;
-  container->waiting_for.reset();
   reservations_.erase(container->id.str());
-  parts_.registry.record(container, Trigger::kPrepared);
-  prepared_(container);
-  return {};
+  return core_.driver.request(container, event::Prepared{{image, config, core_.settings.docker_network,
+                                                          container->record.image->archives}});
 }
 
 Result<> Preparation::load_for(const api::LoadImagesParameters& asked,
@@ -113,7 +104,7 @@ Result<> Preparation::load_for(const api::LoadImagesParameters& asked,
         const std::shared_ptr<Shipment> shipment = std::exchange(*owner, nullptr);
         if (const auto& failure = shipment->failure()) return done(Failure(*failure));
         reservations_[id] = {shipment,
-                             Timer(parts_.loop, kReservation, [this, id] { reservations_.erase(id); })};
+                             Timer(core_.loop, kReservation, [this, id] { reservations_.erase(id); })};
         done(shipment->choose(image).map([](const Images::Loaded& chosen) { return chosen.id; }));
       });
   for (const auto& each : asked.resources) {

@@ -3,23 +3,20 @@
 
 #include "executor/api/nodemanager.h"
 #include "executor/daemon/docker/shipment.h"
-#include "executor/daemon/life/lifecycle.h"
+#include "executor/daemon/life/driver.h"
 
 namespace bobbin::daemon {
 
 class Preparation {
  public:
-  Preparation(Parts parts, Lifecycle& lifecycle, Images& images);
+  Preparation(Core core, Images& images) : core_(core), images_(images) {}
 
-  // For a container that is new or recovered, and whenever one of its resources has arrived.
-  void take_up(const ContainerPtr& container);
+  // For a container that is new, recovered or changed, as when one of its resources has arrived.
+  void follow(const ContainerPtr& container);
 
   // For the plug-in, ahead of a NodeManager's launch. `done` gets the image's id.
   Result<> load_for(const api::LoadImagesParameters& asked,
                     std::function<void(const Result<std::string>&)> done);
-
-  // `prepared` is called for a container that has left PREPARING for the queue.
-  void on_prepared(Registry::Listener prepared) { prepared_ = std::move(prepared); }
 
  private:
   struct Effort {
@@ -37,13 +34,11 @@ class Preparation {
   Result<> finish(const ContainerPtr& container, const std::string& image, const ImageConfig& config);
   void give_up_unless(const Result<>& outcome, const ContainerPtr& container);
 
-  Parts parts_;
-  Lifecycle& lifecycle_;
+  Core core_;
   Images& images_;
-  Scans scans_{parts_};
+  Scans scans_{core_};
   std::map<ContainerPtr, Effort> efforts_;
   std::map<std::string, Reservation> reservations_;  // by container id, until its launch
-  Registry::Listener prepared_;
 };
 
 }  // namespace bobbin::daemon

@@ -19,7 +19,7 @@ void Scans::scan(const std::string& user, const std::string& archive, Heard hear
   if (waiting_[key].size() > 1) return;
   const task::ScanImages work{archive, known_.contains(key) ? known_.at(key).version : ""};
   Worker::start(
-      parts_, op::StartLocalizer{user}, seal(task::LocalizerTask{work}),
+      core_, op::StartLocalizer{user}, seal(task::LocalizerTask{work}),
       [this, key](const Result<task::Answer>& answer) {
         if (!answer || !std::holds_alternative<task::Transfer>(*answer)) finish(key, answer);
       },

@@ -10,14 +10,14 @@ class Scans {
  public:
   using Heard = std::function<void(const Result<std::vector<ArchivedImage>>&)>;
 
-  explicit Scans(Parts parts) : parts_(parts) {}
+  explicit Scans(Core core) : core_(core) {}
   void scan(const std::string& user, const std::string& archive, Heard heard);
 
  private:
   using Key = std::pair<std::string, std::string>;
   void finish(const Key& key, const Result<task::Answer>& answer);
 
-  Parts parts_;
+  Core core_;
   std::map<Key, task::Scanned> known_;
   std::map<Key, std::vector<Heard>> waiting_;
 };

@@ -3,7 +3,7 @@
 
 #include <set>
 
-#include "executor/daemon/life/control.h"
+#include "executor/daemon/life/driver.h"
 
 namespace bobbin::daemon {
 
@@ -15,29 +15,28 @@ std::string name_aside(const std::string& path, uint64_t number);
 
 class Removal {
  public:
-  Removal(Parts parts, Control& control);
+  explicit Removal(Core core) : core_(core) {}
   void recover(const ContainerPtr& container);
+  // Looks now and then for containers whose client or NodeManager has gone.
+  void sweep();
+  void follow_end(const ContainerPtr& container);
+  // Deletes the directories of a container that is being removed, once nothing else has it.
+  void follow(const ContainerPtr& container);
 
   // Waiters hear when the container is erased, and `trouble` says if anything was left.
   Result<> remove(const ContainerPtr& container);
   // Removes the container if it asked for that, has ended, and its client has been told.
   void remove_if_finished(const ContainerPtr& container);
 
-  // `erased` is called when the record of a container that had resources has gone.
-  void on_erased(Action erased) { erased_ = std::move(erased); }
-
  private:
-  void when_released(const ContainerPtr& container);
-  void delete_directories(const ContainerPtr& container);
+  void delete_directories(const ContainerPtr& container, int failures);
   void erase(const ContainerPtr& container);
-  void sweep();
   bool sweep_one(const ContainerPtr& container);
 
-  Parts parts_;
-  Control& control_;
+  Core core_;
   std::set<ContainerPtr> watched_;  // waiting on a client or a NodeManager that may have gone
   Timer sweep_;
-  Action erased_;
+  std::set<ContainerPtr> deleting_;
 };
 
 }  // namespace bobbin::daemon

@@ -32,10 +32,10 @@ bool has_file_with_content(const std::string& directory) {
 
 // It stops at the first such name, so a job cannot make it long.
 bool has_written_files(const Container& container) {
-  const fs::path top = container.progress.work_dir;
+  const fs::path top = container.record.work_dir;
   std::set<fs::path> links;
   std::set<fs::path> directories;
-  for (const Resource& each : container.progress.resources) {
+  for (const Resource& each : container.record.resources->list) {
     links.insert(top / each.name);
     for (fs::path above = fs::path(each.name).parent_path(); !above.empty(); above = above.parent_path())
       directories.insert(top / above);
@@ -56,7 +56,7 @@ bool has_written_files(const Container& container) {
 
 std::vector<std::string> directories_with_results(const Container& container) {
   std::vector<std::string> found;
-  if (has_written_files(container)) found.push_back(container.progress.work_dir);
+  if (has_written_files(container)) found.push_back(container.record.work_dir);
   if (const auto tmp = tmp_with_results(container)) found.push_back(*tmp);
   return found;
 }

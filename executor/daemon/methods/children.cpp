@@ -27,7 +27,7 @@ bool is_still_there(const ucred& peer) {
 Result<Addressed> address(const Node& node, const Call& call, const std::string& id) {
   ContainerPtr container = TRY(find_visible(node, call, id));
   if (container->spec.nodemanager && !call.from_manager()) {
-    const ContainerPtr caller = container_holding(node.parts, call.peer().pid, [&](const Container& each) {
+    const ContainerPtr caller = container_holding(node.core, call.peer().pid, [&](const Container& each) {
       return each.spec.user == container->spec.user;
     });
     if (caller ? !of_one_application(*caller, *container) : !is_still_there(call.peer()))
@@ -40,7 +40,7 @@ Result<Addressed> address(const Node& node, const Call& call, const std::string&
 // Asks `judge` now and after every change to the service or its children, until it has a reply.
 template <class Judge>
 void reply_when(const Call& call, const ContainerPtr& container, Judge judge) {
-  Registry::wait(container, [call, judge = std::move(judge)] {
+  wait_on(container, [call, judge = std::move(judge)] {
     if (!call.is_open()) return true;
     const auto reply = judge();
     if (!reply) call.refuse(reply.error());
@@ -48,7 +48,7 @@ void reply_when(const Call& call, const ContainerPtr& container, Judge judge) {
     return !call.is_open();
   });
   call.when_over([weak = std::weak_ptr(container)] {
-    if (const auto still = weak.lock()) Registry::wake(still);
+    if (const auto still = weak.lock()) wake_waiters(still);
   });
 }
 
@@ -64,14 +64,14 @@ Result<> check_within(const api::Limits& child, const api::Limits& service) {
 
 // The child runs where its stand-in would have, and is killed when that ends.
 Result<> tie_to_stand_in(const Node& node, const Container& service, const std::string& id, Launch& launch) {
-  const ContainerPtr stand_in = node.parts.registry.find(TRY(ContainerId::parse(id)));
+  const ContainerPtr stand_in = node.core.registry.find(TRY(ContainerId::parse(id)));
   if (!stand_in || stand_in->spec.child_of != service.id.str() || stand_in->is_complete() ||
       !of_one_application(*stand_in, service))
     return fail(Cause::kDenied, "permission denied: ", id,
                 " is not a container of the service's application that names it");
   launch.container = id;
-  launch.work_dir = stand_in->progress.work_dir;
-  launch.token = text(stand_in->progress.arrival);
+  launch.work_dir = stand_in->record.work_dir;
+  launch.token = text(stand_in->record.arrival);
   launch.count = 1;
   launch.local = true;
   return {};
@@ -109,7 +109,7 @@ Result<> start(Node& node, const Call& call, const api::StartChildrenParameters&
   reply_when(call, found.container,
              [found, launch, first, action,
               end_on_failure = asked.end_on_failure]() -> Result<std::optional<api::StartChildrenReply>> {
-               if (found.container->is_waiting() || found.container->state() == State::kStarting)
+               if (found.container->record.is_waiting() || found.container->state() == State::kStarting)
                  return std::nullopt;
                if (const Launch* repeated = found.service->family().launch_with(launch.token))
                  *first = repeated->first;
@@ -142,7 +142,7 @@ Result<> list_children(Node& node, const Call& call, const api::IdParameters& as
 Result<> child_logs(Node& node, const Call& call, const api::ChildLogsParameters& asked) {
   const auto [container, service] = TRY(address(node, call, asked.id));
   TRY(service->family().outcome_of({.child = asked.child}));
-  const std::string& directory = container->progress.log_dir;
+  const std::string& directory = container->record.log_dir;
   if (directory.empty())
     return fail(Cause::kState, container->id,
                 " has no logs: its children's output goes to the client that ran it");
@@ -162,7 +162,7 @@ void add_children_methods(Server& server, Node& node) {
   // A stand-in waits for as long as its child lives, and a user may have any number.
   server.set_guests([&node](const ucred& peer) {
     const auto stand_in = container_holding(
-        node.parts, peer.pid, [](const Container& each) { return each.spec.child_of.has_value(); });
+        node.core, peer.pid, [](const Container& each) { return each.spec.child_of.has_value(); });
     return stand_in ? stand_in->id.str() : "";
   });
   add("Start", &start);

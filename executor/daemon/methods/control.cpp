@@ -3,7 +3,6 @@
 
 #include "common/clock.h"
 #include "executor/daemon/methods/methods.h"
-#include "executor/daemon/state/timeline.h"
 
 namespace bobbin::daemon {
 namespace {
@@ -13,16 +12,16 @@ Verdict pause_verdict(const Container& container) {
   if (state == State::kPaused) return kSucceeded;
   if (state == State::kKilling || state == State::kComplete)
     return fail(Cause::kState, "the container ended first");
-  if (container.progress.paused_by || state == State::kResuming) return std::nullopt;
-  return container.trouble ? Failure(*container.trouble)
-                           : fail(Cause::kState, "the container was resumed meanwhile");
+  if (container.record.pause.by || state == State::kResuming) return std::nullopt;
+  return container.effort.trouble ? Failure(*container.effort.trouble)
+                                  : fail(Cause::kState, "the container was resumed meanwhile");
 }
 
 // A job may finish the instant that it is thawed.
 Verdict resume_verdict(const Container& container) {
   if (container.state() == State::kResuming)
-    return container.trouble ? Verdict(Failure(*container.trouble)) : std::nullopt;
-  if (container.progress.paused_by && container.state() != State::kKilling)
+    return container.effort.trouble ? Verdict(Failure(*container.effort.trouble)) : std::nullopt;
+  if (container.record.pause.by && container.state() != State::kKilling)
     return fail(Cause::kState, "the container was paused again meanwhile");
   return kSucceeded;
 }
@@ -31,9 +30,9 @@ Verdict resume_verdict(const Container& container) {
 // case.
 Result<bool> note_ahead_of_launch(Node& node, const Call& call, const auto& asked, bool paused) {
   const ContainerId id = TRY(ContainerId::parse(asked.id));
-  const ContainerPtr container = node.parts.registry.find(id);
+  const ContainerPtr container = node.core.registry.find(id);
   if (!asked.nodemanager || (container && !container->is_complete())) return false;
-  TRY(paused ? node.parts.store.add_early_pause(id, now_ms()) : node.parts.store.erase_early_pause(id));
+  TRY(paused ? node.core.store.add_early_pause(id, now_ms()) : node.core.store.erase_early_pause(id));
   call.reply(json::from(api::ContainerReply{}));
   return true;
 }
@@ -53,19 +52,16 @@ Result<> check_pausable(Node& node, const ContainerPtr& container, const auto& a
 
 Result<> begin_pause(Node& node, const ContainerPtr& container, const api::PauseParameters& asked) {
   TRY(check_pausable(node, container, asked));
-  if (asked.swap_out && !node.parts.settings.reclaim) return fail(Cause::kState, "pause.reclaim is off");
+  if (asked.swap_out && !node.core.settings.reclaim) return fail(Cause::kState, "pause.reclaim is off");
   if (asked.preempted_for) {
     const ContainerId winner = TRY(ContainerId::parse(*asked.preempted_for));
     const std::string application = container->yarn_application();
-    note_preemption(*container, winner,
+    note_preemption(node.driver, container, winner,
                     !application.empty() && application == yarn_application_of(winner.str()));
   }
-  TRY(node.control.pause(container,
-                         asked.nodemanager ? api::PausedBy::kNodeManager : api::PausedBy::kOperator));
-  if (!asked.swap_out) return {};
-  container->progress.pause.swaps_out = true;
-  node.parts.registry.record(container, std::nullopt);
-  node.paused_memory.watch(container);
+  TRY(node.driver.request(
+      container, event::Pause{asked.nodemanager ? api::PausedBy::kNodeManager : api::PausedBy::kOperator}));
+  if (asked.swap_out) node.paused_memory.push_out(container);
   return {};
 }
 
@@ -83,26 +79,26 @@ Result<> resume(Node& node, const Call& call, const api::ResumeParameters& asked
   if (!asked.nodemanager) TRY(context(check_pausable(node, container, asked), "resume ", container->id));
   // The plug-in resumes whatever the NodeManager recovers as running, which must not undo an operator's
   // pause.
-  if (asked.nodemanager && container->progress.paused_by == api::PausedBy::kOperator) {
+  if (asked.nodemanager && container->record.pause.by == api::PausedBy::kOperator) {
     reply_with(node, call, *container);
     return {};
   }
-  if (container->progress.paused_by) note_request(call, *container, "a resume");
+  if (container->record.pause.by) note_request(call, *container, "a resume");
   TRY(context(node.scheduler.resume(container), "resume ", container->id));
   answer_when(node, call, container, "resume", [container] { return resume_verdict(*container); });
   return {};
 }
 
-KillOrder on_request(const Node& node, const Container& container, bool force) {
+event::Kill on_request(const Node& node, const Container& container, bool force) {
   // The NodeManager writes its own diagnostics, and shows the job's user whatever the executor adds.
-  return {force ? std::chrono::milliseconds(0) : node.parts.settings.kill_grace,
-          container.spec.nodemanager ? "" : "killed on request"};
+  return {force ? std::chrono::milliseconds(0) : node.core.settings.kill_grace,
+          container.terms.explains_its_end ? "killed on request" : ""};
 }
 
 Result<> kill(Node& node, const Call& call, const api::KillParameters& asked) {
   const ContainerPtr container = TRY(find_visible(node, call, asked.id));
   note_request(call, *container, "a kill");
-  node.control.kill(container, on_request(node, *container, asked.force));
+  node.driver.tell(container, on_request(node, *container, asked.force));
   answer_when(node, call, container, "kill",
               [container, detach = asked.detach] { return detach ? kSucceeded : has_ended(*container); });
   return {};
@@ -121,14 +117,14 @@ Result<> update(Node& node, const Call& call, const api::UpdateParameters& asked
       return container->state() == State::kResuming ? resume_verdict(*container) : kSucceeded;
     });
   };
-  return context(node.updater.update(container, asked, answer), "update ", container->id);
+  return context(node.scheduler.updater().update(container, asked, answer), "update ", container->id);
 }
 
 Result<> remove(Node& node, const Call& call, const api::IdParameters& asked) {
   const ContainerPtr container = TRY(find_visible(node, call, asked.id));
   TRY(context(node.removal.remove(container), "remove ", container->id));
   answer_when(node, call, container, "remove", [container]() -> Verdict {
-    if (container->trouble) return Failure(*container->trouble);
+    if (container->effort.trouble) return Failure(*container->effort.trouble);
     return container->erased ? kSucceeded : std::nullopt;
   });
   return {};
@@ -136,8 +132,8 @@ Result<> remove(Node& node, const Call& call, const api::IdParameters& asked) {
 
 // A signal would reach no process, or one whose memory has been saved without it.
 bool is_out_of_reach(const Container& container) {
-  return container.is_waiting() || container.state() == State::kCheckpointed ||
-         (container.state() == State::kRelocating && container.step() != Step::kCopying);
+  return container.record.is_waiting() || container.state() == State::kCheckpointed ||
+         (container.state() == State::kRelocating && container.record.move_step() != Step::kCopying);
 }
 
 // A job that is frozen, or not yet there, cannot act on a signal that is meant to end it.
@@ -146,14 +142,14 @@ bool means_the_end(const Container& container, int number) {
   if (is_out_of_reach(container) || state == State::kReinitializing)
     return number == SIGTERM || number == SIGINT || number == SIGHUP || number == SIGQUIT;
   return (number == SIGTERM || number == SIGINT) &&
-         (state == State::kPausing || state == State::kPaused || container.progress.paused_by);
+         (state == State::kPausing || state == State::kPaused || container.record.pause.by);
 }
 
 void send_once_started(Node& node, const Call& call, const ContainerPtr& container, int number) {
-  Registry::wait(container, [&node, call, container, number] {
+  wait_on(container, [&node, call, container, number] {
     if (container->is_complete()) reply_with(node, call, *container);
-    if (container->is_complete() || !container->has_started()) return container->is_complete();
-    node.parts.runtime.signal(*container, number, [&node, call, container](const Result<>& sent) {
+    if (container->is_complete() || !container->record.has_started()) return container->is_complete();
+    node.jobs.signal(*container, number, [&node, call, container](const Result<>& sent) {
       // With its leader gone, the job is as good as ended.
       const bool ended = failed_with(sent, ESRCH) || container->is_complete();
       sent || ended ? reply_with(node, call, *container)
@@ -172,12 +168,12 @@ Result<> signal_container(Node& node, const Call& call, const ContainerPtr& cont
   if (number != 0 && number != SIGWINCH) note_request(call, *container, text("signal ", number));
   if (number == SIGTERM && container->spec.nodemanager) container->told_to_end = true;
   if (number == SIGKILL || means_the_end(*container, number)) {
-    node.control.kill(container, on_request(node, *container, number == SIGKILL));
+    node.driver.tell(container, on_request(node, *container, number == SIGKILL));
   } else if (number != 0 && is_out_of_reach(*container)) {
     return fail(Cause::kState, "the container is ", name_of(container->state()));
   } else if (number != 0) {
     // A new version that is told to end has not failed.
-    if (number == SIGTERM || number == SIGINT) container->progress.probation_ends_ms = 0;
+    if (number == SIGTERM || number == SIGINT) node.driver.tell(container, event::EndProbation{});
     send_once_started(node, call, container, number);
     return {};
   }

@@ -10,21 +10,21 @@ namespace bobbin::daemon {
 namespace {
 
 Result<api::Explanation> find_explanation(Node& node, const Call& call, const ContainerId& id) {
-  const ContainerPtr container = node.parts.registry.find(id);
+  const ContainerPtr container = node.core.registry.find(id);
   if (container && may_see(call, *container)) {
     api::Explanation told = explain(*container);
     if (const auto kills = describe(node, *container, true).usage.value_or(Usage{}).oom_kills;
         kills > 0 && !container->is_complete())
       told.summary += text(told.summary.empty() ? "" : "; ", "out of memory: the kernel has killed ", kills,
                            " of its processes");
-    if (const auto& winner = container->progress.preempted_for; winner && call.from_manager())
+    if (const auto& winner = container->record.scheduling->preempted_for; winner && call.from_manager())
       told.preempted_for = winner->id;
     return told;
   }
-  const auto obituary = TRY(node.parts.store.find_history(id));
+  const auto obituary = TRY(node.core.store.find_history(id));
   if (obituary && may_see(call, id, obituary->uid)) return obituary->explanation;
   return fail(Cause::kNoSuchContainer, "no such container: ", id, ", here or among the last ",
-              node.parts.settings.max_history, " that were removed (history.max)");
+              node.core.settings.max_history, " that were removed (history.max)");
 }
 
 Result<> explain_method(Node& node, const Call& call, const api::IdParameters& asked) {
@@ -36,9 +36,9 @@ api::Load load_of(const Node& node, const Container& container) {
   const api::Spec& spec = container.spec;
   api::Load load{container.id.str(), spec.user, container.state(), spec.execution_type, spec.limits};
   load.application = yarn_application_id(container).value_or("");
-  load.created_ms = container.progress.created_ms;
-  const auto placement = node.parts.runtime.cgroups_of(container);
-  if (!placement || !container.has_started()) return load;
+  load.created_ms = container.record.created_ms;
+  const auto placement = node.jobs.cgroups_of(container);
+  if (!placement || !container.record.has_started()) return load;
   load.usage = cgroups::read_usage(*placement);
   load.pressure = cgroups::read_pressure(*placement);
   return load;
@@ -48,11 +48,11 @@ api::Load load_of(const Node& node, const Container& container) {
 void sample_some(Node& node, const Call& call, const std::shared_ptr<api::Sample>& sample,
                  const std::optional<ContainerId>& from) {
   constexpr int kAtOnce = 32;
-  const auto& all = node.parts.registry.all();
+  const auto& all = node.core.registry.all();
   auto next = from ? all.lower_bound(*from) : all.begin();
   for (int taken = 0; next != all.end() && taken < kAtOnce; ++next) {
     const Container& container = *next->second;
-    if (container.progress.removing || !may_see(call, container)) continue;
+    if (container.record.removing || !may_see(call, container)) continue;
     if (container.is_complete()) {
       ++sample->complete;
     } else {
@@ -61,7 +61,7 @@ void sample_some(Node& node, const Call& call, const std::shared_ptr<api::Sample
     }
   }
   if (next == all.end()) return call.reply(json::from(*sample));
-  node.parts.loop.post([&node, call, sample, id = next->first] {
+  node.core.loop.post([&node, call, sample, id = next->first] {
     call.in_turn([&node, call, sample, id] { sample_some(node, call, sample, id); });
   });
 }
@@ -79,19 +79,19 @@ Result<> metrics(Node& node, const Call& call, const api::Nothing& /*none*/) {
 Result<> start_command(Node& node, const Call& call, const Container& container,
                        const api::ExecParameters& asked) {
   TRY(check_command(asked.command, asked.environment));
-  if (container.state() != State::kRunning || container.progress.paused_by)
+  if (container.state() != State::kRunning || container.record.pause.by)
     return fail(Cause::kState, "the container is ", name_of(container.state()),
-                container.progress.paused_by == api::PausedBy::kOperator
+                container.record.pause.by == api::PausedBy::kOperator
                     ? text(": `bobbin resume ", container.id, "` first")
                     : "");
   std::vector<Fd> descriptors = call.take_descriptors();
   if (descriptors.size() != op::Exec::kCount - 1)
     return fail(Cause::kInvalid, "this call must carry 4 descriptors, not ", descriptors.size());
-  descriptors.insert(descriptors.begin() + op::Exec::kPlan,
-                     TRY(seal(exec_plan(container, asked.command, asked.environment))));
-  node.parts.helper.perform(op::Exec{container.id, container.spec.execution_type},
-                            answer_with_nothing(call, text("exec in ", container.id)),
-                            std::move(descriptors));
+  descriptors.insert(
+      descriptors.begin() + op::Exec::kPlan,
+      TRY(seal(exec_plan(runtime_of(container).plan(container), asked.command, asked.environment))));
+  node.core.helper.perform(op::Exec{container.id, container.spec.execution_type},
+                           answer_with_nothing(call, text("exec in ", container.id)), std::move(descriptors));
   return {};
 }
 

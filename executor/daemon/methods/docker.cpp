@@ -33,22 +33,22 @@ Result<> load_images(Node& node, const Call& call, const api::LoadImagesParamete
 // Docker's word for a paused container is one that a NodeManager would neither kill nor remove.
 std::string status_line(const Container& container, DockerVerb verb) {
   return text(container.is_complete() ? "exited" : "running",
-              verb == DockerVerb::kStatus ? "" : "," + container.progress.image_config.stop_signal, "\n");
+              verb == DockerVerb::kStatus ? "" : "," + container.record.image->config.stop_signal, "\n");
 }
 
 void end_container(Node& node, const Call& call, const ContainerPtr& container,
                    std::chrono::milliseconds grace) {
-  node.control.kill(container, {grace});
+  node.driver.tell(container, event::Kill{grace});
   answer_when(node, call, container, "end", [container]() -> Verdict {
-    if (container->is_complete() && container->trouble) return Failure(*container->trouble);
-    return container->is_complete() && container->progress.released ? kSucceeded : std::nullopt;
+    if (container->is_complete() && container->effort.trouble) return Failure(*container->effort.trouble);
+    return container->is_complete() && container->record.attempt.released ? kSucceeded : std::nullopt;
   });
 }
 
 // A NodeManager sends a signal this way only to end the container, and does not resume it first.
 Result<> send_stop_signal(Node& node, const Call& call, const ContainerPtr& container, int number) {
   TRY(signal_container(node, call, container, number));
-  if (container->state() != State::kKilling) (void)node.control.resume(container);
+  if (container->state() != State::kKilling) (void)node.driver.request(container, event::Resume{});
   return {};
 }
 
@@ -56,8 +56,8 @@ Result<> send_stop_signal(Node& node, const Call& call, const ContainerPtr& cont
 // executor.
 Result<> docker(Node& node, const Call& call, const api::DockerParameters& asked) {
   const ContainerPtr container =
-      node.parts.registry.find(ContainerId::parse(asked.subject).value_or(ContainerId()));
-  const bool own = container && container->is_docker() && container->spec.nodemanager;
+      node.core.registry.find(ContainerId::parse(asked.subject).value_or(ContainerId()));
+  const bool own = container && container->spec.nodemanager && container->spec.nodemanager->docker;
   const uint16_t number = parse_number<uint16_t>(asked.detail).value_or(0);
   if (own && asked.verb == DockerVerb::kKill) return send_stop_signal(node, call, container, number);
   if (own && (asked.verb == DockerVerb::kStatus || asked.verb == DockerVerb::kStatusAndStopSignal)) {
@@ -67,10 +67,10 @@ Result<> docker(Node& node, const Call& call, const api::DockerParameters& asked
   } else if (asked.verb == DockerVerb::kPull && is_image_id(asked.subject)) {
     say(call, "");
   } else {
-    node.parts.helper.ask(op::Docker{asked.verb, asked.subject, asked.detail}, {},
-                          [call](const Result<Reply>& reply) {
-                            say(call, reply.map([](const Reply& each) { return each.output; }));
-                          });
+    node.core.helper.ask(op::Docker{asked.verb, asked.subject, asked.detail}, {},
+                         [call](const Result<Reply>& reply) {
+                           say(call, reply.map([](const Reply& each) { return each.output; }));
+                         });
   }
   return {};
 }
@@ -79,11 +79,11 @@ Result<> shell(Node& node, const Call& call, const api::ShellParameters& asked) 
   const ContainerPtr container = TRY(find_visible(node, call, asked.id));
   if (container->state() != State::kRunning)
     return fail(Cause::kState, "the container is ", name_of(container->state()));
-  node.parts.helper.ask(op::DockerShell{container->id, asked.shell}, call.take_descriptors(),
-                        [call](const Result<Reply>& reply) {
-                          reply ? call.reply(json::from(api::ShellReply{static_cast<int32_t>(reply->value)}))
-                                : call.refuse(reply.error());
-                        });
+  node.core.helper.ask(op::DockerShell{container->id, asked.shell}, call.take_descriptors(),
+                       [call](const Result<Reply>& reply) {
+                         reply ? call.reply(json::from(api::ShellReply{static_cast<int32_t>(reply->value)}))
+                               : call.refuse(reply.error());
+                       });
   return {};
 }
 

@@ -3,7 +3,6 @@
 #include "cgroups/usage.h"
 #include "common/labels.h"
 #include "executor/daemon/plans/versions.h"
-#include "executor/daemon/state/timeline.h"
 #include "executor/json/units.h"
 
 namespace bobbin::daemon {
@@ -22,25 +21,25 @@ void describe_spec(const api::Spec& spec, api::Container& shown) {
   shown.service = spec.service.has_value();
 }
 
-void describe_progress(const Progress& progress, api::Container& shown) {
-  shown.state = progress.state;
-  shown.exit_status = progress.exit_status;
-  shown.diagnostics = progress.diagnostics;
-  shown.pid = progress.state == State::kComplete ? 0 : progress.pid;
-  shown.monitor_pid = progress.state == State::kComplete ? 0 : progress.monitor_pid;
-  shown.work_dir = progress.work_dir;
-  shown.log_dir = progress.log_dir;
-  shown.paused_by = progress.paused_by;
-  shown.created_at = format_time(progress.created_ms);
-  shown.created_ms = progress.created_ms;
-  shown.started_at = time_if_set(progress.started_ms);
-  shown.finished_at = time_if_set(progress.finished_ms);
-  shown.localization = describe_resources(progress);
-  shown.starts = progress.starts;
-  if (!progress.image.empty()) shown.image = progress.image;
-  if (!progress.move_name().empty()) shown.move = progress.move;
-  shown.has_checkpoint = progress.checkpoint.has_value();
-  shown.can_roll_back = progress.former_command && progress.state != State::kComplete;
+void describe_record(const Record& record, api::Container& shown) {
+  shown.state = record.state;
+  shown.exit_status = record.exit.status;
+  shown.diagnostics = record.diagnostics;
+  shown.pid = record.state == State::kComplete ? 0 : record.attempt.pid;
+  shown.monitor_pid = record.state == State::kComplete ? 0 : record.attempt.monitor_pid;
+  shown.work_dir = record.work_dir;
+  shown.log_dir = record.log_dir;
+  shown.paused_by = record.pause.by;
+  shown.created_at = format_time(record.created_ms);
+  shown.created_ms = record.created_ms;
+  shown.started_at = time_if_set(record.attempt.started_ms);
+  shown.finished_at = time_if_set(record.exit.time_ms);
+  shown.localization = describe_resources(*record.resources);
+  shown.starts = record.starts;
+  if (!record.image->id.empty()) shown.image = record.image->id;
+  if (!record.moves->name().empty()) shown.move = record.moves->report;
+  shown.has_checkpoint = record.moves->checkpoint.has_value();
+  shown.can_roll_back = record.upgrade->former_command && record.state != State::kComplete;
 }
 
 }  // namespace
@@ -54,17 +53,17 @@ bool may_see(const Call& call, const ContainerId& id, std::optional<uint32_t> ow
 
 std::vector<const Container*> visible_containers(const Node& node, const Call& call) {
   std::vector<const Container*> visible;
-  for (const auto& [id, container] : node.parts.registry.all()) {
-    if (!container->progress.removing && may_see(call, *container)) visible.push_back(container.get());
+  for (const auto& [id, container] : node.core.registry.all()) {
+    if (!container->record.removing && may_see(call, *container)) visible.push_back(container.get());
   }
   std::sort(visible.begin(), visible.end(),
-            [](auto* a, auto* b) { return a->progress.arrival < b->progress.arrival; });
+            [](auto* a, auto* b) { return a->record.arrival < b->record.arrival; });
   return visible;
 }
 
 void note_request(const Call& call, Container& container, std::string_view what) {
   if (container.is_complete()) return;
-  note(container, text(call.peer().uid == 0 ? "root" : "the service account", " asked for ", what));
+  Driver::note(container, text(call.peer().uid == 0 ? "root" : "the service account", " asked for ", what));
 }
 
 Done answer_with_nothing(const Call& call, std::string action) {
@@ -74,8 +73,8 @@ Done answer_with_nothing(const Call& call, std::string action) {
 }
 
 Result<ContainerPtr> find_visible(const Node& node, const Call& call, const std::string& id) {
-  ContainerPtr container = node.parts.registry.find(TRY(ContainerId::parse(id)));
-  if (container && !container->progress.removing && may_see(call, *container)) return container;
+  ContainerPtr container = node.core.registry.find(TRY(ContainerId::parse(id)));
+  if (container && !container->record.removing && may_see(call, *container)) return container;
   return fail(Cause::kNoSuchContainer, "no such container: ", id, "; `bobbin ps` lists them");
 }
 
@@ -88,14 +87,14 @@ api::Container describe(const Node& node, const Container& container, bool with_
   api::Container shown;
   shown.id = container.id.str();
   describe_spec(container.spec, shown);
-  describe_progress(container.progress, shown);
+  describe_record(container.record, shown);
   shown.command = container.command();
   shown.application = yarn_application_id(container).value_or(container.application());
-  shown.waiting_for = container.unsettled ? container.unsettled : container.waiting_for;
-  const auto placement = node.parts.runtime.cgroups_of(container);
+  shown.waiting_for = container.unsettled ? container.unsettled : container.effort.waiting_for;
+  const auto placement = node.jobs.cgroups_of(container);
   if (placement) shown.cgroup = placement->front().absolute();
-  if (container.is_complete()) shown.usage = container.progress.final_usage;
-  if (!container.is_complete() && with_usage && placement && container.has_started())
+  if (container.is_complete()) shown.usage = container.record.exit.usage;
+  if (!container.is_complete() && with_usage && placement && container.record.has_started())
     shown.usage = cgroups::read_usage(*placement);
   shown.oom_killed = shown.usage && shown.usage->oom_kills > 0;
   return shown;
@@ -116,7 +115,7 @@ Result<> read_logs(Node& node, const Call& call, const std::string& user, const 
   if (call.descriptor_count() != op::StartWorker::kCount - 1)
     return fail(Cause::kInvalid, "this call must carry 3 descriptors, not ", call.descriptor_count());
   if (call.from_manager()) {
-    start_worker(node.parts, user, {work}, call.take_descriptors(), done);
+    start_worker(node.core, user, {work}, call.take_descriptors(), done);
     return {};
   }
   FdPair ends = TRY(make_packet_pair());
@@ -127,15 +126,15 @@ Result<> read_logs(Node& node, const Call& call, const std::string& user, const 
     done(free.and_then([&] { return call.send_descriptors(*socket); }));
   };
   const Done started = [=, &node](const Result<>& result) {
-    result ? node.parts.helper.perform(op::CheckUser{user}, hand_over) : done(result);
+    result ? node.core.helper.perform(op::CheckUser{user}, hand_over) : done(result);
   };
-  start_worker(node.parts, user, {work}, std::move(copies), started, &node.users_workers);
+  start_worker(node.core, user, {work}, std::move(copies), started, &node.users_workers);
   return {};
 }
 
 void answer_when(Node& node, const Call& call, const ContainerPtr& container, std::string action,
                  std::function<Verdict()> judge) {
-  Registry::wait(container, [&node, call, container, action = std::move(action), judge = std::move(judge)] {
+  wait_on(container, [&node, call, container, action = std::move(action), judge = std::move(judge)] {
     const Verdict verdict = call.is_open() ? judge() : std::nullopt;
     if (verdict && *verdict) reply_with(node, call, *container);
     if (verdict && !*verdict) call.refuse(context(*verdict, action, " ", container->id).error());
@@ -144,18 +143,14 @@ void answer_when(Node& node, const Call& call, const ContainerPtr& container, st
   // A caller that leaves must not leave its waiter behind, however long the container stays as it is.
   if (call.is_open()) {
     call.when_over([weak = std::weak_ptr(container)] {
-      if (const auto still = weak.lock()) Registry::wake(still);
+      if (const auto still = weak.lock()) wake_waiters(still);
     });
   }
 }
 
 Verdict has_ended(const Container& container) {
-  // The engine's cgroups are in no one's way, unless they lie in one that the NodeManager will now remove.
-  const auto& nodemanager = container.spec.nodemanager;
-  const bool apart =
-      container.is_docker() &&
-      (!nodemanager || nodemanager->docker.value_or(api::DockerLaunch{}).options.cgroup_parent.empty());
-  return container.is_complete() && (container.progress.released || container.trouble || apart)
+  const bool apart = runtime_of(container).cgroups_are_apart(container);
+  return container.is_complete() && (container.record.attempt.released || container.effort.trouble || apart)
              ? kSucceeded
              : std::nullopt;
 }

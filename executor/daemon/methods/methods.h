@@ -29,7 +29,7 @@ void add_method(Server& server, Node& node, std::string name, Access access,
 
 bool may_see(const Call& call, const ContainerId& id, std::optional<uint32_t> owner);
 inline bool may_see(const Call& call, const Container& container) {
-  return may_see(call, container.id, container.progress.uid);
+  return may_see(call, container.id, container.record.uid);
 }
 // Oldest first.
 std::vector<const Container*> visible_containers(const Node& node, const Call& call);
@@ -65,6 +65,9 @@ void answer_when(Node& node, const Call& call, const ContainerPtr& container, st
 
 // The end is reported once the cgroups are gone, so that the caller can count on that.
 Verdict has_ended(const Container& container);
+
+// Tells the subscribers of the state that it has entered.
+void publish_event(const Node& node, const Container& container);
 
 // Sends the signal, as Signal describes, and answers the call.
 Result<> signal_container(Node& node, const Call& call, const ContainerPtr& container, int number);

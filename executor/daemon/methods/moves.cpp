@@ -14,8 +14,8 @@ void follow(Node& node, const Call& call, const ContainerPtr& container, const s
   answer_when(node, call, container, action,
               [&node, call, container, shown = std::string()]() mutable -> Verdict {
                 Verdict verdict = verdict_on_move(*container);
-                const std::string now =
-                    json::print(json::from(container->progress.move)) + container->waiting_for.value_or("");
+                const std::string now = json::print(json::from(container->record.moves->report)) +
+                                        container->effort.waiting_for.value_or("");
                 if (!verdict && call.wants_more() && std::exchange(shown, now) != now)
                   reply_early(node, call, *container);
                 return verdict;
@@ -24,8 +24,8 @@ void follow(Node& node, const Call& call, const ContainerPtr& container, const s
 
 // The container of an earlier call with this token, which its daemon did not live to answer.
 ContainerPtr find_by_token(const Node& node, const std::string& token) {
-  for (const auto& [id, container] : node.parts.registry.all()) {
-    if (!token.empty() && container->progress.move_token == token) return container;
+  for (const auto& [id, container] : node.core.registry.all()) {
+    if (!token.empty() && container->record.moves->token == token) return container;
   }
   return nullptr;
 }
@@ -35,11 +35,11 @@ Result<> checkpoint(Node& node, const Call& call, const api::CheckpointParameter
   std::vector<Fd> exported = call.take_descriptors();
   if (exported.size() > 1) return fail(Cause::kInvalid, "this call carries at most one descriptor");
   TRY(check_token(asked.token));
-  if (asked.token.empty() || container->progress.move_token != asked.token)
+  if (asked.token.empty() || container->record.moves->token != asked.token)
     TRY(context(node.departures.checkpoint(container, asked, std::move(exported)), "checkpoint ",
                 container->id));
-  call.when_over([&node, container, name = container->progress.move_name()] {
-    if (container->is_in_transit(name)) (void)node.departures.give_up(container, kClientGone.message);
+  call.when_over([&node, container, name = container->record.moves->name()] {
+    if (container->record.is_in_transit(name)) (void)node.departures.give_up(container, kClientGone.message);
   });
   follow(node, call, container, "checkpoint");
   return {};
@@ -68,7 +68,7 @@ Result<> restore(Node& node, const Call& call, const api::RestoreParameters& ask
   const ContainerPtr container = TRY(find_visible(node, call, asked.id));
   Wish wish{{asked.id, "", api::MoveMode::kLive, asked.deadline_ms}, asked.token};
   if (find_by_token(node, asked.token)) return bring(node, call, std::move(wish), "restore");
-  const auto& saved = container->progress.checkpoint;
+  const auto& saved = container->record.moves->checkpoint;
   if (!saved)
     return fail(Cause::kState, "restore ", container->id,
                 ": it has no checkpoint: `bobbin checkpoint` makes one");
@@ -95,17 +95,17 @@ Result<> relocate(Node& node, const Call& call, const api::RelocateParameters& a
 Result<> send_away(Node& node, const Call& call, const api::SendAwayParameters& asked) {
   const ContainerPtr container = TRY(find_visible(node, call, asked.id));
   TRY(Address::parse(asked.to));
-  const auto& own = node.parts.settings.listen;
+  const auto& own = node.core.settings.listen;
   if (!own)
     return fail(Cause::kConfiguration,
                 "no node can pull from this one: run `bobbin setup --checkpoints --listen PORT`");
-  if (container->progress.move.kind == api::MoveKind::kOut &&
-      (container->progress.transit || !container->progress.left_by.empty())) {
+  if (container->record.moves->report.kind == api::MoveKind::kOut &&
+      (container->record.moves->transit || !container->record.moves->left_by.empty())) {
     follow(node, call, container, "move");
     return {};
   }
   const mover::Invitation invitation{asked.id, own->port, asked.mode, asked.deadline_ms};
-  const MoverPtr mover = Mover::start(node.parts, {.peer = asked.to, .greeting = {.invitation = invitation}});
+  const MoverPtr mover = Mover::start(node.core, {.peer = asked.to, .greeting = {.invitation = invitation}});
   mover->listen({}, [&node, call, container, to = asked.to](const Result<json::Value>& report) {
     if (!report) return call.refuse(context(report, "move ", container->id, " to ", to).error());
     answer_when(node, call, container, "move", [container] { return has_ended(*container); });
@@ -123,7 +123,7 @@ Result<> cancel(Node& node, const Call& call, const api::IdParameters& asked) {
     return {};
   }
   const ContainerPtr container = TRY(find_visible(node, call, asked.id));
-  if (!container->progress.transit)
+  if (!container->record.moves->transit)
     return fail(Cause::kState, "cancel ", container->id, ": it is not being moved");
   TRY(context(arrival ? node.arrivals.give_up(arrival, {why}) : node.departures.give_up(container, why),
               "cancel ", container->id));
@@ -135,8 +135,8 @@ Result<> cancel(Node& node, const Call& call, const api::IdParameters& asked) {
 Result<> settle_move(Node& node, const Call& call, const api::SettleParameters& asked) {
   const ContainerPtr container = TRY(find_visible(node, call, asked.id));
   if (!asked.moved) return fail(Cause::kInvalid, "settle ", container->id, ": say whether it has moved");
-  const ArrivalPtr arrival = container->progress.transit ? node.arrivals.find(asked.id) : nullptr;
-  if (arrival && *asked.moved != (container->step() == Step::kArrived))
+  const ArrivalPtr arrival = container->record.moves->transit ? node.arrivals.find(asked.id) : nullptr;
+  if (arrival && *asked.moved != (container->record.move_step() == Step::kArrived))
     return fail(Cause::kState, "settle ", container->id, ": this is the target, where it has ",
                 *asked.moved ? "not " : "", "arrived");
   TRY(context(arrival ? node.arrivals.settle(arrival) : node.departures.settle(container, *asked.moved),

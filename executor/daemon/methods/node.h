@@ -1,5 +1,7 @@
-// The daemon's managers, wired together.
+// The daemon's features, and the order in which they hear of a change to a container.
 #pragma once
+
+#include <list>
 
 #include "executor/daemon/docker/preparation.h"
 #include "executor/daemon/life/removal.h"
@@ -10,69 +12,48 @@
 #include "executor/daemon/resources/upgrader.h"
 #include "executor/daemon/runtime/workers.h"
 #include "executor/daemon/scheduling/paused_memory.h"
-#include "executor/daemon/scheduling/updater.h"
 #include "executor/daemon/scheduling/yarn_allocations.h"
 #include "executor/daemon/services/services.h"
+#include "executor/server/server.h"
 
 namespace bobbin::daemon {
 
-struct Node {
-  explicit Node(Parts shared) : parts(shared) {
-    localization.on_localized([this](const ContainerPtr& container) { scheduler.reconsider(container); });
-    localization.on_arrived([this](const ContainerPtr& container) { preparation.take_up(container); });
-    preparation.on_prepared([this](const ContainerPtr& container) { scheduler.reconsider(container); });
-    removal.on_erased([this] { cache.tidy_soon(); });
+struct Node : Features {
+  Node(Loop& loop, const Settings& settings, Store& store, Registry& registry, HelperLink& helper,
+       const cgroups::Layout& layout, Standby& standby)
+      : core{loop, settings, store, registry, helper, jobs, driver, standby},
+        jobs(loop, helper, layout, driver) {}
+
+  Result<> recover();
+
+  void entered_state(const ContainerPtr& container) override;
+  void changed(const ContainerPtr& container) override;
+  void admit(const ContainerPtr& container) override { scheduler.reconsider(container); }
+  void swap_links(const ContainerPtr& container, const Done& done) override {
+    upgrader.swap_links(container, done);
   }
 
-  Result<> recover() {
-    // A full disk must not keep the daemon from starting.
-    if (const auto opened = parts.store.open_history(parts.settings.max_history); !opened)
-      log_line("no history is kept: " + opened.error().message);
-    TRY(cache.load());
-    TRY(images.load_records());
-    TRY(services.open());
-    for (const auto& [id, container] : parts.registry.all()) {
-      lifecycle.recover(container);
-      control.recover(container);
-      removal.recover(container);
-      localization.take_up(container);
-      preparation.take_up(container);
-      upgrader.recover(container);
-      departures.recover(container);
-      arrivals.recover(container);
-      scheduler.recover(container);
-      paused_memory.watch(container);
-      yarn_allocations.tell_kernel(container);
-      services.recover(container);
-    }
-    sweep_checkpoints(parts.registry);
-    move_listener.open();
-    scrapes.open();
-    log_trimmer.start();
-    return {};
-  }
-
-  Parts parts;
-  Lifecycle lifecycle{parts};
-  Control control{parts, lifecycle};
-  Removal removal{parts, control};
-  Scheduler scheduler{parts, lifecycle, control};
-  Updater updater{parts, scheduler};
-  PausedMemory paused_memory{parts, control};
-  YarnAllocations yarn_allocations{parts};
-  Cache cache{parts};
-  Localization localization{parts, lifecycle, cache};
-  Upgrader upgrader{parts, lifecycle, cache};
-  Images images{parts};
-  Preparation preparation{parts, lifecycle, images};
-  Departures departures{parts, lifecycle, control};
-  Arrivals arrivals{parts, lifecycle, control, {removal, scheduler, cache, localization, preparation}};
-  MoveListener move_listener{parts, departures, arrivals};
-  Services services{parts, control};
-  Metrics metrics{parts, scheduler, cache};
-  Scrapes scrapes{parts, metrics};
-  LogTrimmer log_trimmer{parts};
+  Core core;
+  Driver driver{core, *this};
+  Jobs jobs;
+  Removal removal{core};
+  Scheduler scheduler{core};
+  PausedMemory paused_memory{core};
+  YarnAllocations yarn_allocations{core};
+  Cache cache{core};
+  Localization localization{core, cache};
+  Upgrader upgrader{core, cache};
+  Images images{core};
+  Preparation preparation{core, images};
+  Departures departures{core};
+  Arrivals arrivals{core, {removal, scheduler, cache, localization}};
+  MoveListener move_listener{core, departures, arrivals};
+  Services services{core};
+  Metrics metrics{core, scheduler, cache};
+  Scrapes scrapes{core, metrics};
+  LogTrimmer log_trimmer{core};
   WorkerQuota users_workers;
+  std::list<Call> subscribers;  // to Events
 };
 
 }  // namespace bobbin::daemon

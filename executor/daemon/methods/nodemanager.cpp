@@ -16,7 +16,7 @@ namespace {
 // cgroup.
 bool is_addressed(const Container& container, const api::PidSignalParameters& asked) {
   return container.spec.nodemanager && container.spec.user == asked.user && !container.is_complete() &&
-         (container.progress.pid == asked.pid || !container.has_started());
+         (container.record.attempt.pid == asked.pid || !container.record.has_started());
 }
 
 Result<> signal_pid(Node& node, const Call& call, const api::PidSignalParameters& asked) {
@@ -25,17 +25,16 @@ Result<> signal_pid(Node& node, const Call& call, const api::PidSignalParameters
   const auto gone =
       fail(Cause::kNoSuchContainer, "no running container of ", quote(asked.user), " has pid ", asked.pid);
   if (asked.pid <= 1) return gone;  // to kill(), these stand for many processes
-  ContainerPtr container = node.parts.registry.census().with_pid(asked.pid);
+  ContainerPtr container = node.core.registry.census().with_pid(asked.pid);
   if (!container || container->is_complete()) {
     if (killpg(asked.pid, 0) < 0 && errno == ESRCH) return gone;
-    if (auto holding =
-            container_holding(node.parts, asked.pid, [](const Container& /*any*/) { return true; }))
+    if (auto holding = container_holding(node.core, asked.pid, [](const Container& /*any*/) { return true; }))
       container = std::move(holding);
   }
   if (container && !is_addressed(*container, asked)) return gone;
   if (container)
     return context(signal_container(node, call, container, asked.signal), "signal ", container->id);
-  run_worker(node.parts, asked.user, {task::SignalSession{asked.pid, asked.signal}},
+  run_worker(node.core, asked.user, {task::SignalSession{asked.pid, asked.signal}},
              answer_with_nothing(call, text("signal pid ", asked.pid)));
   return {};
 }
@@ -45,7 +44,7 @@ Result<> work(Node& node, const Call& call, const api::WorkParameters<Task>& ask
   std::vector<Fd> descriptors = call.take_descriptors();
   if (descriptors.size() != op::StartWorker::kCount - 1)
     return fail(Cause::kInvalid, "this call must carry 3 descriptors, not ", descriptors.size());
-  start_worker(node.parts, asked.user, {asked.task}, std::move(descriptors),
+  start_worker(node.core, asked.user, {asked.task}, std::move(descriptors),
                answer_with_nothing(call, "start a worker"));
   return {};
 }
@@ -58,7 +57,7 @@ Result<ContainerPtr> find_nodemanagers(const Node& node, const Call& call, const
 
 Result<> read_file(Node& node, const Call& call, const api::ReadParameters& asked) {
   const ContainerPtr container = TRY(find_nodemanagers(node, call, asked.id));
-  const task::Read task{text(container->progress.work_dir, "/", asked.name)};
+  const task::Read task{text(container->record.work_dir, "/", asked.name)};
   return work<task::Read>(node, call, {container->spec.user, task});
 }
 
@@ -75,11 +74,9 @@ Result<> set_allocation(Node& node, const Call& call, const api::AllocationParam
 Result<> preempt(Node& node, const Call& call, const api::PreemptParameters& asked) {
   constexpr size_t kMaxReasonBytes = 500;
   const ContainerPtr container = TRY(find_nodemanagers(node, call, asked.id));
-  if (Progress& progress = container->progress; !container->is_complete() && !progress.kill_status) {
-    progress.kill_status = kStatusPreempted;
-    container->diagnose("preempted: " + printable(asked.reason.substr(0, kMaxReasonBytes)));
-    node.parts.registry.record(container, std::nullopt);
-    if (progress.paused_by || asked.force) node.control.kill(container, {});
+  if (!container->is_complete() && !container->record.stop.status) {
+    node.driver.tell(container, event::Preempt{printable(asked.reason.substr(0, kMaxReasonBytes))});
+    if (container->record.pause.by || asked.force) node.driver.tell(container, event::Kill{});
   }
   call.reply(json::from(api::Nothing{}));
   return {};
@@ -87,8 +84,8 @@ Result<> preempt(Node& node, const Call& call, const api::PreemptParameters& ask
 
 Result<> deny_devices(Node& node, const Call& call, const api::DenyDevicesParameters& asked) {
   const ContainerId id = TRY(ContainerId::parse(asked.id));
-  node.parts.helper.perform(op::DenyDevices{id, asked.module, asked.devices},
-                            answer_with_nothing(call, text("deny devices to ", id)));
+  node.core.helper.perform(op::DenyDevices{id, asked.module, asked.devices},
+                           answer_with_nothing(call, text("deny devices to ", id)));
   return {};
 }
 

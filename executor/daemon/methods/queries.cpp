@@ -33,7 +33,7 @@ Result<> wait(Node& node, const Call& call, const api::IdParameters& asked) {
 
 Result<> logs(Node& node, const Call& call, const api::LogsParameters& asked) {
   const ContainerPtr container = TRY(find_visible(node, call, asked.id));
-  const std::string& directory = container->progress.log_dir;
+  const std::string& directory = container->record.log_dir;
   if (directory.empty())
     return fail(Cause::kState, container->id, " has no logs: its output goes to the client that ran it");
   return read_logs(node, call, container->spec.user, {directory, asked.follow},
@@ -48,38 +48,33 @@ Result<> get_daemon(Node& node, const Call& call, const api::Nothing& /*none*/) 
     return api::Resources{amount.memory, static_cast<double>(amount.millicpus) / 1000};
   };
   const uint64_t count =
-      call.from_manager() ? node.parts.registry.census().total() : visible_containers(node, call).size();
-  call.reply(json::from(api::DaemonReply{getpid(), node.parts.helper.pid(), paths::kVersion, count,
-                                         shown(node.parts.settings.policy.capacity),
+      call.from_manager() ? node.core.registry.census().total() : visible_containers(node, call).size();
+  call.reply(json::from(api::DaemonReply{getpid(), node.core.helper.pid(), paths::kVersion, count,
+                                         shown(node.core.settings.policy.capacity),
                                          shown(node.scheduler.allocated())}));
   return {};
 }
 
-void add_events(Server& server, Node& node) {
-  const auto subscribers = std::make_shared<std::list<Call>>();
-  node.parts.registry.listen([subscribers](const ContainerPtr& container) {
-    if (subscribers->empty()) return;
-    const Progress& progress = container->progress;
-    const api::Event event{format_time(now_ms()), container->id.str(),  container->spec.user,
-                           progress.state,        progress.exit_status, progress.diagnostics};
-    for (const Call& call : *subscribers) {
-      if (may_see(call, *container)) call.reply_and_continue(json::from(api::EventReply{event}));
-    }
+Result<> events(Node& node, const Call& call, const api::Nothing& /*none*/) {
+  if (!call.wants_more()) return fail(Cause::kInvalid, "Events is a stream: call it with \"more\": true");
+  call.when_over([&node, place = node.subscribers.insert(node.subscribers.end(), call)] {
+    node.subscribers.erase(place);
   });
-  server.add_method<api::Nothing>(
-      containers_method("Events"), Access::kAnyone,
-      [subscribers](const Call& call, api::Nothing /*none*/) -> Result<> {
-        if (!call.wants_more())
-          return fail(Cause::kInvalid, "Events is a stream: call it with \"more\": true");
-        call.when_over([subscribers, place = subscribers->insert(subscribers->end(), call)] {
-          subscribers->erase(place);
-        });
-        call.reply_and_continue(json::from(api::EventReply{}));
-        return {};
-      });
+  call.reply_and_continue(json::from(api::EventReply{}));
+  return {};
 }
 
 }  // namespace
+
+void publish_event(const Node& node, const Container& container) {
+  if (node.subscribers.empty()) return;
+  const Record& record = container.record;
+  const api::Event event{format_time(now_ms()), container.id.str(), container.spec.user,
+                         record.state,          record.exit.status, record.diagnostics};
+  for (const Call& call : node.subscribers) {
+    if (may_see(call, container)) call.reply_and_continue(json::from(api::EventReply{event}));
+  }
+}
 
 void add_query_methods(Server& server, Node& node) {
   add_method(server, node, containers_method("List"), Access::kAnyone, list);
@@ -87,7 +82,7 @@ void add_query_methods(Server& server, Node& node) {
   add_method(server, node, containers_method("Wait"), Access::kAnyone, wait);
   add_method(server, node, containers_method("Logs"), Access::kAnyone, logs);
   add_method(server, node, containers_method("GetDaemon"), Access::kAnyone, get_daemon);
-  add_events(server, node);
+  add_method(server, node, containers_method("Events"), Access::kAnyone, events);
   add_diagnostic_methods(server, node);
 }
 

@@ -8,7 +8,7 @@ namespace {
 
 std::set<std::string> pending_names(const Container& container) {
   std::set<std::string> names;
-  for (const Resource& each : container.progress.resources) {
+  for (const Resource& each : container.record.resources->list) {
     if (each.is_pending()) names.insert(each.name);
   }
   return names;
@@ -41,21 +41,21 @@ Result<> localize(Node& node, const Call& call, const api::LocalizeParameters& a
 }
 
 Verdict restart_verdict(const Container& container, bool sit_out_probation) {
-  const Progress& progress = container.progress;
+  const Record& record = container.record;
   if (container.state() == State::kReinitializing || container.state() == State::kKilling)
     return std::nullopt;
-  if (container.is_complete() && !container.has_started())
-    return fail(Cause::kState, "the container ended with status ", progress.exit_status, ": ",
-                progress.diagnostics);
-  if (!progress.restart_failure.empty()) return fail(Cause::kState, progress.restart_failure);
+  if (container.is_complete() && !container.record.has_started())
+    return fail(Cause::kState, "the container ended with status ", record.exit.status, ": ",
+                record.diagnostics);
+  if (!record.upgrade->failure.empty()) return fail(Cause::kState, record.upgrade->failure);
   if (container.is_complete() &&
-      (progress.restart == Restart::kStopping || (sit_out_probation && progress.exit_status != 0)))
-    return fail(Cause::kState, "the container ended first, with status ", progress.exit_status);
+      (record.upgrade->restart == Restart::kStopping || (sit_out_probation && record.exit.status != 0)))
+    return fail(Cause::kState, "the container ended first, with status ", record.exit.status);
   return sit_out_probation && Upgrader::is_on_probation(container) ? std::nullopt : kSucceeded;
 }
 
 bool repeats(const Container& container, const std::string& token) {
-  return !token.empty() && token == container.progress.restart_token;
+  return !token.empty() && token == container.record.upgrade->token;
 }
 
 Result<> begin_upgrade(Node& node, const Call& call, const ContainerPtr& container,
@@ -70,16 +70,16 @@ Result<> begin_upgrade(Node& node, const Call& call, const ContainerPtr& contain
 void upgrade_when_localized(Node& node, const Call& call, const ContainerPtr& container,
                             const api::UpgradeParameters& asked) {
   if (!call.is_open()) return;
-  if (!has_pending(container->progress) || repeats(*container, asked.token)) {
+  if (!has_pending(*container->record.resources) || repeats(*container, asked.token)) {
     const auto begun = context(begin_upgrade(node, call, container, asked), "upgrade ", container->id);
     return begun ? void() : call.refuse(begun.error());
   }
-  Registry::wait(container, [&node, call, container, asked] {
-    if (call.is_open() && has_pending(container->progress)) {
+  wait_on(container, [&node, call, container, asked] {
+    if (call.is_open() && has_pending(*container->record.resources)) {
       if (call.wants_more()) reply_early(node, call, *container);
       return false;
     }
-    node.parts.loop.post([=, &node] { upgrade_when_localized(node, call, container, asked); });
+    node.core.loop.post([=, &node] { upgrade_when_localized(node, call, container, asked); });
     return true;
   });
 }
@@ -131,7 +131,7 @@ Result<> prune_cache(Node& node, const Call& call, const api::Nothing& /*none*/)
 
 // A name that is taken is left for the NodeManager's next launch to swap.
 void add_link(Node& node, const Call& call, const ContainerPtr& container, const Link& link) {
-  Worker::start(node.parts, op::SetLinks{container->id}, seal(task::Task{task::AddLinks{{link}}}),
+  Worker::start(node.core, op::SetLinks{container->id}, seal(task::Task{task::AddLinks{{link}}}),
                 [call, container](const Result<task::Answer>& answer) {
                   const auto made = context(link_outcome(answer, 0), "link into ", container->id);
                   made ? call.reply(json::from(api::Nothing{})) : call.refuse(made.error());
@@ -143,9 +143,9 @@ Result<> link(Node& node, const Call& call, const api::LinkParameters& asked) {
   TRY(check_resource_name(asked.name));
   if (!container->spec.nodemanager) return fail(Cause::kState, "no NodeManager launched ", container->id);
   if (container->is_complete()) return fail(Cause::kNoSuchContainer, container->id, " is not running");
-  Registry::wait(container, [&node, call, container, wanted = Link{asked.name, asked.target}] {
-    if (container->has_started() || container->is_complete()) add_link(node, call, container, wanted);
-    return container->has_started() || container->is_complete();
+  wait_on(container, [&node, call, container, wanted = Link{asked.name, asked.target}] {
+    if (container->record.has_started() || container->is_complete()) add_link(node, call, container, wanted);
+    return container->record.has_started() || container->is_complete();
   });
   return {};
 }

@@ -19,16 +19,16 @@ class Run : public std::enable_shared_from_this<Run> {
 
  private:
   Result<> try_begin() {
-    const ContainerPtr existing = node_.parts.registry.find(container_->id);
+    const ContainerPtr existing = node_.core.registry.find(container_->id);
     if (!existing) return create();
     const api::Spec& spec = container_->spec;
-    if (!spec.token.empty() && spec.token == existing->spec.token && !existing->progress.removing)
+    if (!spec.token.empty() && spec.token == existing->spec.token && !existing->record.removing)
       return rejoin(existing);
     const bool relaunch = spec.nodemanager && existing->spec.nodemanager;
     // Its own Run was refused. Only a crash on a full disk has left its record.
-    const bool refused = existing->progress.starts == 0 && !existing->progress.uid;
+    const bool refused = existing->record.starts == 0 && !existing->record.uid;
     if (existing->is_complete() &&
-        (relaunch || refused || existing->progress.removing || existing->spec.auto_remove))
+        (relaunch || refused || existing->record.removing || existing->removes_itself()))
       return replace(existing);
     return fail(Cause::kState, "a container with this id already exists and is ", name_of(existing->state()),
                 existing->is_complete() ? text(": remove it with `bobbin rm ", existing->id, "`")
@@ -42,7 +42,7 @@ class Run : public std::enable_shared_from_this<Run> {
 
   void take_launch_of(const Container& finished) {
     api::Spec& spec = container_->spec;
-    if (!finished.is_docker() || !finished.spec.nodemanager || !spec.nodemanager) return;
+    if (!finished.spec.nodemanager || !finished.spec.nodemanager->docker || !spec.nodemanager) return;
     spec.nodemanager->docker = finished.spec.nodemanager->docker;
     spec.image = finished.spec.image;
     spec.command = finished.spec.command;
@@ -52,37 +52,37 @@ class Run : public std::enable_shared_from_this<Run> {
   Result<> replace(const ContainerPtr& finished) {
     if (repeats_docker_launch()) take_launch_of(*finished);
     // Erasing its record is about to be tried again, and the disk may have room by then.
-    if (finished->progress.removing && finished->progress.released) finished->trouble.reset();
+    if (finished->record.removing && finished->record.attempt.released) finished->effort.trouble.reset();
     TRY(node_.removal.remove(finished));
-    Registry::wait(finished, [self = shared_from_this(), finished] {
-      if (finished->erased) self->node_.parts.loop.post([self] { self->begin(); });
-      if (!finished->erased && finished->trouble) self->call_.refuse(*finished->trouble);
-      return finished->erased || finished->trouble;
+    wait_on(finished, [self = shared_from_this(), finished] {
+      if (finished->erased) self->node_.core.loop.post([self] { self->begin(); });
+      if (!finished->erased && finished->effort.trouble) self->call_.refuse(*finished->effort.trouble);
+      return finished->erased || finished->effort.trouble;
     });
     return {};
   }
 
   Result<> create() {
-    Progress& progress = container_->progress;
-    if (auto ended = TRY(node_.parts.store.find_unclaimed(container_->id, container_->spec.token))) {
-      progress = std::move(*ended);
-      progress.refusal ? call_.refuse({progress.diagnostics, 0, *progress.refusal})
-                       : reply_with(node_, call_, *container_);
+    Record& record = container_->draft();
+    if (auto ended = TRY(node_.core.store.find_unclaimed(container_->id, container_->spec.token))) {
+      record = std::move(*ended);
+      record.exit.refusal ? call_.refuse({record.diagnostics, 0, *record.exit.refusal})
+                          : reply_with(node_, call_, *container_);
       return {};
     }
     if (repeats_docker_launch())
       return fail(Cause::kInvalid, "Bobbin has no earlier Docker launch of it to repeat");
     if (!container_->spec.nodemanager) TRY(check_open());
-    progress.arrival = node_.parts.registry.next_number();
-    progress.client_pid = wait_ || container_->spec.attach ? call_.peer().pid : 0;
-    if (container_->spec.nodemanager && TRY(node_.parts.store.has_early_pause(container_->id))) {
-      progress.paused_by = api::PausedBy::kNodeManager;
+    record.arrival = node_.core.registry.next_number();
+    record.client_pid = wait_ || container_->spec.attach ? call_.peer().pid : 0;
+    if (container_->spec.nodemanager && TRY(node_.core.store.has_early_pause(container_->id))) {
+      record.pause.by = api::PausedBy::kNodeManager;
       container_->spec.execution_type = ExecutionType::kOpportunistic;
     }
     if (container_->spec.origin) return pull(*container_->spec.origin);
-    if (!TRY(node_.scheduler.has_room_for(*container_)) || container_->is_unready()) return enqueue();
-    TRY(node_.lifecycle.add_and_start(container_));
-    if (progress.paused_by) (void)node_.parts.store.erase_early_pause(container_->id);
+    if (!TRY(node_.scheduler.has_room_for(*container_)) || container_->record.is_unready()) return enqueue();
+    TRY(node_.driver.add(container_, true));
+    if (record.pause.by) (void)node_.core.store.erase_early_pause(container_->id);
     follow();
     return {};
   }
@@ -94,8 +94,8 @@ class Run : public std::enable_shared_from_this<Run> {
     const ArrivalPtr arrival =
         TRY(node_.arrivals.pull({origin, "", container_}, [self = shared_from_this()](const auto& taken) {
           if (!taken) return self->call_.refuse(context(taken, "relocate to ", self->container_->id).error());
-          if (self->container_->progress.paused_by)
-            (void)self->node_.parts.store.erase_early_pause(self->container_->id);
+          if (self->container_->record.pause.by)
+            (void)self->node_.core.store.erase_early_pause(self->container_->id);
           self->follow();
         }));
     call_.when_over([&arrivals = node_.arrivals, arrival] {
@@ -106,28 +106,27 @@ class Run : public std::enable_shared_from_this<Run> {
 
   // A user whom the helper would refuse neither downloads, waits nor preempts anyone.
   Result<> enqueue() {
-    if (container_->progress.uid) {
-      TRY(node_.parts.registry.add(container_));
-      if (container_->progress.paused_by) (void)node_.parts.store.erase_early_pause(container_->id);
+    if (container_->record.uid) {
+      TRY(node_.driver.add(container_));
+      if (container_->record.pause.by) (void)node_.core.store.erase_early_pause(container_->id);
       node_.localization.take_up(container_);
-      node_.preparation.take_up(container_);
       node_.scheduler.reconsider(container_);
       follow();
       return {};
     }
-    node_.parts.helper.ask(op::CheckUser{container_->spec.user}, {},
-                           [self = shared_from_this()](const Result<Reply>& uid) {
-                             if (!uid)
-                               return self->call_.refuse(context(uid, "run ", self->container_->id).error());
-                             self->container_->progress.uid = uid->value;
-                             self->begin();
-                           });
+    node_.core.helper.ask(op::CheckUser{container_->spec.user}, {},
+                          [self = shared_from_this()](const Result<Reply>& uid) {
+                            if (!uid)
+                              return self->call_.refuse(context(uid, "run ", self->container_->id).error());
+                            self->container_->draft().uid = uid->value;
+                            self->begin();
+                          });
     return {};
   }
 
   // The first call's daemon died, and took the client's streams with it.
   Result<> rejoin(const ContainerPtr& existing) {
-    if (!existing->has_started() && !existing->is_complete()) {
+    if (!existing->record.has_started() && !existing->is_complete()) {
       existing->attachments = std::move(container_->attachments);
       existing->inherit_from = container_->inherit_from;
     }
@@ -146,31 +145,31 @@ class Run : public std::enable_shared_from_this<Run> {
 
   Verdict judge() {
     const Container& container = *container_;
-    const bool queued = container.state() == State::kQueued && container.waits_for_room;
-    const bool localizing = container.is_unready();
+    const bool queued = container.state() == State::kQueued && container.effort.waits_for_room;
+    const bool localizing = container.record.is_unready();
     const bool news =
         std::exchange(progress_, progress_ && localizing) || (queued && !std::exchange(told_of_wait_, true));
     if (news && wait_ && call_.wants_more()) reply_early(node_, call_, container);
-    const bool has_run = container.progress.starts > 0;
+    const bool has_run = container.record.starts > 0;
     const bool is_up = has_run && (!container.is_service() || (container.state() != State::kStarting &&
                                                                container.state() != State::kKilling));
     if (!container.is_complete())
       return !wait_ && (queued || localizing || is_up) ? kSucceeded : std::nullopt;
     // One that removes itself is not kept waiting for that: it is hidden, and its id can be used again at
     // once.
-    if (!(container.spec.auto_remove && has_run) && !has_ended(container)) return std::nullopt;
+    if (!(container.removes_itself() && has_run) && !has_ended(container)) return std::nullopt;
     // The caller learns here why the job did not start, so no record is left for it to clear away.
     if (!has_run) container_->spec.auto_remove = true;
     container_->result_delivered = true;
-    if (const auto cause = container.progress.refusal) return fail(*cause, container.progress.diagnostics);
+    if (const auto cause = container.record.exit.refusal) return fail(*cause, container.record.diagnostics);
     return kSucceeded;
   }
 
   void after_answer() {
     --container_->unsent_results;
-    const bool abandoned = container_->unsent_results == 0 && container_->is_waiting();
-    if (abandoned && container_->spec.attach && !container_->spec.nodemanager)
-      node_.control.kill(container_, {{}, "its client has gone"});
+    const bool abandoned = container_->unsent_results == 0 && container_->record.is_waiting();
+    if (abandoned && container_->terms.is_foreground)
+      node_.driver.tell(container_, event::Kill{{}, "its client has gone"});
     node_.removal.remove_if_finished(container_);
   }
 
@@ -190,7 +189,7 @@ void add_run_method(Server& server, Node& node) {
       [&node](const Call& call, api::RunParameters asked) -> Result<> {
         std::vector<Fd> attachments = call.take_descriptors();
         const ContainerPtr container =
-            TRY(admit(std::move(asked.spec), attachments.size(), node.parts.settings));
+            TRY(admit(std::move(asked.spec), attachments.size(), node.core.settings));
         container->attachments = std::move(attachments);
         if (container->spec.nodemanager && !container->is_movable())
           container->spec.nodemanager->links.clear();

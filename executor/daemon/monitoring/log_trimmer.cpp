@@ -22,31 +22,31 @@ bool has_long_log(const std::string& log_dir, uint64_t max_bytes) {
 }  // namespace
 
 void LogTrimmer::start() {
-  if (parts_.settings.max_log_bytes != 0) next_ = Timer(parts_.loop, {}, [this] { look(); });
+  if (core_.settings.max_log_bytes != 0) next_ = Timer(core_.loop, {}, [this] { look(); });
 }
 
 void LogTrimmer::look() {
   const int64_t since_ms = std::exchange(looked_ms_, now_ms()) - kEndLagMs;
-  for (const auto& [id, container] : parts_.registry.all()) {
-    const Progress& progress = container->progress;
-    if (container->spec.attach || progress.removing || progress.transit || trimming_.contains(container) ||
-        (container->is_complete() && progress.finished_ms < since_ms))
+  for (const auto& [id, container] : core_.registry.all()) {
+    const Record& record = container->record;
+    if (container->spec.attach || record.removing || record.moves->transit || trimming_.contains(container) ||
+        (container->is_complete() && record.exit.time_ms < since_ms))
       continue;
-    if (container->is_service() ? progress.starts > 0
-                                : has_long_log(progress.log_dir, parts_.settings.max_log_bytes))
+    if (container->is_service() ? record.starts > 0
+                                : has_long_log(record.log_dir, core_.settings.max_log_bytes))
       trim(container);
   }
-  next_ = Timer(parts_.loop, kInterval, [this] { look(); });
+  next_ = Timer(core_.loop, kInterval, [this] { look(); });
 }
 
 void LogTrimmer::trim(const ContainerPtr& container) {
   trimming_.insert(container);
-  run_worker(parts_, container->spec.user,
-             {task::TrimLogs{container->progress.log_dir, parts_.settings.max_log_bytes}},
+  run_worker(core_, container->spec.user,
+             {task::TrimLogs{container->record.log_dir, core_.settings.max_log_bytes}},
              [this, container](const Result<>& trimmed) {
                const Duration rest = container->is_service() ? kForAService : Duration();
                if (!trimmed) log_about(container->id, "log.max.size: " + trimmed.error().message);
-               run_after(parts_.loop, trimmed ? rest : kAfterFailure,
+               run_after(core_.loop, trimmed ? rest : kAfterFailure,
                          [this, container] { trimming_.erase(container); });
              });
 }

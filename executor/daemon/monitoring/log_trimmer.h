@@ -4,20 +4,20 @@
 
 #include <set>
 
-#include "executor/daemon/runtime/parts.h"
+#include "executor/daemon/runtime/core.h"
 
 namespace bobbin::daemon {
 
 class LogTrimmer {
  public:
-  explicit LogTrimmer(Parts parts) : parts_(parts) {}
+  explicit LogTrimmer(Core core) : core_(core) {}
   void start();
 
  private:
   void look();
   void trim(const ContainerPtr& container);
 
-  Parts parts_;
+  Core core_;
   int64_t looked_ms_ = 0;
   std::set<ContainerPtr> trimming_;
   Timer next_;

@@ -40,13 +40,13 @@ std::string family(std::string_view name, std::string_view type, std::string_vie
 }
 
 const char* outcome_of(const Container& container) {
-  const Progress& progress = container.progress;
-  if (progress.exit_status == kStatusPreempted) return "preempted";
-  if (!progress.left_by.empty()) return "moved";
-  if (progress.kill_ordered_ms != 0 || container.told_to_end) return "killed";
-  if (progress.exit_status == 0) return "succeeded";
-  if (progress.exit_status == kStatusKilled && progress.final_usage.oom_kills > 0) return "out_of_memory";
-  return progress.exit_status == kStatusLost ? "lost" : "failed";
+  const Record& record = container.record;
+  if (record.exit.status == kStatusPreempted) return "preempted";
+  if (!record.moves->left_by.empty()) return "moved";
+  if (record.stop.ordered_ms != 0 || container.told_to_end) return "killed";
+  if (record.exit.status == 0) return "succeeded";
+  if (record.exit.status == kStatusKilled && record.exit.usage.oom_kills > 0) return "out_of_memory";
+  return record.exit.status == kStatusLost ? "lost" : "failed";
 }
 
 std::string print_containers(const Census& census) {
@@ -63,58 +63,57 @@ std::string print_containers(const Census& census) {
 }  // namespace
 
 // Every series is there from the start, so that a rate sees its first step.
-Metrics::Metrics(Parts parts, const Scheduler& scheduler, const Cache& cache)
-    : parts_(parts), scheduler_(scheduler), cache_(cache), started_ms_(now_ms()) {
+Metrics::Metrics(Core core, const Scheduler& scheduler, const Cache& cache)
+    : core_(core), scheduler_(scheduler), cache_(cache), started_ms_(now_ms()) {
   for (const char* state : names_of(State{})) transitions_[label("state", state)];
   for (const char* outcome : kOutcomes) endings_[label("outcome", outcome)];
   for (const char* action : names_of(scheduler::Preemption{})) preemptions_[label("action", action)];
   for (const char* outcome : kPreemptionOutcomes) preemption_outcomes_[label("outcome", outcome)];
-  parts_.registry.listen([this](const ContainerPtr& container) { count(*container); });
-  for (const auto& [id, container] : parts_.registry.all()) {
+  for (const auto& [id, container] : core_.registry.all()) {
     if (container->state() == State::kPaused) follow_preemption(*container);
   }
 }
 
 void Metrics::count(const Container& container) {
-  const Progress& progress = container.progress;
-  const State state = progress.state;
-  const auto& timeline = progress.timeline;
+  const Record& record = container.record;
+  const State state = record.state;
+  const auto& timeline = record.timeline;
   const State before = timeline.size() > 1 ? timeline[timeline.size() - 2].state : state;
   ++transitions_[label("state", name_of(state))];
   if (state == State::kComplete) ++endings_[label("outcome", outcome_of(container))];
   if (state == State::kPausing && before != State::kRelocating &&
-      progress.paused_by.value_or(api::PausedBy::kOperator) != api::PausedBy::kOperator)
+      record.pause.by.value_or(api::PausedBy::kOperator) != api::PausedBy::kOperator)
     ++preemptions_[label("action", "pause")];
-  if (state == State::kComplete && progress.exit_status == kStatusPreempted)
+  if (state == State::kComplete && record.exit.status == kStatusPreempted)
     ++preemptions_[label("action", "kill")];
   follow_preemption(container);
-  if (state == State::kRunning && before == State::kStarting && !progress.transit)
-    waits_.add(progress.started_ms - progress.created_ms);
+  if (state == State::kRunning && before == State::kStarting && !record.moves->transit)
+    waits_.add(record.attempt.started_ms - record.created_ms);
   if (state == State::kPaused && before == State::kPausing)
-    freezes_.add(progress.frozen_ms - timeline[timeline.size() - 2].time_ms);
+    freezes_.add(record.pause.frozen_ms - timeline[timeline.size() - 2].time_ms);
 }
 
 // A kill would have cost the CPU time used since the job's start, or since the last preemption.
 void Metrics::follow_preemption(const Container& container) {
-  const Progress& progress = container.progress;
-  if (progress.state == State::kPaused && progress.paused_by != api::PausedBy::kOperator)
+  const Record& record = container.record;
+  if (record.state == State::kPaused && record.pause.by != api::PausedBy::kOperator)
     victims_[container.id].paused_since_ms = victims_[container.id].paused_since_ms.value_or(now_ms());
-  if (progress.state != State::kResuming && progress.state != State::kComplete) return;
+  if (record.state != State::kResuming && record.state != State::kComplete) return;
   const auto found = victims_.find(container.id);
   const auto since =
       found != victims_.end() ? std::exchange(found->second.paused_since_ms, {}) : std::nullopt;
   if (since) paused_ms_ += std::max<int64_t>(0, now_ms() - *since);
   if (container.is_complete()) {
     victims_.erase(container.id);
-    if (progress.exit_status == kStatusPreempted || since) {
+    if (record.exit.status == kStatusPreempted || since) {
       ++preemption_outcomes_[label("outcome", !since ? "killed"
-                                              : progress.exit_status == kStatusPreempted
+                                              : record.exit.status == kStatusPreempted
                                                   ? "killed_after_pause"
                                                   : "stopped_while_paused")];
     }
   } else if (since) {
     ++preemption_outcomes_[label("outcome", "resumed")];
-    const Usage usage = parts_.runtime.usage_of(container);
+    const Usage usage = core_.jobs.usage_of(container);
     const int64_t used_ms = std::llround(usage.cpu_seconds * 1000);
     saved_cpu_ms_ += std::max<int64_t>(0, used_ms - std::exchange(found->second.saved_cpu_ms, used_ms));
   }
@@ -151,7 +150,7 @@ std::string Metrics::Histogram::print(std::string_view name, std::string_view he
 }
 
 std::string Metrics::print_node() const {
-  const scheduler::Resources capacity = parts_.settings.policy.capacity;
+  const scheduler::Resources capacity = core_.settings.policy.capacity;
   const scheduler::Resources allocated = scheduler_.allocated();
   return text(
       family("build_info", "gauge", "The daemon's version.", {{label("version", paths::kVersion), 1}}),
@@ -162,11 +161,11 @@ std::string Metrics::print_node() const {
       gauge("allocated_cpus", "CPUs that it, or a NodeManager, has given out.",
             thousandths(allocated.millicpus)),
       gauge("cache_bytes", "The size of the cache of resources.", cache_.bytes()),
-      gauge("cache_limit_bytes", "cache.size.", parts_.settings.cache_size));
+      gauge("cache_limit_bytes", "cache.size.", core_.settings.cache_size));
 }
 
 std::string Metrics::print() const {
-  return text(print_node(), print_containers(parts_.registry.census()),
+  return text(print_node(), print_containers(core_.registry.census()),
               family("transitions_total", "counter", "Times that a container entered a state.", transitions_),
               family("endings_total", "counter", "Containers that ended.", endings_), print_preemptions(),
               waits_.print("start_delay_seconds", "From a container's acceptance until its job runs."),

@@ -10,7 +10,9 @@ namespace bobbin::daemon {
 
 class Metrics {
  public:
-  Metrics(Parts parts, const Scheduler& scheduler, const Cache& cache);
+  Metrics(Core core, const Scheduler& scheduler, const Cache& cache);
+  // For each state that a container enters.
+  void count(const Container& container);
   std::string print() const;
 
  private:
@@ -31,12 +33,11 @@ class Metrics {
   // By the text between the braces.
   using Counts = std::map<std::string, uint64_t>;
 
-  void count(const Container& container);
   void follow_preemption(const Container& container);
   std::string print_preemptions() const;
   std::string print_node() const;
 
-  Parts parts_;
+  Core core_;
   const Scheduler& scheduler_;
   const Cache& cache_;
   int64_t started_ms_;

@@ -18,16 +18,16 @@ std::string response(std::string_view status, const std::string& body) {
 }  // namespace
 
 void Scrapes::open() {
-  if (!parts_.settings.metrics) return;
-  parts_.standby.need(Standby::For::kMove, nullptr, true);
-  port_.open(*parts_.settings.metrics);
+  if (!core_.settings.metrics) return;
+  core_.standby.need(Standby::For::kMove, nullptr, true);
+  port_.open(*core_.settings.metrics);
 }
 
 // The oldest makes way, so connections that only sit there shut no one out.
 void Scrapes::receive(Fd socket) {
   if (scrapes_.size() >= kMaxScrapes) scrapes_.pop_front();
-  const auto scrape = scrapes_.insert(scrapes_.end(), {Watch(parts_.loop, std::move(socket))});
-  scrape->deadline = Timer(parts_.loop, kPatience, [this, scrape] { scrapes_.erase(scrape); });
+  const auto scrape = scrapes_.insert(scrapes_.end(), {Watch(core_.loop, std::move(socket))});
+  scrape->deadline = Timer(core_.loop, kPatience, [this, scrape] { scrapes_.erase(scrape); });
   read(scrape);
 }
 

@@ -10,7 +10,7 @@ namespace bobbin::daemon {
 
 class Scrapes {
  public:
-  Scrapes(Parts parts, const Metrics& metrics) : parts_(parts), metrics_(metrics) {}
+  Scrapes(Core core, const Metrics& metrics) : core_(core), metrics_(metrics) {}
   void open();
 
  private:
@@ -25,9 +25,9 @@ class Scrapes {
   void read(Place scrape);
   void write(Place scrape);
 
-  Parts parts_;
+  Core core_;
   const Metrics& metrics_;
-  Port port_{parts_.loop, "metrics.listen", [this](Fd socket) { receive(std::move(socket)); }};
+  Port port_{core_.loop, "metrics.listen", [this](Fd socket) { receive(std::move(socket)); }};
   std::list<Scrape> scrapes_;  // oldest first
 };
 

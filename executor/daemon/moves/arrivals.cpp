@@ -44,28 +44,28 @@ mover::Order order_for(const Arrival& arrival) {
 
 // A command that cannot work on this node mostly says so soon, and must not cost the origin its copy.
 bool is_on_trial(const Container& container) {
-  return container.progress.move.mode == MoveMode::kRestart && container.has_started() &&
-         (container.step() == Step::kWaiting || container.step() == Step::kStarting);
+  return container.record.moves->report.mode == MoveMode::kRestart && container.record.has_started() &&
+         (container.record.move_step() == Step::kWaiting || container.record.move_step() == Step::kStarting);
 }
 
 Duration trial_left(const Container& container, milliseconds trial) {
   if (!is_on_trial(container) || container.is_complete()) return {};
-  return std::min(milliseconds(container.progress.started_ms - now_ms()) + trial, trial);
+  return std::min(milliseconds(container.record.attempt.started_ms - now_ms()) + trial, trial);
 }
 
 bool has_failed_its_trial(const Container& container) {
-  return is_on_trial(container) && container.is_complete() && container.progress.exit_status != 0;
+  return is_on_trial(container) && container.is_complete() && container.record.exit.status != 0;
 }
 
 // The logs are never rolled back, and a container that was stopped by its checkpoint has its files still.
 task::Unpack files_of(const Container& container) {
-  const Progress& progress = container.progress;
+  const Record& record = container.record;
   const auto& nodemanager = container.spec.nodemanager;
-  task::Unpack files{.roots = {progress.work_dir, progress.log_dir}};
+  task::Unpack files{.roots = {record.work_dir, record.log_dir}};
   if (nodemanager) files.directories = nodemanager->directories;
-  if (!nodemanager) files.log_dir = progress.log_dir;
-  if (!progress.checkpoint) return files;
-  files.roots = {progress.checkpoint->left_running ? progress.work_dir : "", ""};
+  if (container.terms.has_own_directories) files.log_dir = record.log_dir;
+  if (!record.moves->checkpoint) return files;
+  files.roots = {record.moves->checkpoint->left_running ? record.work_dir : "", ""};
   return files;
 }
 
@@ -76,25 +76,25 @@ uint64_t inode_of(const std::string& path) {
 
 // The job went on after its checkpoint, and what it wrote since may be its results.
 // Where they go is stored first, so that the next daemon finds them.
-Result<> set_later_files_aside(Registry& registry, const ContainerPtr& container) {
-  const std::string work_dir = container->progress.work_dir;
+Result<> set_later_files_aside(const Core& core, const ContainerPtr& container) {
+  const std::string work_dir = container->record.work_dir;
   if (rmdir(work_dir.c_str()) == 0 || errno == ENOENT) return {};
-  const std::string aside = name_aside(work_dir, registry.next_number());
-  TRY(registry.request(container, std::nullopt, [&](Progress& progress) {
-    progress.kept_dirs.push_back(progress.transit->kept_dir = aside);
-    progress.transit->kept_inode = inode_of(work_dir);
-  }));
+  const std::string aside = name_aside(work_dir, core.registry.next_number());
+  MovePart moves = *container->record.moves;
+  moves.kept_dirs.push_back(moves.transit->kept_dir = aside);
+  moves.transit->kept_inode = inode_of(work_dir);
+  TRY(core.driver.replace(container, std::move(moves)));
   return check(std::rename(work_dir.c_str(), aside.c_str()), "set ", work_dir, " aside");
 }
 
 // After a failure the two change places again, unless an earlier daemon has seen to that.
-void settle_later_files(Container& container, bool failed) {
-  const std::string& aside = container.progress.transit->kept_dir;
-  const std::string& work_dir = container.progress.work_dir;
-  if (aside.empty() || inode_of(aside) != container.progress.transit->kept_inode) return;
+void settle_later_files(Driver& driver, const ContainerPtr& container, bool failed) {
+  const std::string aside = container->record.moves->transit->kept_dir;
+  const std::string& work_dir = container->record.work_dir;
+  if (aside.empty() || inode_of(aside) != container->record.moves->transit->kept_inode) return;
   if (!failed || (renameat2(AT_FDCWD, aside.c_str(), AT_FDCWD, work_dir.c_str(), RENAME_EXCHANGE) < 0 &&
                   std::rename(aside.c_str(), work_dir.c_str()) < 0))
-    container.diagnose("its files from before the restore are kept in " + aside);
+    driver.tell(container, event::Diagnose{"its files from before the restore are kept in " + aside});
 }
 
 constexpr int kDiscardTries = 3;
@@ -110,31 +110,25 @@ void discard_images(HelperLink& helper, const ContainerId& id, int tries, const 
 
 }  // namespace
 
-Arrivals::Arrivals(Parts parts, Lifecycle& lifecycle, Control& control, Intake::Managers managers)
-    : parts_(parts),
-      lifecycle_(lifecycle),
-      control_(control),
-      removal_(managers.removal),
-      scheduler_(managers.scheduler),
-      intake_(parts, managers) {
-  lifecycle_.on_ending(
-      [this](const auto& container, const auto& ending) { return take_ending(container, ending); });
+void Arrivals::follow(const ContainerPtr& container) {
+  if (const auto found = attended_.find(container); found != attended_.end())
+    core_.loop.post([this, arrival = found->second] { advance(arrival); });
 }
 
 // A restart that needs nothing more from the origin goes on.
 void Arrivals::recover(const ContainerPtr& container) {
-  const auto step = container->step();
+  const auto step = container->record.move_step();
   if (!step || !is_at_target(*step)) return;
   const auto arrival = std::make_shared<Arrival>();
-  arrival->wish.origin = {container->id.str(), container->progress.move.peer};
-  arrival->wish.origin.keep_origin = container->progress.transit->keep_origin;
-  arrival->name = container->progress.transit->name;
-  arrival->deadline_ms = container->progress.transit->deadline_ms;
+  arrival->wish.origin = {container->id.str(), container->record.moves->report.peer};
+  arrival->wish.origin.keep_origin = container->record.moves->transit->keep_origin;
+  arrival->name = container->record.moves->transit->name;
+  arrival->deadline_ms = container->record.moves->transit->deadline_ms;
   arrival->container = container;
   arrivals_.insert(arrival);
   attend(arrival);
   set_deadline(arrival);
-  if (container->is_receiving() && after_restart(*step) != *step)
+  if (container->record.is_receiving() && after_restart(*step) != *step)
     (void)give_up(arrival, {"the target's daemon was restarted"});
 }
 
@@ -161,10 +155,11 @@ ArrivalPtr Arrivals::find(const std::string& id) const {
 }
 
 void Arrivals::set_deadline(const ArrivalPtr& arrival) {
-  arrival->deadline = Timer(parts_.loop, milliseconds(arrival->deadline_ms - now_ms()), [this, arrival] {
-    const auto& waiting_for = arrival->container ? arrival->container->waiting_for : std::nullopt;
+  arrival->deadline = Timer(core_.loop, milliseconds(arrival->deadline_ms - now_ms()), [this, arrival] {
+    const auto& waiting_for = arrival->container ? arrival->container->effort.waiting_for : std::nullopt;
     const bool decided =
-        arrival->container && !next_step(arrival->container->step().value_or(Step::kArrived), Event::kGiveUp);
+        arrival->container &&
+        !next_step(arrival->container->record.move_step().value_or(Step::kArrived), Event::kGiveUp);
     if (decided || give_up(arrival, {"the deadline has passed" +
                                      (waiting_for ? ", while it waited for " + *waiting_for : "")}))
       return;
@@ -174,14 +169,15 @@ void Arrivals::set_deadline(const ArrivalPtr& arrival) {
 }
 
 void Arrivals::start_mover(const ArrivalPtr& arrival) {
-  arrival->mover = Mover::start(parts_, order_for(*arrival), std::exchange(arrival->wish.file, {}));
+  arrival->mover = Mover::start(core_, order_for(*arrival), std::exchange(arrival->wish.file, {}));
   arrival->mover->listen(
       [this, arrival](Verb verb, const json::Value& asked, const Mover::Answer& answer) {
         if (const auto taken = take(arrival, verb, asked, answer); !taken) answer(Failure(taken.error()));
       },
       [this, arrival](const Result<json::Value>& result) {
         const ContainerPtr& container = arrival->container;
-        const bool needed = !container || (container->is_receiving() && container->step() != Step::kStarting);
+        const bool needed = !container || (container->record.is_receiving() &&
+                                           container->record.move_step() != Step::kStarting);
         if (needed) (void)give_up(arrival, result ? Error{"the mover ended early"} : result.error());
         advance(arrival);
       });
@@ -195,8 +191,9 @@ Result<> Arrivals::take(const ArrivalPtr& arrival, Verb verb, const json::Value&
   if (verb == Verb::kGo)
     return restore(container, TRY(json::to<mover::Go>(asked))).map([&] { answer(json::Value()); });
   const auto tally = TRY(json::to<mover::Tally>(asked));
-  std::tie(container->progress.move.rounds, container->progress.move.bytes) = tally.fields();
-  Registry::wake(container);
+  api::Move& report = core_.driver.edit<MovePart>(container).report;
+  std::tie(report.rounds, report.bytes) = tally.fields();
+  wake_waiters(container);
   return {};
 }
 
@@ -207,7 +204,7 @@ Result<> Arrivals::accept(const ArrivalPtr& arrival, const mover::Offer& offer, 
   intake_.take_in(arrival, [this, arrival, answer](const Result<>& taken) {
     if (!taken) return void(give_up(arrival, taken.error()));
     arrival->admitted = answer;
-    if (!arrival->container->is_receiving()) std::exchange(arrival->admitted, {})(json::Value());
+    if (!arrival->container->record.is_receiving()) std::exchange(arrival->admitted, {})(json::Value());
     attend(arrival);
     std::exchange(arrival->taken_in, {})(arrival->container);
   });
@@ -215,19 +212,17 @@ Result<> Arrivals::accept(const ArrivalPtr& arrival, const mover::Offer& offer, 
 }
 
 void Arrivals::attend(const ArrivalPtr& arrival) {
-  parts_.standby.need(Standby::For::kMove, arrival->container.get(), true);
-  Registry::wait(arrival->container, [this, arrival] {
-    parts_.loop.post([this, arrival] { advance(arrival); });
-    return !arrivals_.contains(arrival);
-  });
+  core_.standby.need(Standby::For::kMove, arrival->container.get(), true);
+  attended_[arrival->container] = arrival;
+  follow(arrival->container);
 }
 
 Result<> Arrivals::give_up(const ArrivalPtr& arrival, const Error& why) {
   if (const ContainerPtr& container = arrival->container) {
-    if (container->has_started() && container->step() != Step::kAbandoned)
+    if (container->record.has_started() && container->record.move_step() != Step::kAbandoned)
       return fail(Cause::kState, "it has arrived");
-    return take_step(parts_, container, Event::kGiveUp,
-                     [&](Progress& progress) { progress.move.failure = why.message; });
+    return take_step(core_, container, Event::kGiveUp,
+                     [&](MovePart& moves) { moves.report.failure = why.message; });
   }
   if (arrival->mover) arrival->mover->stop();
   finish(arrival);
@@ -238,12 +233,12 @@ Result<> Arrivals::give_up(const ArrivalPtr& arrival, const Error& why) {
 // From here the origin may be touched, and must be told how it ended.
 Result<mover::Job> Arrivals::admit_mover(const Arrival& arrival) {
   const ContainerPtr& container = arrival.container;
-  TRY(check_resources_alike(arrival.launch_context, container->progress));
-  if (const auto& saved = container->progress.checkpoint; saved && saved->left_running)
-    TRY(set_later_files_aside(parts_.registry, container));
-  TRY(take_step(parts_, container, Event::kAdmit, [&](Progress& progress) {
-    progress.transit->must_tell = !arrival.is_from_file();
-    progress.move.phase = MovePhase::kCopying;
+  TRY(check_resources_alike(arrival.launch_context, container->record));
+  if (const auto& saved = container->record.moves->checkpoint; saved && saved->left_running)
+    TRY(set_later_files_aside(core_, container));
+  TRY(take_step(core_, container, Event::kAdmit, [&](MovePart& moves) {
+    moves.transit->must_tell = !arrival.is_from_file();
+    moves.report.phase = MovePhase::kCopying;
   }));
   return mover::Job{container->id.str(),
                     container->spec.user,
@@ -251,82 +246,67 @@ Result<mover::Job> Arrivals::admit_mover(const Arrival& arrival) {
                     false,
                     launch_request(*container).directories,
                     files_of(*container),
-                    container->progress.transit->carries_files};
+                    container->record.moves->transit->carries_files};
 }
 
 Result<> Arrivals::restore(const ContainerPtr& container, const mover::Go& go) {
-  const auto next = next_step(container->step().value_or(Step::kAbandoned), Event::kGo);
+  const auto next = next_step(container->record.move_step().value_or(Step::kAbandoned), Event::kGo);
   if (!next) return fail(Cause::kState, "the move is over");
-  return lifecycle_.begin_attempt(container, Trigger::kStart, [&](Progress& progress) {
-    progress.transit->step = *next;
-    progress.transit->go_ms = now_ms();
-    progress.move.phase = MovePhase::kStarting;
-    progress.move.downtime_ms = go.frozen_ms;
-    if (!go.reason.empty()) progress.move.reason = printable(go.reason);
-    if (go.paused && !progress.paused_by && progress.move.mode == MoveMode::kLive)
-      progress.paused_by = api::PausedBy::kOperator;
-  });
-}
-
-// A restore that fails is not tried again, and leaves a container of this node's as it was.
-bool Arrivals::take_ending(const ContainerPtr& container, const Ending& ending) {
-  const bool abandoned = container->step() == Step::kAbandoned;
-  if (!container->is_restoring() || (container->has_started() && !abandoned)) return false;
-  const bool killed = container->state() == State::kKilling && !abandoned;
-  api::Move& move = container->progress.move;
-  if (!abandoned)
-    move.failure = killed ? "it was killed"
-                          : "the restore failed: " +
-                                (ending.diagnostic.empty() ? "it was interrupted" : ending.diagnostic);
-  if (container->progress.checkpoint && !killed)
-    lifecycle_.shelve(container);
-  else
-    lifecycle_.complete(container, {false, kStatusBobbinFailed, abandoned ? "" : move.failure});
-  return true;
+  MovePart moves = *container->record.moves;
+  moves.transit->step = *next;
+  moves.transit->go_ms = now_ms();
+  moves.report.phase = MovePhase::kStarting;
+  moves.report.downtime_ms = go.frozen_ms;
+  if (!go.reason.empty()) moves.report.reason = printable(go.reason);
+  const bool paused = go.paused && moves.report.mode == MoveMode::kLive;
+  return core_.driver.request(container, event::Restore{std::move(moves), paused});
 }
 
 void Arrivals::advance(const ArrivalPtr& arrival) {
   const ContainerPtr& container = arrival->container;
   if (!container || !arrivals_.contains(arrival)) return;
-  if (const auto left = trial_left(*container, parts_.settings.trial); left > Duration::zero())
+  if (const auto left = trial_left(*container, core_.settings.trial); left > Duration::zero())
     return advance_after(arrival, left);
   if (is_on_trial(*container)) arrival->retry = {};  // it may have ended early
   if (has_failed_its_trial(*container)) {
-    (void)take_step(parts_, container, Event::kGiveUp, [](Progress& progress) {
-      progress.move.failure =
-          text("its command failed its trial on the target, with status ", progress.exit_status);
+    (void)take_step(core_, container, Event::kGiveUp, [&](MovePart& moves) {
+      moves.report.failure =
+          text("its command failed its trial on the target, with status ", container->record.exit.status);
     });
   }
-  if (container->has_started()) note_arrival(container);
-  if (container->is_stopped() && container->step() != Step::kArrived &&
-      container->step() != Step::kAbandoned) {
-    const Progress& progress = container->progress;
-    const std::string why = progress.move.failure.empty() ? progress.diagnostics : progress.move.failure;
+  if (container->record.has_started()) note_arrival(container);
+  if (container->record.is_stopped() && container->record.move_step() != Step::kArrived &&
+      container->record.move_step() != Step::kAbandoned) {
+    const Record& record = container->record;
+    const std::string why =
+        record.moves->report.failure.empty() ? record.diagnostics : record.moves->report.failure;
     if (!give_up(arrival, {why.empty() ? "it ended before it had started" : why}))
       return advance_after(arrival, kTellAgain);
   }
-  if (arrival->admitted && container->state() == State::kRelocating && container->step() == Step::kWaiting)
+  if (arrival->admitted && container->state() == State::kRelocating &&
+      container->record.move_step() == Step::kWaiting)
     std::exchange(arrival->admitted, {})(admit_mover(*arrival).map(json::from<mover::Job>));
-  if (container->step() != Step::kArrived && container->step() != Step::kAbandoned) return;
+  if (container->record.move_step() != Step::kArrived && container->record.move_step() != Step::kAbandoned)
+    return;
   if (arrival->mover && !arrival->mover->has_ended()) return arrival->mover->stop();
   arrival->slot.reset();
-  const auto outcome = outcome_at(container->step().value_or(Step::kWaiting),
-                                  container->step() == Step::kAbandoned && clear_away(arrival));
+  const auto outcome = outcome_at(container->record.move_step().value_or(Step::kWaiting),
+                                  container->record.move_step() == Step::kAbandoned && clear_away(arrival));
   if (!outcome || arrival->busy) return;
-  const bool told = !container->progress.transit->must_tell;
-  if (!arrival->discarded && (told || container->progress.move.phase == MovePhase::kUnsettled))
+  const bool told = !container->record.moves->transit->must_tell;
+  if (!arrival->discarded && (told || container->record.moves->report.phase == MovePhase::kUnsettled))
     return discard(arrival);
   if (told) return finish(arrival);
   if (!arrival->retry.pending()) tell(arrival, *outcome);
 }
 
 void Arrivals::note_arrival(const ContainerPtr& container) {
-  (void)take_step(parts_, container, Event::kStarted, [](Progress& progress) {
-    api::Move& move = progress.move;
-    Transit& transit = *progress.transit;
+  (void)take_step(core_, container, Event::kStarted, [&](MovePart& moves) {
+    api::Move& move = moves.report;
+    Transit& transit = *moves.transit;
     if (move.mode == MoveMode::kRestart)
       return void(transit.must_tell = transit.carries_files || !transit.keep_origin);
-    move.restore_ms = std::max<int64_t>(progress.started_ms - transit.go_ms, 0);
+    move.restore_ms = std::max<int64_t>(container->record.attempt.started_ms - transit.go_ms, 0);
     move.downtime_ms += move.restore_ms;
   });
 }
@@ -334,13 +314,16 @@ void Arrivals::note_arrival(const ContainerPtr& container) {
 // True once no process of this copy is left, or can come. A monitor that died may have left some.
 bool Arrivals::clear_away(const ArrivalPtr& arrival) {
   const ContainerPtr& container = arrival->container;
-  if (container->progress.checkpoint && container->has_no_process() && !container->is_stopped())
-    lifecycle_.shelve(container);
-  if (!container->is_stopped())
-    control_.kill(container, {{}, container->progress.move.failure, kStatusBobbinFailed});
-  if (!container->is_stopped() || container->progress.released) return container->is_stopped();
+  if (container->record.moves->checkpoint && container->record.has_no_process() &&
+      !container->record.is_stopped())
+    core_.driver.tell(container, event::Shelve{});
+  if (!container->record.is_stopped())
+    core_.driver.tell(container,
+                      event::Kill{{}, container->record.moves->report.failure, kStatusBobbinFailed});
+  if (!container->record.is_stopped() || container->record.attempt.released)
+    return container->record.is_stopped();
   if (!arrival->retry.pending()) {
-    parts_.runtime.kill(*container, [](const Result<>& /*there may be no cgroup*/) {});
+    core_.jobs.kill(*container, [](const Result<>& /*there may be no cgroup*/) {});
     advance_after(arrival, kRetry);
   }
   return false;
@@ -348,7 +331,7 @@ bool Arrivals::clear_away(const ArrivalPtr& arrival) {
 
 void Arrivals::discard(const ArrivalPtr& arrival) {
   arrival->busy = true;
-  discard_images(parts_.helper, arrival->container->id, kDiscardTries, [this, arrival] {
+  discard_images(core_.helper, arrival->container->id, kDiscardTries, [this, arrival] {
     arrival->busy = false;
     arrival->discarded = true;
     advance(arrival);
@@ -357,15 +340,16 @@ void Arrivals::discard(const ArrivalPtr& arrival) {
 
 // A copy that went with this node's last boot is no reason to end the origin's.
 void Arrivals::tell(const ArrivalPtr& arrival, Event outcome) {
-  const Progress& progress = arrival->container->progress;
-  mover::Outcome told{progress.transit->origin_id, progress.transit->origin_arrival, arrival->name,
-                      outcome == Event::kCommitted && !progress.transit->keep_origin, progress.move};
-  if (told.committed && progress.exit_status == kStatusLost && progress.boot_id != boot_id()) {
+  const Record& record = arrival->container->record;
+  mover::Outcome told{record.moves->transit->origin_id, record.moves->transit->origin_arrival, arrival->name,
+                      outcome == Event::kCommitted && !record.moves->transit->keep_origin,
+                      record.moves->report};
+  if (told.committed && record.exit.status == kStatusLost && record.attempt.boot_id != boot_id()) {
     told.committed = false;
     told.report.failure = "the target was rebooted";
   }
   arrival->busy = true;
-  Mover::start(parts_, {.peer = progress.move.peer, .greeting = {.outcome = told}})
+  Mover::start(core_, {.peer = record.moves->report.peer, .greeting = {.outcome = told}})
       ->listen({}, [this, arrival](const Result<json::Value>& reply) {
         arrival->busy = false;
         if (arrivals_.contains(arrival))
@@ -376,34 +360,37 @@ void Arrivals::tell(const ArrivalPtr& arrival, Event outcome) {
 
 void Arrivals::hear_receipt(const ArrivalPtr& arrival, const Result<mover::Receipt>& receipt) {
   const ContainerPtr& container = arrival->container;
-  api::Move& move = container->progress.move;
+  MovePart& moves = core_.driver.edit<MovePart>(container);
+  api::Move& move = moves.report;
   if (receipt) {
-    container->progress.transit->must_tell = false;
-    if (container->step() == Step::kAbandoned && !receipt->failure.empty() &&
+    moves.transit->must_tell = false;
+    if (container->record.move_step() == Step::kAbandoned && !receipt->failure.empty() &&
         move.failure.find(receipt->failure) == std::string::npos)
       move.failure += "; at the origin: " + printable(receipt->failure);
-    if (!receipt->overruled.empty()) move.failure = printable(receipt->overruled);
-    if (!receipt->overruled.empty()) control_.kill(container, {{}, move.failure, kStatusBobbinFailed});
+    if (!receipt->overruled.empty()) {
+      move.failure = printable(receipt->overruled);
+      core_.driver.tell(container, event::Kill{{}, move.failure, kStatusBobbinFailed});
+    }
   } else {
     container->unsettled = text(move.peer, " has yet to learn the outcome (", receipt.error().message, ")");
     move.phase = MovePhase::kUnsettled;
     advance_after(arrival, kTellAgain);
   }
-  parts_.registry.record(container, std::nullopt);
+  core_.driver.save(container);
 }
 
 Result<> Arrivals::settle(const ArrivalPtr& arrival) {
   const ContainerPtr& container = arrival->container;
-  if (!container || container->progress.move.phase != MovePhase::kUnsettled)
+  if (!container || container->record.moves->report.phase != MovePhase::kUnsettled)
     return fail(Cause::kState, "no move of it waits for a decision");
-  container->progress.transit->must_tell = false;
-  if (!arrival->discarded) discard_images(parts_.helper, container->id, kDiscardTries, [] {});
+  core_.driver.edit<MovePart>(container).transit->must_tell = false;
+  if (!arrival->discarded) discard_images(core_.helper, container->id, kDiscardTries, [] {});
   finish(arrival);
   return {};
 }
 
 void Arrivals::advance_after(const ArrivalPtr& arrival, Duration delay) {
-  arrival->retry = Timer(parts_.loop, delay, [this, arrival] { advance(arrival); });
+  arrival->retry = Timer(core_.loop, delay, [this, arrival] { advance(arrival); });
 }
 
 // Whoever asked hears why it failed, so a container that was made for this leaves no record.
@@ -414,20 +401,22 @@ void Arrivals::finish(const ArrivalPtr& arrival) {
   arrival->deadline = arrival->retry = {};
   const ContainerPtr& container = arrival->container;
   if (!container) return;
-  Progress& progress = container->progress;
-  const bool failed = !progress.move.failure.empty();
-  const bool used_up = !failed && progress.checkpoint && !progress.checkpoint->left_running;
-  if (used_up) progress.checkpoint.reset();
-  progress.move.phase = failed ? MovePhase::kFailed : MovePhase::kDone;
-  settle_later_files(*container, failed);
-  progress.transit.reset();
-  progress.former_move = arrival->name;
+  attended_.erase(container);
+  const bool failed = !container->record.moves->report.failure.empty();
+  settle_later_files(core_.driver, container, failed);
+  MovePart& moves = core_.driver.edit<MovePart>(container);
+  const bool used_up = !failed && moves.checkpoint && !moves.checkpoint->left_running;
+  if (used_up) moves.checkpoint.reset();
+  moves.report.phase = failed ? MovePhase::kFailed : MovePhase::kDone;
+  moves.transit.reset();
+  moves.former = arrival->name;
   container->unsettled.reset();
-  parts_.standby.need(Standby::For::kMove, container.get(), false);
-  parts_.registry.record(container, std::nullopt);
+  core_.standby.need(Standby::For::kMove, container.get(), false);
+  core_.driver.save(container);
   scheduler_.track(container);  // the end of an arrival is no transition
-  if (used_up && container->stored) sweep_checkpoints(parts_.registry);
-  if (failed && !progress.checkpoint && !container->spec.nodemanager) (void)removal_.remove(container);
+  if (used_up && container->stored) sweep_checkpoints(core_.registry);
+  if (failed && !container->record.moves->checkpoint && !container->spec.nodemanager)
+    (void)removal_.remove(container);
 }
 
 }  // namespace bobbin::daemon

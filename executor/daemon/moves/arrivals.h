@@ -10,8 +10,10 @@ class Arrivals {
  public:
   using TakenIn = std::function<void(const Result<ContainerPtr>&)>;
 
-  Arrivals(Parts parts, Lifecycle& lifecycle, Control& control, Intake::Managers managers);
+  Arrivals(Core core, Intake::Managers managers)
+      : core_(core), removal_(managers.removal), scheduler_(managers.scheduler), intake_(core, managers) {}
   void recover(const ContainerPtr& container);
+  void follow(const ContainerPtr& container);
 
   // `taken_in` is called once, from the loop. The container's `move` tells the rest.
   Result<ArrivalPtr> pull(Wish wish, TakenIn taken_in);
@@ -32,7 +34,6 @@ class Arrivals {
   void set_deadline(const ArrivalPtr& arrival);
   Result<mover::Job> admit_mover(const Arrival& arrival);
   Result<> restore(const ContainerPtr& container, const mover::Go& go);
-  bool take_ending(const ContainerPtr& container, const Ending& ending);
   void advance(const ArrivalPtr& arrival);
   void note_arrival(const ContainerPtr& container);
   bool clear_away(const ArrivalPtr& arrival);
@@ -42,14 +43,13 @@ class Arrivals {
   void advance_after(const ArrivalPtr& arrival, Duration delay);
   void finish(const ArrivalPtr& arrival);
 
-  Parts parts_;
-  Lifecycle& lifecycle_;
-  Control& control_;
+  Core core_;
   Removal& removal_;
   Scheduler& scheduler_;
   Intake intake_;
-  Slots slots_{parts_.loop, parts_.settings.parallel_moves};
+  Slots slots_{core_.loop, core_.settings.parallel_moves};
   std::set<ArrivalPtr> arrivals_;
+  std::map<ContainerPtr, ArrivalPtr> attended_;  // those that have a container
 };
 
 }  // namespace bobbin::daemon

@@ -1,7 +1,7 @@
 // The origin's end of a move. A checkpoint is a move into a file.
 #pragma once
 
-#include "executor/daemon/life/control.h"
+#include "executor/daemon/life/driver.h"
 #include "executor/daemon/moves/journal.h"
 #include "executor/daemon/moves/mover.h"
 #include "executor/daemon/moves/slots.h"
@@ -10,8 +10,9 @@ namespace bobbin::daemon {
 
 class Departures {
  public:
-  Departures(Parts parts, Lifecycle& lifecycle, Control& control);
+  explicit Departures(Core core) : core_(core) {}
   void recover(const ContainerPtr& container);
+  void follow(const ContainerPtr& container);
 
   // Answers another node's pull with a launch context, and takes over the mover that serves it.
   Result<> offer(const MoverPtr& mover, const std::string& host, const mover::Pull& pull,
@@ -39,8 +40,7 @@ class Departures {
     int64_t frozen_ms = 0;
     bool discarding = false;
     Slots::Ticket slot;
-    std::unique_ptr<CgroupWatch> freezing;
-    Timer timer;
+    Mover::Answer frozen;  // the mover waits for this
     Timer deadline;
   };
   using DeparturePtr = std::shared_ptr<Departure>;
@@ -60,10 +60,8 @@ class Departures {
   void wind_up(const DeparturePtr& departure);
   void finish(const ContainerPtr& container);
 
-  Parts parts_;
-  Lifecycle& lifecycle_;
-  Control& control_;
-  Slots slots_{parts_.loop, parts_.settings.parallel_moves};
+  Core core_;
+  Slots slots_{core_.loop, core_.settings.parallel_moves};
   std::map<ContainerPtr, DeparturePtr> departures_;  // those that are in the journal
 };
 

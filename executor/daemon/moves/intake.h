@@ -2,7 +2,6 @@
 // chosen. Until then neither node has stored anything.
 #pragma once
 
-#include "executor/daemon/docker/preparation.h"
 #include "executor/daemon/life/removal.h"
 #include "executor/daemon/moves/launch_context.h"
 #include "executor/daemon/moves/mover.h"
@@ -46,10 +45,9 @@ class Intake {
     Scheduler& scheduler;
     Cache& cache;
     Localization& localization;
-    Preparation& preparation;
   };
 
-  Intake(Parts parts, Managers managers) : parts_(parts), managers_(managers) {}
+  Intake(Core core, Managers managers) : core_(core), managers_(managers) {}
 
   // `done` hears when the arrival has its container, or why not. It is not called if the arrival has been
   // given up.
@@ -62,7 +60,7 @@ class Intake {
   Result<> revive(const ContainerPtr& existing, const Arrival& arrival, const Container& made);
   void hand_to_managers(const ContainerPtr& container);
 
-  Parts parts_;
+  Core core_;
   Managers managers_;
 };
 

@@ -18,23 +18,22 @@ void write_out(const Store& store) {
 
 }  // namespace
 
-Result<> take_step(const Parts& parts, const ContainerPtr& container, Event event,
-                   const std::function<void(Progress&)>& edit) {
-  const std::optional<Step> from = container->step();
+Result<> take_step(const Core& core, const ContainerPtr& container, Event event,
+                   const std::function<void(MovePart&)>& edit) {
+  const std::optional<Step> from = container->record.move_step();
   const auto to = from ? next_step(*from, event) : std::nullopt;
   if (!from || !to) return fail(Cause::kState, "the move is over");
-  const auto change = [&](Progress& progress) {
-    progress.transit->step = *to;
-    if (edit) edit(progress);
-  };
-  if (must_be_stored(*from, *to)) {
-    TRY(parts.registry.request(container, std::nullopt, change));
-    if (*to == Step::kReceiving || container->progress.move.kind == api::MoveKind::kCheckpoint)
-      write_out(parts.store);
+  MovePart moves = *container->record.moves;
+  moves.transit->step = *to;
+  if (edit) edit(moves);
+  if (!must_be_stored(*from, *to)) {
+    core.driver.edit<MovePart>(container) = std::move(moves);
+    core.driver.save(container);
     return {};
   }
-  change(container->progress);
-  parts.registry.record(container, std::nullopt);
+  TRY(core.driver.replace(container, std::move(moves)));
+  if (*to == Step::kReceiving || container->record.moves->report.kind == api::MoveKind::kCheckpoint)
+    write_out(core.store);
   return {};
 }
 

@@ -33,14 +33,14 @@ std::vector<api::LocalResource> requests_for(const std::vector<Resource>& resour
 
 // Each lies in its entry's directory, which the job is to see at the old path. The node's own cache moves
 // aside.
-void pin_to_old_paths(const LaunchContext& launch_context, Progress& progress) {
+void pin_to_old_paths(const LaunchContext& launch_context, ResourcePart& part) {
   for (const Resource& old : launch_context.resources) {
     if (!is_linked(old)) continue;
-    for (Resource& each : progress.resources) {
+    for (Resource& each : part.list) {
       if (each.name == old.name && each.initial) each.seen_at = old.seen_at;
     }
-    if (old.seen_at.starts_with(progress.cache_mount + "/"))
-      progress.cache_mount = text(kMovableCache, "-", random_hex(8));
+    if (old.seen_at.starts_with(part.cache_mount + "/"))
+      part.cache_mount = text(kMovableCache, "-", random_hex(8));
   }
 }
 
@@ -48,17 +48,17 @@ void pin_to_old_paths(const LaunchContext& launch_context, Progress& progress) {
 
 // An upgrade that could be rolled back is committed by the journey.
 LaunchContext launch_context_of(const Container& container) {
-  const Progress& progress = container.progress;
+  const Record& record = container.record;
   LaunchContext launch_context{container.spec,
-                               progress.arrival,
-                               progress.uid.value_or(0),
-                               progress.starts,
+                               record.arrival,
+                               record.uid.value_or(0),
+                               record.starts,
                                {},
-                               progress.cache_dir,
-                               progress.cache_mount,
-                               progress.view,
+                               record.cache_dir,
+                               record.resources->cache_mount,
+                               record.moves->view,
                                Machine::this_one()};
-  launch_context.offers_files = progress.starts > 0 && !container.spec.nodemanager;
+  launch_context.offers_files = record.starts > 0 && container.terms.has_own_directories;
   api::Spec& spec = launch_context.spec;
   spec.command = container.command();
   spec.token.clear();
@@ -66,9 +66,10 @@ LaunchContext launch_context_of(const Container& container) {
   if (spec.nodemanager && !launch_context.view)
     launch_context.view =
         View{spec.nodemanager->work_dir, spec.nodemanager->log_dir, spec.nodemanager->links};
-  for (Resource each : progress.resources) {
+  for (Resource each : record.resources->list) {
     if (!is_linked(each) && each.role != Role::kStaged && !each.is_pending()) continue;
-    if (!each.is_pending() && container.sees_fixed_paths()) each.seen_at = link_to(container, each).target;
+    if (!each.is_pending() && container.terms.has_fixed_paths)
+      each.seen_at = link_to(record, container.terms, each).target;
     each.aside.clear();
     launch_context.resources.push_back(std::move(each));
   }
@@ -77,26 +78,26 @@ LaunchContext launch_context_of(const Container& container) {
 
 std::string obstacle_to_freeze(const Container& container) {
   if (container.state() != State::kPaused &&
-      (container.state() != State::kRunning || container.progress.paused_by))
+      (container.state() != State::kRunning || container.record.pause.by))
     return text("it is ", name_of(container.state()));
   return container.update ? "an update is under way" : "";
 }
 
 std::string obstacle_to_dump(const Container& container) {
-  const Progress& progress = container.progress;
+  const Record& record = container.record;
   const auto& nodemanager = container.spec.nodemanager;
-  if (container.is_docker()) return "it is a Docker container";
+  if (container.terms.needs_image) return "it is a Docker container";
   if (container.is_service()) return "it is a service, whose children are not saved";
   if (!container.is_movable())
     return text("it is not movable: start it with ",
                 nodemanager ? "BOBBIN_MOVABLE=1" : "`bobbin run --movable`");
-  if (container.spec.attach && !nodemanager) return "it runs in the foreground, on its client's streams";
+  if (container.terms.is_foreground) return "it runs in the foreground, on its client's streams";
   if (std::string obstacle = obstacle_to_freeze(container); !obstacle.empty()) return obstacle;
-  if (has_pending(progress)) return "a resource is on its way to it";
+  if (has_pending(*record.resources)) return "a resource is on its way to it";
   if (Upgrader::is_on_probation(container)) return "its upgrade is on probation: `bobbin commit` ends that";
-  const size_t count = nodemanager
-                           ? nodemanager->links.size()
-                           : std::count_if(progress.resources.begin(), progress.resources.end(), is_linked);
+  const size_t count =
+      nodemanager ? nodemanager->links.size()
+                  : std::count_if(record.resources->list.begin(), record.resources->list.end(), is_linked);
   return count > kMaxCarriedResources ? text("it has more than ", kMaxCarriedResources, " resources") : "";
 }
 
@@ -112,31 +113,29 @@ std::string obstacle_to_restore(const LaunchContext& launch_context, uint32_t ui
 }
 
 Result<> carry_resources(const LaunchContext& launch_context, bool restoring, const Cache& cache,
-                         Progress& progress) {
+                         const std::string& cache_dir, ResourcePart& part) {
   const auto& resources = launch_context.resources;
-  const bool all_here = launch_context.cache_dir == progress.cache_dir &&
+  const bool all_here = launch_context.cache_dir == cache_dir &&
                         std::all_of(resources.begin(), resources.end(),
                                     [&](const Resource& each) { return cache.holds(each.path); });
-  if (restoring) progress.cache_mount = launch_context.cache_mount;
+  if (restoring) part.cache_mount = launch_context.cache_mount;
   if (restoring && all_here) {
-    progress.resources = resources;
-    for (Resource& each : progress.resources) {
-      progress.last_resource = std::max(progress.last_resource, each.number);
-      if (each.seen_at == progress.cache_mount + each.path.substr(progress.cache_dir.size()))
-        each.seen_at.clear();
+    part.list = resources;
+    for (Resource& each : part.list) {
+      part.last = std::max(part.last, each.number);
+      if (each.seen_at == part.cache_mount + each.path.substr(cache_dir.size())) each.seen_at.clear();
     }
     return {};
   }
-  progress.resources.clear();
-  for (const bool needed : {true, false})
-    TRY(add_resources(progress, requests_for(resources, needed), needed));
-  if (restoring) pin_to_old_paths(launch_context, progress);
+  part.list.clear();
+  for (const bool needed : {true, false}) TRY(add_resources(part, requests_for(resources, needed), needed));
+  if (restoring) pin_to_old_paths(launch_context, part);
   return {};
 }
 
-Result<> check_resources_alike(const LaunchContext& launch_context, const Progress& progress) {
+Result<> check_resources_alike(const LaunchContext& launch_context, const Record& record) {
   for (const Resource& old : launch_context.resources) {
-    for (const Resource& each : progress.resources) {
+    for (const Resource& each : record.resources->list) {
       if (!is_linked(old) || !is_linked(each) || each.name != old.name) continue;
       if (each.total_bytes != old.total_bytes)
         return fail(Cause::kState, "resource ", quote(each.name), " had ", old.total_bytes, " bytes, and ",

@@ -38,8 +38,8 @@ std::string obstacle_to_restore(const LaunchContext& launch_context, uint32_t ui
 // Gives a container the resources that the launch context names. For a restore, the job finds each where it
 // was.
 Result<> carry_resources(const LaunchContext& launch_context, bool restoring, const Cache& cache,
-                         Progress& progress);
+                         const std::string& cache_dir, ResourcePart& part);
 // Refuses a source that no longer gives what the job had.
-Result<> check_resources_alike(const LaunchContext& launch_context, const Progress& progress);
+Result<> check_resources_alike(const LaunchContext& launch_context, const Record& record);
 
 }  // namespace bobbin::daemon

@@ -3,19 +3,20 @@
 namespace bobbin::daemon {
 
 std::optional<Result<>> verdict_on_move(const Container& container) {
-  const api::Move& move = container.progress.move;
+  const api::Move& move = container.record.moves->report;
   const bool untold = move.phase == api::MovePhase::kUnsettled && move.kind == api::MoveKind::kIn;
   const bool settling = container.state() == State::kResuming || container.state() == State::kPausing ||
-                        (container.state() == State::kRunning && container.progress.paused_by);
-  if ((container.progress.transit && !untold) || (settling && !container.trouble)) return std::nullopt;
+                        (container.state() == State::kRunning && container.record.pause.by);
+  if ((container.record.moves->transit && !untold) || (settling && !container.effort.trouble))
+    return std::nullopt;
   if (move.failure.empty()) return Result<>();
   return fail(move.failure, untold && container.unsettled ? "; " + *container.unsettled : "");
 }
 
 void MoveListener::open() {
-  const auto& address = parts_.settings.listen;
+  const auto& address = core_.settings.listen;
   if (!address) return;
-  parts_.standby.need(Standby::For::kMove, nullptr, true);
+  core_.standby.need(Standby::For::kMove, nullptr, true);
   port_.open(*address);
 }
 
@@ -27,8 +28,8 @@ void MoveListener::receive(Fd socket) {
   }
   std::vector<Fd> descriptors;
   descriptors.push_back(std::move(socket));
-  const MoverPtr mover = Mover::start(parts_, {mover::Purpose::kServe}, descriptors);
-  unproven_.emplace_back(mover, Timer(parts_.loop, std::chrono::milliseconds(parts_.settings.link_timeout_ms),
+  const MoverPtr mover = Mover::start(core_, {mover::Purpose::kServe}, descriptors);
+  unproven_.emplace_back(mover, Timer(core_.loop, std::chrono::milliseconds(core_.settings.link_timeout_ms),
                                       [mover] { mover->stop(); }));
   const auto forget = [this, mover] {
     return unproven_.remove_if([&](const auto& each) { return each.first == mover; }) > 0;
@@ -60,9 +61,9 @@ Result<> MoveListener::take_invitation(const MoverPtr& mover, const std::string&
                            invitation.deadline_ms};
   const ArrivalPtr arrival = TRY(arrivals_.pull({origin}, [answer](const Result<ContainerPtr>& taken) {
     if (!taken) return answer(Failure(taken.error()));
-    Registry::wait(*taken, [answer, container = *taken] {
+    wait_on(*taken, [answer, container = *taken] {
       const auto verdict = verdict_on_move(*container);
-      if (verdict) answer(verdict->map([&] { return json::from(container->progress.move); }));
+      if (verdict) answer(verdict->map([&] { return json::from(container->record.moves->report); }));
       return verdict.has_value();
     });
   }));

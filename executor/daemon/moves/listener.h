@@ -15,8 +15,8 @@ std::optional<Result<>> verdict_on_move(const Container& container);
 
 class MoveListener {
  public:
-  MoveListener(Parts parts, Departures& departures, Arrivals& arrivals)
-      : parts_(parts), departures_(departures), arrivals_(arrivals) {}
+  MoveListener(Core core, Departures& departures, Arrivals& arrivals)
+      : core_(core), departures_(departures), arrivals_(arrivals) {}
 
   void open();
 
@@ -26,10 +26,10 @@ class MoveListener {
   Result<> take_invitation(const MoverPtr& mover, const std::string& host,
                            const mover::Invitation& invitation, const Mover::Answer& answer);
 
-  Parts parts_;
+  Core core_;
   Departures& departures_;
   Arrivals& arrivals_;
-  Port port_{parts_.loop, "relocate.listen", [this](Fd socket) { receive(std::move(socket)); }};
+  Port port_{core_.loop, "relocate.listen", [this](Fd socket) { receive(std::move(socket)); }};
   std::string last_complaint_;
   std::list<std::pair<MoverPtr, Timer>> unproven_;  // who have yet to greet, oldest first
 };

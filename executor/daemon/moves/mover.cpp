@@ -13,12 +13,12 @@ namespace bobbin::daemon {
 using mover::Note;
 using mover::Verb;
 
-MoverPtr Mover::start(const Parts& parts, mover::Order order, const std::vector<Fd>& descriptors) {
-  MoverPtr started(new Mover(parts));
-  order.timeout_ms = parts.settings.link_timeout_ms;
+MoverPtr Mover::start(const Core& core, mover::Order order, const std::vector<Fd>& descriptors) {
+  MoverPtr started(new Mover(core));
+  order.timeout_ms = core.settings.link_timeout_ms;
   if (const auto spawned = started->spawn(order, descriptors); !spawned) {
     started->result_ = Failure(spawned.error());
-    parts.loop.post([started] { started->end(); });
+    core.loop.post([started] { started->end(); });
   }
   return started;
 }
@@ -29,7 +29,7 @@ Result<> Mover::spawn(const mover::Order& order, const std::vector<Fd>& descript
   process_ = TRY(open_pidfd(TRY(spawner::start(spawner::Program::kMover, ends.second))));
   TRY(send_note(ends.first, Note::of(Verb::kBegin, json::from(order)), numbers_of(descriptors),
                 MSG_DONTWAIT));
-  socket_ = Watch(parts_.loop, std::move(ends.first));
+  socket_ = Watch(core_.loop, std::move(ends.first));
   socket_.once(Watch::For::kRead, [self = shared_from_this()] { self->hear(); });
   return {};
 }
@@ -61,7 +61,7 @@ void Mover::take(mover::Delivery delivery) {
   };
   if (note.verb == Verb::kEnd) return void(result_ = note.content());
   if (note.operation) {
-    return parts_.helper.perform(
+    return core_.helper.perform(
         std::move(*note.operation),
         [answer](const Result<>& done) { answer(done.map([] { return json::Value(); })); },
         std::move(descriptors));

@@ -1,7 +1,7 @@
 // The daemon's end of one bobbin-mover. It passes the mover's operations on to the helper by itself.
 #pragma once
 
-#include "executor/daemon/runtime/parts.h"
+#include "executor/daemon/runtime/core.h"
 #include "executor/peers/protocol.h"
 
 namespace bobbin::daemon {
@@ -12,7 +12,7 @@ class Mover : public std::enable_shared_from_this<Mover> {
   using Asked = std::function<void(mover::Verb, const json::Value&, const Answer&)>;
 
   // It lasts until its process has ended. Nothing is called back during this call.
-  static std::shared_ptr<Mover> start(const Parts& parts, mover::Order order,
+  static std::shared_ptr<Mover> start(const Core& core, mover::Order order,
                                       const std::vector<Fd>& descriptors = {});
 
   // In place of any earlier ones. `ended` is called exactly once, when the process is gone.
@@ -22,13 +22,13 @@ class Mover : public std::enable_shared_from_this<Mover> {
   bool has_ended() const { return has_ended_; }
 
  private:
-  explicit Mover(const Parts& parts) : parts_(parts) {}
+  explicit Mover(const Core& core) : core_(core) {}
   Result<> spawn(const mover::Order& order, const std::vector<Fd>& descriptors);
   void hear();
   void take(mover::Delivery delivery);
   void end();
 
-  Parts parts_;
+  Core core_;
   Fd process_;
   Watch socket_;
   Asked asked_;

@@ -70,17 +70,17 @@ Result<> check_mounts(const api::Spec& spec) {
   return {};
 }
 
-Progress first_progress(const ContainerId& id, const api::Spec& spec, const Settings& settings) {
-  Progress progress;
-  progress.created_ms = now_ms();
-  progress.cgroup_parent = settings.cgroup_parent;
-  progress.cache_dir = settings.cache_dir;
-  if (spec.isolation == Isolation::kDocker) progress.state = State::kPreparing;
-  if (!spec.resources.empty()) progress.state = State::kLocalizing;
-  progress.work_dir = spec.nodemanager ? spec.nodemanager->work_dir : text(settings.work_dir, "/", id);
-  if (spec.nodemanager) progress.log_dir = spec.nodemanager->log_dir;
-  if (!spec.attach) progress.log_dir = text(settings.log_dir, "/", id);
-  return progress;
+Record first_record(const ContainerId& id, const api::Spec& spec, const Settings& settings) {
+  Record record;
+  record.created_ms = now_ms();
+  record.attempt.cgroup_parent = settings.cgroup_parent;
+  record.cache_dir = settings.cache_dir;
+  if (spec.isolation == Isolation::kDocker) record.state = State::kPreparing;
+  if (!spec.resources.empty()) record.state = State::kLocalizing;
+  record.work_dir = spec.nodemanager ? spec.nodemanager->work_dir : text(settings.work_dir, "/", id);
+  if (spec.nodemanager) record.log_dir = spec.nodemanager->log_dir;
+  if (!spec.attach) record.log_dir = text(settings.log_dir, "/", id);
+  return record;
 }
 
 }  // namespace
@@ -128,8 +128,7 @@ Result<> check_limits(const api::Limits& limits) {
 }
 
 Result<ContainerPtr> admit(api::Spec spec, size_t attachments, const Settings& settings) {
-  auto container = std::make_shared<Container>();
-  container->id = TRY(ContainerId::parse(spec.id ? *spec.id : random_hex(12)));
+  ContainerId id = TRY(ContainerId::parse(spec.id ? *spec.id : random_hex(12)));
   TRY(check_user_name(spec.user));
   drop_overridden(spec.environment);
   TRY(settle_isolation(spec, settings));
@@ -143,11 +142,11 @@ Result<ContainerPtr> admit(api::Spec spec, size_t attachments, const Settings& s
   if (spec.application) TRY(context(ContainerId::parse(*spec.application), "the application's name"));
   if (spec.nodemanager && !spec.resources.empty())
     return fail(Cause::kInvalid, "a NodeManager localizes its own containers' resources");
-  spec.id = container->id.str();
-  container->progress = first_progress(container->id, spec, settings);
-  TRY(add_resources(container->progress, std::exchange(spec.resources, {}), true));
-  container->spec = std::move(spec);
-  return container;
+  spec.id = id.str();
+  Record record = first_record(id, spec, settings);
+  if (!spec.resources.empty())
+    TRY(add_resources(record.resources.edit(), std::exchange(spec.resources, {}), true));
+  return std::make_shared<Container>(std::move(id), std::move(spec), std::move(record));
 }
 
 }  // namespace bobbin::daemon

@@ -6,10 +6,11 @@
 namespace bobbin::daemon {
 
 op::Launch launch_request(const Container& container);
-op::LaunchDocker docker_request(const Container& container);
 JobPlan job_plan(const Container& container);
+// An image has a PATH of its own, and any other job gets the usual one.
+JobPlan native_plan(const Container& container);
 // Of one more command, in the job's directory and with its environment.
-JobPlan exec_plan(const Container& container, std::vector<std::string> command,
+JobPlan exec_plan(const JobPlan& job, std::vector<std::string> command,
                   const std::vector<std::string>& environment);
 
 Limits to_limits(const api::Limits& limits);

@@ -10,8 +10,8 @@ namespace {
 
 using api::LocalizationState;
 
-Resource* find_in_role(Progress& progress, const std::string& name, Role role) {
-  for (Resource& each : progress.resources) {
+Resource* find_in_role(ResourcePart& resources, const std::string& name, Role role) {
+  for (Resource& each : resources.list) {
     if (each.role == role && each.name == name) return &each;
   }
   return nullptr;
@@ -57,77 +57,76 @@ Result<> check_room(const std::vector<Resource>& resources) {
 }
 
 // The job did not have it when it last started.
-bool came_since_upgrade(const Progress& progress, const Resource& resource) {
-  return resource.role == Role::kLinked && !resource.initial && resource.number > progress.upgraded_through;
+bool came_since_upgrade(const Record& record, const Resource& resource) {
+  return resource.role == Role::kLinked && !resource.initial && resource.number > record.upgrade->through;
 }
 
 }  // namespace
 
-Result<> add_resources(Progress& progress, const std::vector<api::LocalResource>& asked, bool initial) {
+Result<> add_resources(ResourcePart& resources, const std::vector<api::LocalResource>& asked, bool initial) {
   TRY(check_request(asked));
   std::map<std::string_view, const Resource*> latest;
-  for (const Resource& each : progress.resources) latest[each.name] = &each;
-  std::vector<Resource> all = progress.resources;
-  uint32_t number = progress.last_resource;
+  for (const Resource& each : resources.list) latest[each.name] = &each;
+  std::vector<Resource> all = resources.list;
+  uint32_t number = resources.last;
   for (const auto& each : asked) {
     const Resource* last = latest[each.name];
     const bool on_its_way = last != nullptr && last->is_pending() && last->path.empty();
     if (on_its_way && last->url == each.url) continue;
     if (on_its_way && !last->initial)
       std::erase_if(all, [&](const Resource& old) { return old.number == last->number; });
-    all.push_back({++number, each.name, each.url, initial, progress.last_resource + 1});
+    all.push_back({++number, each.name, each.url, initial, resources.last + 1});
   }
   TRY(check_none_nested(all));
   TRY(check_room(all));
-  progress.resources = std::move(all);
-  progress.last_resource = number;
+  resources.list = std::move(all);
+  resources.last = number;
   return {};
 }
 
-bool has_pending(const Progress& progress) {
-  return std::any_of(progress.resources.begin(), progress.resources.end(),
+bool has_pending(const ResourcePart& resources) {
+  return std::any_of(resources.list.begin(), resources.list.end(),
                      [](const Resource& each) { return each.is_pending(); });
 }
 
-Resource* find_resource(Progress& progress, uint32_t number) {
-  const auto found = std::partition_point(progress.resources.begin(), progress.resources.end(),
+Resource* find_resource(ResourcePart& resources, uint32_t number) {
+  const auto found = std::partition_point(resources.list.begin(), resources.list.end(),
                                           [&](const Resource& each) { return each.number < number; });
-  return found != progress.resources.end() && found->number == number ? &*found : nullptr;
+  return found != resources.list.end() && found->number == number ? &*found : nullptr;
 }
 
-std::vector<uint32_t> ready_to_link(const Progress& progress, size_t most) {
+std::vector<uint32_t> ready_to_link(const ResourcePart& resources, size_t most) {
   std::set<std::string_view> seen;
   std::vector<uint32_t> ready;
-  for (const Resource& each : progress.resources) {
+  for (const Resource& each : resources.list) {
     if (each.is_pending() && seen.insert(each.name).second && !each.path.empty() && ready.size() < most)
       ready.push_back(each.number);
   }
   return ready;
 }
 
-Link link_to(const Container& container, const Resource& resource) {
-  if (!container.sees_fixed_paths()) return {resource.name, resource.path};
+Link link_to(const Record& record, const Terms& terms, const Resource& resource) {
+  if (!terms.has_fixed_paths) return {resource.name, resource.path};
   if (!resource.seen_at.empty()) return {resource.name, resource.seen_at};
-  return {resource.name,
-          container.progress.cache_mount + resource.path.substr(container.progress.cache_dir.size())};
+  return {resource.name, record.resources->cache_mount + resource.path.substr(record.cache_dir.size())};
 }
 
-void settle(Progress& progress, uint32_t number, const Result<bool>& linked) {
-  Resource* resource = find_resource(progress, number);
+void settle(ResourcePart& resources, uint32_t number, const Result<bool>& linked) {
+  Resource* resource = find_resource(resources, number);
   if (resource == nullptr) return;
   resource->state = linked ? LocalizationState::kCompleted : LocalizationState::kFailed;
   resource->diagnostics = linked ? "" : linked.error().message;
   if (!linked) resource->path.clear();
   const std::string name = resource->name;
   const bool has_link = linked.value_or(false);
-  if (const Resource* before = find_in_role(progress, name, Role::kLinked); before != nullptr && has_link)
+  if (const Resource* before = find_in_role(resources, name, Role::kLinked); before != nullptr && has_link)
     resource->aside = before->aside;
   if (linked) resource->role = has_link ? Role::kLinked : Role::kStaged;
-  const bool overtaken =
-      !has_link &&
-      std::any_of(resource + 1, progress.resources.data() + progress.resources.size(),
-                  [&](const Resource& later) { return later.name == name && !later.is_pending(); });
-  std::erase_if(progress.resources, [&](const Resource& each) {
+  const bool overtaken = !has_link && std::any_of(resource + 1, resources.list.data() + resources.list.size(),
+                                                  [&](const Resource& later) {
+                                                    return later.name == name && !later.is_pending();
+                                                  });
+  std::erase_if(resources.list, [&](const Resource& each) {
     if (each.number == number) return overtaken;
     const bool replaced =
         each.role == Role::kNone || each.role == Role::kStaged || (each.role == Role::kLinked && has_link);
@@ -135,24 +134,24 @@ void settle(Progress& progress, uint32_t number, const Result<bool>& linked) {
   });
 }
 
-void fail_pending(Progress& progress, std::string_view why) {
-  for (Resource& each : progress.resources) {
+void fail_pending(ResourcePart& resources, std::string_view why) {
+  for (Resource& each : resources.list) {
     if (!each.is_pending()) continue;
     each.state = LocalizationState::kFailed;
     each.diagnostics = why;
   }
 }
 
-bool has_staged(const Progress& progress) {
-  return std::any_of(progress.resources.begin(), progress.resources.end(),
+bool has_staged(const ResourcePart& resources) {
+  return std::any_of(resources.list.begin(), resources.list.end(),
                      [](const Resource& each) { return each.role == Role::kStaged; });
 }
 
-Result<> check_nothing_missing(const Progress& progress) {
-  for (const Resource& failed : progress.resources) {
-    if (failed.state != LocalizationState::kFailed || failed.number <= progress.upgraded_through) continue;
+Result<> check_nothing_missing(const Record& record) {
+  for (const Resource& failed : record.resources->list) {
+    if (failed.state != LocalizationState::kFailed || failed.number <= record.upgrade->through) continue;
     const bool needed =
-        std::any_of(progress.resources.begin(), progress.resources.end(), [&](const Resource& each) {
+        std::any_of(record.resources->list.begin(), record.resources->list.end(), [&](const Resource& each) {
           return (each.role == Role::kLinked && each.name == failed.name) ||
                  (each.role == Role::kStaged && each.call == failed.call);
         });
@@ -163,47 +162,47 @@ Result<> check_nothing_missing(const Progress& progress) {
   return {};
 }
 
-void link_staged(Container& container) {
-  Progress& progress = container.progress;
-  release_former(progress);
-  progress.swaps.clear();
-  for (Resource& each : progress.resources) {
-    if (came_since_upgrade(progress, each)) each.aside = text(each.name, ".before-upgrade-", each.number);
+void link_staged(Record& record, const Terms& terms) {
+  release_former(record.resources.edit());
+  record.upgrade.edit().swaps.clear();
+  for (Resource& each : record.resources.edit().list) {
+    if (came_since_upgrade(record, each)) each.aside = text(each.name, ".before-upgrade-", each.number);
     if (each.role != Role::kStaged) continue;
-    Resource* present = find_in_role(progress, each.name, Role::kLinked);
+    Resource* present = find_in_role(record.resources.edit(), each.name, Role::kLinked);
     if (present != nullptr) present->role = Role::kFormer;
     if (present != nullptr) present->aside.clear();
     each.role = Role::kLinked;
     each.aside = text(each.name, ".before-upgrade-", each.number);
-    progress.swaps.push_back({each.name, link_to(container, each).target, each.aside, "",
-                              present != nullptr ? link_to(container, *present).target : ""});
+    record.upgrade.edit().swaps.push_back(
+        {each.name, link_to(record, terms, each).target, each.aside, "",
+         present != nullptr ? link_to(record, terms, *present).target : ""});
   }
 }
 
 // After a swap that failed, a file of the job's that still has a name was never displaced, and stays.
-void link_former(Container& container, bool fully_swapped) {
-  Progress& progress = container.progress;
-  progress.swaps.clear();
-  for (Resource& each : progress.resources) {
-    if ((each.role != Role::kLinked || each.aside.empty()) && !came_since_upgrade(progress, each)) continue;
+void link_former(Record& record, const Terms& terms, bool fully_swapped) {
+  record.upgrade.edit().swaps.clear();
+  for (Resource& each : record.resources.edit().list) {
+    if ((each.role != Role::kLinked || each.aside.empty()) && !came_since_upgrade(record, each)) continue;
     each.role = Role::kLeaving;
-    Resource* former = find_in_role(progress, each.name, Role::kFormer);
+    Resource* former = find_in_role(record.resources.edit(), each.name, Role::kFormer);
     if (former != nullptr) former->role = Role::kLinked;
-    progress.swaps.push_back({each.name, former != nullptr ? link_to(container, *former).target : "",
-                              fully_swapped ? text(each.name, ".before-rollback-", each.number) : "",
-                              each.aside, link_to(container, each).target});
+    record.upgrade.edit().swaps.push_back(
+        {each.name, former != nullptr ? link_to(record, terms, *former).target : "",
+         fully_swapped ? text(each.name, ".before-rollback-", each.number) : "", each.aside,
+         link_to(record, terms, each).target});
   }
 }
 
-void release_former(Progress& progress) {
-  std::erase_if(progress.resources, [](const Resource& each) { return each.role == Role::kFormer; });
-  for (Resource& each : progress.resources) each.aside.clear();
+void release_former(ResourcePart& resources) {
+  std::erase_if(resources.list, [](const Resource& each) { return each.role == Role::kFormer; });
+  for (Resource& each : resources.list) each.aside.clear();
 }
 
-std::vector<api::Localization> describe_resources(const Progress& progress) {
+std::vector<api::Localization> describe_resources(const ResourcePart& resources) {
   std::vector<api::Localization> shown;
   std::map<std::string_view, size_t> places;
-  for (const Resource& each : progress.resources) {
+  for (const Resource& each : resources.list) {
     if (each.role == Role::kFormer || each.role == Role::kLeaving) continue;
     const size_t place = places.emplace(each.name, shown.size()).first->second;
     if (place == shown.size()) shown.emplace_back();

@@ -22,7 +22,7 @@ api::CacheEntry shown(const CacheEntry& entry, bool in_use) {
 }  // namespace
 
 Result<> Cache::load() {
-  for (CacheEntry& entry : TRY(parts_.store.load_cache())) {
+  for (CacheEntry& entry : TRY(core_.store.load_cache())) {
     if (!entry.boot_id.empty() && entry.boot_id != boot_id()) entry.complete = false;
     if (!entry.complete) entry.key.clear();
     if (!entry.key.empty()) current_[entry.key] = entry.directory;
@@ -48,7 +48,7 @@ void Cache::set_busy(const std::string& key, bool busy) {
 }
 
 Result<> Cache::begin(const CacheEntry& entry) {
-  TRY(parts_.store.save_cache_entry(entry));
+  TRY(core_.store.save_cache_entry(entry));
   entries_[entry.directory] = entry;
   worked_on_.insert(entry.directory);
   return {};
@@ -68,10 +68,10 @@ Result<CacheEntry> Cache::finish(const std::string& directory, const std::string
   entry.complete = true;
   entry.fetched_ms = entry.used_ms = now_ms();
   entry.boot_id = boot_id();
-  TRY(parts_.store.save_cache_entry(entry));
+  TRY(core_.store.save_cache_entry(entry));
   current_[key] = directory;
   if (!writing_out_.pending())
-    writing_out_ = Timer(parts_.loop, kWriteOutTime, [this] { mark_written_out(); });
+    writing_out_ = Timer(core_.loop, kWriteOutTime, [this] { mark_written_out(); });
   return entries_[directory] = entry;
 }
 
@@ -83,14 +83,14 @@ void Cache::abandon(const std::string& directory, bool maybe_left) {
 void Cache::touch(const std::string& key) {
   CacheEntry& entry = entries_.at(current_.at(key));
   entry.used_ms = now_ms();
-  (void)parts_.store.save_cache_entry(entry);
+  (void)core_.store.save_cache_entry(entry);
 }
 
 void Cache::outdate(CacheEntry& entry) {
   const auto found = current_.find(entry.key);
   if (found != current_.end() && found->second == entry.directory) current_.erase(found);
   entry.key.clear();
-  (void)parts_.store.save_cache_entry(entry);
+  (void)core_.store.save_cache_entry(entry);
 }
 
 void Cache::mark_written_out() {
@@ -98,18 +98,18 @@ void Cache::mark_written_out() {
     if (entry.boot_id.empty() || !entry.complete) continue;
     if (now_ms() - entry.fetched_ms >= kWriteOutTime.count()) {
       entry.boot_id.clear();
-      (void)parts_.store.save_cache_entry(entry);
+      (void)core_.store.save_cache_entry(entry);
     } else if (!writing_out_.pending()) {
-      writing_out_ = Timer(parts_.loop, kWriteOutTime, [this] { mark_written_out(); });
+      writing_out_ = Timer(core_.loop, kWriteOutTime, [this] { mark_written_out(); });
     }
   }
 }
 
 std::set<std::string> Cache::directories_in_use() const {
   std::set<std::string> used;
-  for (const auto& [id, container] : parts_.registry.all()) {
+  for (const auto& [id, container] : core_.registry.all()) {
     if (container->is_complete()) continue;
-    for (const Resource& each : container->progress.resources) used.insert(split_path(each.path).parent);
+    for (const Resource& each : container->record.resources->list) used.insert(split_path(each.path).parent);
   }
   return used;
 }
@@ -133,12 +133,12 @@ uint64_t Cache::bytes() const {
 }
 
 void Cache::tidy_soon() {
-  if (!entries_.empty() && !tidying_.pending()) tidying_ = Timer(parts_.loop, kTidyDelay, [this] { tidy(); });
+  if (!entries_.empty() && !tidying_.pending()) tidying_ = Timer(core_.loop, kTidyDelay, [this] { tidy(); });
 }
 
 void Cache::tidy() {
   std::set<std::pair<std::string_view, std::string_view>> applications;
-  for (const auto& [id, container] : parts_.registry.all())
+  for (const auto& [id, container] : core_.registry.all())
     applications.emplace(container->spec.user, container->application());
   uint64_t total = bytes();
   std::vector<CacheEntry*> candidates = unused();
@@ -148,14 +148,14 @@ void Cache::tidy() {
                                   !applications.contains({entry->user, entry->application}));
   });
   std::for_each(candidates.begin(), end, [&](const CacheEntry* entry) { total -= entry->bytes; });
-  while (end != candidates.end() && total > parts_.settings.cache_size) total -= (*end++)->bytes;
+  while (end != candidates.end() && total > core_.settings.cache_size) total -= (*end++)->bytes;
   evict({candidates.begin(), end}, [](const Result<>& /*logged*/) {});
 }
 
 void Cache::prune(const Chooser& chosen, std::function<void(Result<api::CacheReply>)> done) {
   std::vector<CacheEntry*> victims = unused();
   std::erase_if(victims, [&](const CacheEntry* entry) { return !chosen(*entry); });
-  api::CacheReply reply{{}, 0, parts_.settings.cache_size};
+  api::CacheReply reply{{}, 0, core_.settings.cache_size};
   for (const CacheEntry* entry : victims) {
     if (!entry->complete) continue;  // no listing has it
     reply.entries.push_back(shown(*entry, false));
@@ -175,7 +175,7 @@ void Cache::evict(const std::vector<CacheEntry*>& entries, const Done& done) {
     worked_on_.insert(entry->directory);
     batches[{entry->user, count++ / kMostPerWorker}].push_back(entry->directory);
   }
-  if (batches.empty()) return parts_.loop.post([done] { done({}); });
+  if (batches.empty()) return core_.loop.post([done] { done({}); });
   const auto tally = std::make_shared<std::pair<size_t, Result<>>>(batches.size(), Result<>());
   for (const auto& [owner, directories] : batches) {
     delete_as(owner.first, directories, [tally, done](const Result<>& deleted) {
@@ -200,19 +200,19 @@ void Cache::delete_as(const std::string& user, const std::vector<std::string>& d
     done(deleted);
   };
   const task::Delete work{directories, false};
-  user.empty() ? Worker::start(parts_, op::StartLocalizer{}, seal(task::LocalizerTask{work}), heard)
-               : Worker::start(parts_, op::StartWorker{user}, seal(task::Task{work}), heard);
+  user.empty() ? Worker::start(core_, op::StartLocalizer{}, seal(task::LocalizerTask{work}), heard)
+               : Worker::start(core_, op::StartWorker{user}, seal(task::Task{work}), heard);
 }
 
 void Cache::forget(const std::string& directory) {
   entries_.erase(directory);
   undeletable_.erase(directory);
-  (void)parts_.store.erase_cache_entry(directory);
+  (void)core_.store.erase_cache_entry(directory);
 }
 
 api::CacheReply Cache::describe(const Chooser& chosen) const {
   const auto used = directories_in_use();
-  api::CacheReply reply{{}, 0, parts_.settings.cache_size};
+  api::CacheReply reply{{}, 0, core_.settings.cache_size};
   for (const auto& [directory, entry] : entries_) {
     if ((!entry.complete && !undeletable_.contains(directory)) || !chosen(entry)) continue;
     reply.entries.push_back(shown(entry, used.contains(directory)));

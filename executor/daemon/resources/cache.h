@@ -3,7 +3,7 @@
 
 #include <set>
 
-#include "executor/daemon/runtime/parts.h"
+#include "executor/daemon/runtime/core.h"
 
 namespace bobbin::daemon {
 
@@ -11,7 +11,7 @@ class Cache {
  public:
   using Chooser = std::function<bool(const CacheEntry&)>;
 
-  explicit Cache(Parts parts) : parts_(parts) {}
+  explicit Cache(Core core) : core_(core) {}
   Result<> load();
 
   const CacheEntry* find(const std::string& key) const;
@@ -47,7 +47,7 @@ class Cache {
   void delete_as(const std::string& user, const std::vector<std::string>& directories, const Done& done);
   void forget(const std::string& directory);
 
-  Parts parts_;
+  Core core_;
   std::map<std::string, CacheEntry> entries_;   // by directory
   std::map<std::string, std::string> current_;  // the directory for each key
   std::set<std::string> busy_;

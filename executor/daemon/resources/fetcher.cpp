@@ -68,7 +68,7 @@ void Fetcher::withdraw(const std::function<bool(const Listener&)>& unwanted) {
 }
 
 void Fetcher::dispatch_soon() {
-  if (!std::exchange(dispatching_soon_, true)) parts_.loop.post([this] { dispatch(); });
+  if (!std::exchange(dispatching_soon_, true)) core_.loop.post([this] { dispatch(); });
 }
 
 // The limit is for each user, so that no one's slow servers hold up another's, or their own local files.
@@ -77,7 +77,7 @@ void Fetcher::dispatch() {
   for (auto next = flights_.begin(); next != flights_.end();) {
     const auto flight = next++;
     uint32_t& running = running_[{flight->wish.user, is_local(flight->wish)}];
-    if (flight->running || running >= parts_.settings.parallel_fetches || cache_.is_busy(flight->key))
+    if (flight->running || running >= core_.settings.parallel_fetches || cache_.is_busy(flight->key))
       continue;
     flight->running = true;
     ++running;
@@ -105,16 +105,16 @@ void Fetcher::look(FlightAt flight) {
     if (!answer) return land(flight, Failure(answer.error()));
     fetched_in(answer) != nullptr&& fetched_in(answer)->reused ? reuse(flight) : prepare_directory(flight);
   };
-  Worker::start(parts_, op::StartWorker{wish.user}, seal(task::Task{work}), heard, patience(parts_.settings));
+  Worker::start(core_, op::StartWorker{wish.user}, seal(task::Task{work}), heard, patience(core_.settings));
 }
 
 void Fetcher::prepare_directory(FlightAt flight) {
   const Wish& wish = flight->wish;
   if (is_public(wish)) return download(flight);
-  parts_.helper.perform(op::MakeDirectories{wish.user, {{owners_directory(wish), 0700}}},
-                        [this, flight](const Result<>& made) {
-                          made ? download(flight) : land(flight, Failure(made.error()));
-                        });
+  core_.helper.perform(op::MakeDirectories{wish.user, {{owners_directory(wish), 0700}}},
+                       [this, flight](const Result<>& made) {
+                         made ? download(flight) : land(flight, Failure(made.error()));
+                       });
 }
 
 void Fetcher::download(FlightAt flight) {
@@ -122,15 +122,15 @@ void Fetcher::download(FlightAt flight) {
   const CacheEntry entry = new_entry(wish);
   const auto begun = flight->listeners.empty() ? fail("it is no longer wanted") : cache_.begin(entry);
   if (!begun) return land(flight, Failure(begun.error()));
-  const task::Fetch work{wish.source, is_public(wish) ? parts_.settings.cache_user : wish.user,
-                         entry.directory, cached(*flight), parts_.settings.bounds};
+  const task::Fetch work{wish.source, is_public(wish) ? core_.settings.cache_user : wish.user,
+                         entry.directory, cached(*flight), core_.settings.bounds};
   flight->worker = Worker::start(
-      parts_, op::StartLocalizer{is_public(wish) ? std::nullopt : std::optional(wish.user)},
+      core_, op::StartLocalizer{is_public(wish) ? std::nullopt : std::optional(wish.user)},
       seal(task::LocalizerTask{work}),
       [this, flight, directory = entry.directory](const auto& answer) {
         hear_download(flight, directory, answer);
       },
-      patience(parts_.settings));
+      patience(core_.settings));
 }
 
 void Fetcher::hear_download(FlightAt flight, const std::string& directory,

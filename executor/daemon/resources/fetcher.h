@@ -24,7 +24,7 @@ class Fetcher {
     std::function<void(const Result<CacheEntry>&)> done;
   };
 
-  Fetcher(Parts parts, Cache& cache) : parts_(parts), cache_(cache) {}
+  Fetcher(Core core, Cache& cache) : core_(core), cache_(cache) {}
 
   // The listener hears from the loop, never during this call.
   void fetch(Wish wish, Listener listener);
@@ -54,7 +54,7 @@ class Fetcher {
   void land(FlightAt flight, const Result<CacheEntry>& outcome);
   void share(const Flight& finished, const CacheEntry& entry);
 
-  Parts parts_;
+  Core core_;
   Cache& cache_;
   std::list<Flight> flights_;
   std::map<std::pair<std::string, bool>, uint32_t> running_;  // for each user, local and not

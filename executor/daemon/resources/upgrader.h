@@ -1,21 +1,23 @@
-// Upgrade, rollback and commit. The new links and command are stored with one write, before anything is done;
-// the steps that follow (stop, swap, start) can each be repeated, by this daemon or by the next.
+// Checks an upgrade, a rollback or a commit, swaps the links for it, and times its probation.
+// life/upgrade.cpp has the steps.
 #pragma once
 
-#include "executor/daemon/life/lifecycle.h"
+#include "executor/daemon/life/driver.h"
 #include "executor/daemon/resources/cache.h"
 
 namespace bobbin::daemon {
 
 class Upgrader {
  public:
-  Upgrader(Parts parts, Lifecycle& lifecycle, Cache& cache);
-  void recover(const ContainerPtr& container);
+  Upgrader(Core core, Cache& cache) : core_(core), cache_(cache) {}
+  void follow(const ContainerPtr& container);
+  void swap_links(const ContainerPtr& container, const Done& done, bool recorded = true,
+                  int interruptions = 0);
 
   // Refuses a container that could not be restarted now.
   static Result<> check_restartable(const Container& container);
 
-  // Both are over when the container has left REINITIALIZING, and `restart_failure` then says how.
+  // Both are over when the container has left REINITIALIZING, and UpgradePart::failure then says how.
   Result<> upgrade(const ContainerPtr& container, const api::UpgradeParameters& asked);
   Result<> roll_back(const ContainerPtr& container, const std::string& token);
   Result<> commit(const ContainerPtr& container);
@@ -23,18 +25,7 @@ class Upgrader {
   static bool is_on_probation(const Container& container);
 
  private:
-  Result<> begin(const ContainerPtr& container, Progress changed, const std::string& token);
-  bool take_ending(const ContainerPtr& container, const Ending& ending);
-  bool take_failed_start(const ContainerPtr& container, const Ending& ending);
-  void undo(const ContainerPtr& container, const std::string& why, bool fully_swapped);
-  void swap_soon(const ContainerPtr& container, Duration delay = {});
-  void swap(const ContainerPtr& container, bool recorded);
-  void hear_swapped(const ContainerPtr& container, const Result<>& swapped);
-  void start(const ContainerPtr& container);
-  void watch(const ContainerPtr& container);
-
-  Parts parts_;
-  Lifecycle& lifecycle_;
+  Core core_;
   Cache& cache_;
   std::map<ContainerPtr, Timer> watched_;  // until the probation is over
 };

@@ -1,280 +1,47 @@
-#include "executor/daemon/runtime/native_runtime.h"
-
-#include <sys/file.h>
-#include <sys/inotify.h>
-#include <unistd.h>
-
-#include <csignal>
-#include <set>
-
-#include "cgroups/parent.h"
-#include "common/clock.h"
-#include "common/paths.h"
-#include "executor/api/sealed.h"
+// Containers that the helper starts itself.
 #include "executor/daemon/plans/launch_request.h"
-#include "executor/daemon/runtime/service_socket.h"
-#include "executor/files/tree.h"
-#include "executor/job/leftovers.h"
+#include "executor/daemon/runtime/runtime.h"
 
 namespace bobbin::daemon {
 namespace {
 
-constexpr int kEngineTries = 50;
+class NativeRuntime : public Runtime {
+  Operation launch(const Container& container) const override {
+    if (container.is_service()) return op::LaunchService{launch_request(container)};
+    if (container.record.is_restoring()) return op::Restore{launch_request(container)};
+    return launch_operation(launch_request(container));
+  }
 
-// Empty, so that a full disk has room for it.
-std::string refusal_mark(uint64_t attempt) { return text(attempt, ".refused"); }
+  JobPlan plan(const Container& container) const override { return native_plan(container); }
 
-bool may_pass(const Error& error) {
-  return error.cause == Cause::kConfiguration ||
-         contains(std::array{ENOSPC, EDQUOT, EMFILE, ENFILE, EAGAIN, ENOMEM, EROFS, EIO}, error.number);
-}
+  Operation signal(const Container& container, int number) const override {
+    return op::Signal{container.id, container.record.attempt.pid, number};
+  }
 
-Operation start_request(const Container& container) {
-  if (container.is_docker()) return docker_request(container);
-  if (container.is_service()) return op::LaunchService{launch_request(container)};
-  if (container.is_restoring()) return op::Restore{launch_request(container)};
-  return launch_operation(launch_request(container));
-}
+  Operation release(const Container& container) const override { return op::Release{container.id}; }
 
-Result<std::vector<Fd>> launch_descriptors(const Container& container, Fd status_file) {
-  auto attached = [&](size_t index) {
-    return container.spec.attach ? container.attachments.at(index).duplicate()
-                                 : open_path("/dev/null", O_RDWR);
-  };
-  std::vector<Fd> descriptors;
-  descriptors.push_back(std::move(status_file));
-  descriptors.push_back(TRY(attached(api::kLifeline)));
-  if (container.is_restoring()) return descriptors;
-  descriptors.push_back(TRY(seal(job_plan(container))));
-  for (const size_t stream : {api::kStdin, api::kStdout, api::kStderr})
-    descriptors.push_back(TRY(attached(stream)));
-  for (size_t file = api::kFirstFile; file < container.attachments.size(); ++file)
-    descriptors.push_back(TRY(attached(file)));
-  if (container.is_service()) descriptors.push_back(TRY(listen_for_service(container)));
-  return descriptors;
-}
+  Result<cgroups::Placement> cgroups_of(const Container& container,
+                                        const cgroups::Layout& layout) const override {
+    const auto& nodemanager = container.spec.nodemanager;
+    return cgroups::place(layout, container.record.attempt.cgroup_parent, container.id,
+                          nodemanager ? nodemanager->cgroups : std::vector<std::string>());
+  }
+
+  bool cgroups_are_apart(const Container& /*container*/) const override { return false; }
+
+  std::optional<Ending> explain_refusal(const Error& /*error*/) const override { return std::nullopt; }
+
+  void find_lost_status(Loop& /*loop*/, HelperLink& /*helper*/, const ContainerId& /*id*/,
+                        const std::function<void(std::optional<int>)>& found) const override {
+    found(std::nullopt);
+  }
+};
 
 }  // namespace
 
-Result<> NativeRuntime::open(const Registry& registry) {
-  directory_ = TRY(make_beneath(TRY(open_path(paths::daemon_directory(), kDirectory)), "status", 0700));
-  std::set<std::string> known;
-  for (const auto& [id, container] : registry.all())
-    known.insert({text(container->progress.attempt), refusal_mark(container->progress.attempt)});
-  for (const DirectoryEntry& entry : TRY(read_directory(directory_))) {
-    if (!known.contains(entry.name) && !registry.may_lack_containers())
-      unlinkat(directory_.get(), entry.name.c_str(), 0);
-  }
-  notices_ = Watch(loop_, TRY(own(inotify_init1(IN_NONBLOCK | IN_CLOEXEC),
-                                  "watch the status files (see fs.inotify.max_user_instances)")));
-  const std::string path = paths::daemon_directory() + "/status";
-  TRY(check(inotify_add_watch(notices_.fd().get(), path.c_str(), IN_MODIFY | IN_CLOSE_WRITE), "watch ",
-            path));
-  hear_notices();
-  // The kernel sends the notice of a close just before it drops the lock. A file closed just before the watch
-  // was set can therefore still look locked.
-  second_look_ = Timer(loop_, std::chrono::seconds(2), [this] { inspect_all(); });
-  return {};
-}
-
-void NativeRuntime::start(const ContainerPtr& container) {
-  const uint64_t number = container->progress.attempt;
-  attempts_[number].container = container;
-  if (auto asked = launch(container); !asked) {
-    loop_.post([this, number, asked] {
-      if (const auto found = attempts_.find(number); found != attempts_.end()) found->second.closed = true;
-      hear_answer(number, asked);
-    });
-  }
-}
-
-Result<> NativeRuntime::launch(const ContainerPtr& container) {
-  // If the whole parent is frozen, so is the helper, which could then not even refuse.
-  TRY(cgroups::refuse_if_frozen(layout_.front(), cgroups::monitors_path(container->progress.cgroup_parent)));
-  const uint64_t number = container->progress.attempt;
-  auto descriptors = TRY(launch_descriptors(
-      *container,
-      TRY(context(create_status_file(number), "make a status file in ", paths::daemon_directory()))));
-  helper_.perform(
-      start_request(*container), [this, number](const Result<>& answer) { hear_answer(number, answer); },
-      std::move(descriptors));
-  return {};
-}
-
-// Writing the header claims the file's disk block, so that a disk that fills later cannot lose the exit
-// status.
-Result<Fd> NativeRuntime::create_status_file(uint64_t number) const {
-  Fd file = TRY(open_beneath(directory_, text(number), O_WRONLY | O_CREAT | O_EXCL | O_APPEND, 0600));
-  TRY(check(flock(file.get(), LOCK_EX | LOCK_NB), "lock"));
-  TRY(write_all(file.get(), kStatusFileHeader));
-  return file;
-}
-
-void NativeRuntime::recover(const ContainerPtr& container) {
-  const uint64_t number = container->progress.attempt;
-  Attempt& attempt = attempts_[number];
-  attempt.container = container;
-  attempt.answered = true;
-  attempt.started = container->has_started();
-  if (open_beneath(directory_, refusal_mark(number), O_RDONLY))
-    attempt.refusal = Error{"its launch was refused, and the disk had no room for the reason"};
-  loop_.post([this, number] { inspect(number, true); });
-}
-
-void NativeRuntime::hear_answer(uint64_t number, const Result<>& answer) {
-  const auto found = attempts_.find(number);
-  if (found == attempts_.end()) return;
-  found->second.answered = true;
-  if (!answer && answer.error().cause != Cause::kInterrupted) found->second.refusal = answer.error();
-  if (found->second.closed) inspect(number, false);
-}
-
-void NativeRuntime::hear_notices() {
-  alignas(inotify_event) std::array<char, 16 << 10> buffer;
-  const ssize_t size = read(notices_.fd().get(), buffer.data(), buffer.size());
-  for (ssize_t at = 0; at < size;) {
-    const auto* notice = reinterpret_cast<const inotify_event*>(buffer.data() + at);
-    at += static_cast<ssize_t>(sizeof(inotify_event) + notice->len);
-    if ((notice->mask & IN_Q_OVERFLOW) != 0) inspect_all();
-    const auto found = attempts_.find(notice->len > 0 ? parse_number<uint64_t>(notice->name).value_or(0) : 0);
-    if (found == attempts_.end()) continue;
-    if ((notice->mask & IN_CLOSE_WRITE) != 0) found->second.closed = true;
-    inspect(found->first, false);
-  }
-  notices_.once(Watch::For::kRead, [this] { hear_notices(); });
-}
-
-void NativeRuntime::inspect_all() {
-  for (const auto& [number, attempt] : attempts_) loop_.post([this, each = number] { inspect(each, true); });
-}
-
-// The lock is tested before the file is read, so that a line written in between is not missed.
-void NativeRuntime::inspect(uint64_t number, bool test_lock) {
-  const auto found = attempts_.find(number);
-  if (found == attempts_.end()) return;
-  Attempt& attempt = found->second;
-  const auto opened = open_beneath(directory_, text(number), O_RDONLY);
-  if (failed_with(opened, ENOENT) || (opened && test_lock && flock(opened->get(), LOCK_SH | LOCK_NB) == 0))
-    attempt.closed = true;
-  const auto content = opened.and_then([](const Fd& file) { return read_all(file, kMaxStatusFileBytes); });
-  if (!content && !failed_with(content, ENOENT)) {
-    log_about(attempt.container->id, "status file: " + content.error().message);
-    return run_after(loop_, std::chrono::seconds(1), [this, number] { inspect(number, true); });
-  }
-  const StatusFile file = StatusFile::parse(content.value_or(""));
-  // A restored job that is not known to run is ended, since its origin can still go on.
-  const bool may_have_started = attempt.closed && !file.failure_status && !attempt.container->is_restoring();
-  if (file.launched && (file.started || may_have_started) && !std::exchange(attempt.started, true)) {
-    observer_.started(attempt.container,
-                      {file.launched->pid, file.launched->uid, file.launched->monitor_pid, file.cgroups});
-  }
-  if (file.exit_status) return end(number, {false, *file.exit_status, file.failure, {}, file.exit_time_ms});
-  if (file.left_processes && !std::exchange(attempt.sweeping, true)) sweep(number);
-  if (attempt.closed && attempt.answered) conclude_unrecorded(number, file);
-}
-
-// Whoever has told the job to end has sent its TERM already, and decides when the KILL comes.
-void NativeRuntime::sweep(uint64_t number) {
-  const ContainerPtr container = attempts_.at(number).container;
-  if (container->told_to_end || container->state() == State::kKilling ||
-      container->state() == State::kReinitializing)
-    return;
-  const Done ignore = [](const Result<>& /*the monitor kills them in the end*/) {};
-  if (container->is_service()) return kill(*container, ignore);
-  helper_.perform(op::Signal{container->id, op::Signal::kEveryProcess, SIGTERM}, ignore);
-  run_after(loop_, kLeftoversGrace, [=, this] {
-    if (attempts_.contains(number)) kill(*container, ignore);
-  });
-}
-
-// The status file is final, and has no exit status in it.
-void NativeRuntime::conclude_unrecorded(uint64_t number, const StatusFile& file) {
-  Attempt& attempt = attempts_.at(number);
-  if (file.failure_status) return end(number, {false, *file.failure_status, file.failure});
-  // A Docker container that the engine could not start was not prepared. One that the helper would not is
-  // refused.
-  if (attempt.refusal && attempt.container->is_docker() && attempt.refusal->cause == Cause::kOther)
-    return end(number, {.exit_status = kStatusNotPrepared,
-                        .diagnostic = attempt.refusal->message,
-                        .image_is_gone = attempt.refusal->number == ENOENT &&
-                                         attempt.refusal->message.find("image") != std::string::npos});
-  if (attempt.refusal)
-    return end(number, {false, kStatusBobbinFailed, attempt.refusal->message, attempt.refusal->cause, 0,
-                        may_pass(*attempt.refusal)});
-  if (!attempt.started) return end(number, {true});
-  if (attempt.orphaned) return;
-  attempt.orphaned = std::make_unique<CgroupWatch>(
-      loop_, cgroups_of(*attempt.container), CgroupWatch::Until::kEmpty,
-      [this, number](const Result<>& /*empty*/) {
-        attempts_.at(number).container->is_docker() ? ask_engine_for_status(number, kEngineTries)
-                                                    : end_as_lost(number);
-      });
-}
-
-void NativeRuntime::end_as_lost(uint64_t number) {
-  end(number, {false, kStatusLost,
-               "the exit status is lost: the container's monitor was killed, or the node restarted"});
-}
-
-// The engine learns of an exit a moment after the cgroup has emptied.
-void NativeRuntime::ask_engine_for_status(uint64_t number, int tries_left) {
-  helper_.ask(op::Docker{DockerVerb::kExitCode, attempts_.at(number).container->id.str()}, {},
-              [=, this](const Result<Reply>& reply) {
-                const auto words = split(reply ? reply->output : "", ' ');
-                if (words.size() == 2 && words[0] == "exited")
-                  return end(number, {false, parse_number<uint8_t>(words[1]).value_or(kStatusLost)});
-                if (tries_left == 0 || failed_with(reply, ENOENT)) return end_as_lost(number);
-                run_after(loop_, std::chrono::milliseconds(200),
-                          [=, this] { ask_engine_for_status(number, tries_left - 1); });
-              });
-}
-
-void NativeRuntime::end(uint64_t number, Ending ending) {
-  const ContainerPtr container = attempts_.at(number).container;
-  attempts_.erase(number);
-  if (ending.time_ms == 0) ending.time_ms = now_ms();
-  observer_.ended(container, ending);
-}
-
-void NativeRuntime::signal(const Container& container, int number, Done done) {
-  helper_.perform(op::Signal{container.id, container.progress.pid, number}, std::move(done));
-}
-
-void NativeRuntime::set_frozen(const Container& container, bool frozen, Done done) {
-  // A promotion may reach the kernel before the thaw that it causes, and must not be undone by it.
-  const auto& update = container.update;
-  const auto type = update && update->admitted ? update->execution_type : container.spec.execution_type;
-  // A job that is being killed needs the CPU for its TERM handler.
-  const bool ending = container.state() == State::kKilling || container.state() == State::kReinitializing;
-  const auto priority = ending ? ExecutionType::kGuaranteed : type;
-  helper_.perform(frozen ? Operation(op::Freeze{container.id}) : Operation(op::Thaw{container.id, priority}),
-                  std::move(done));
-}
-
-void NativeRuntime::kill(const Container& container, Done done) {
-  helper_.perform(op::Kill{container.id}, std::move(done));
-}
-
-void NativeRuntime::release(const Container& container, Done done) {
-  helper_.perform(
-      container.is_docker() ? Operation(op::ReleaseDocker{container.id}) : op::Release{container.id},
-      std::move(done));
-}
-
-void NativeRuntime::mark_refused(uint64_t attempt) {
-  (void)open_beneath(directory_, refusal_mark(attempt), O_WRONLY | O_CREAT, 0600);
-}
-
-void NativeRuntime::forget(uint64_t attempt) {
-  for (const std::string& name : {text(attempt), refusal_mark(attempt)})
-    unlinkat(directory_.get(), name.c_str(), 0);
-}
-
-Result<cgroups::Placement> NativeRuntime::cgroups_of(const Container& container) const {
-  if (container.is_docker()) return cgroups::place_in_engines(layout_, container.progress.engine_cgroups);
-  const auto& nodemanager = container.spec.nodemanager;
-  return cgroups::place(layout_, container.progress.cgroup_parent, container.id,
-                        nodemanager ? nodemanager->cgroups : std::vector<std::string>());
+const Runtime& native_runtime() {
+  static const NativeRuntime kRuntime;
+  return kRuntime;
 }
 
 }  // namespace bobbin::daemon

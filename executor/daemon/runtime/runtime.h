@@ -1,18 +1,12 @@
-// How the daemon reaches a container. It assumes neither that Bobbin is the job's parent, nor that it made
-// the cgroup.
+// What differs between the ways of running a container. Whatever is the same, such as freezing it and reading
+// its status file, is in jobs.h. No one else asks which way it is.
 #pragma once
 
-#include "cgroups/usage.h"
+#include "cgroups/placement.h"
+#include "executor/daemon/runtime/helper_link.h"
 #include "executor/daemon/state/container.h"
 
 namespace bobbin::daemon {
-
-struct Started {
-  pid_t pid = 0;
-  uid_t uid = 0;
-  pid_t monitor_pid = 0;
-  std::vector<std::string> engine_cgroups;
-};
 
 // How one attempt at running a container ended.
 struct Ending {
@@ -25,39 +19,33 @@ struct Ending {
   bool image_is_gone = false;
 };
 
-// No callback runs during the call that it was given to.
 class Runtime {
  public:
-  struct Observer {
-    std::function<void(const ContainerPtr&, const Started&)> started;
-    std::function<void(const ContainerPtr&, const Ending&)> ended;
-  };
-
   virtual ~Runtime() = default;
-  void observe(Observer observer) { observer_ = std::move(observer); }
 
-  // Both lead to `ended`, exactly once, and before it to `started` if the job runs.
-  virtual void start(const ContainerPtr& container) = 0;
-  virtual void recover(const ContainerPtr& container) = 0;
+  // What the helper and the init are told.
+  virtual Operation launch(const Container& container) const = 0;
+  virtual JobPlan plan(const Container& container) const = 0;
+  virtual Operation signal(const Container& container, int number) const = 0;
+  virtual Operation release(const Container& container) const = 0;
 
-  virtual void signal(const Container& container, int number, Done done) = 0;
-  // Done when the kernel has been asked; the cgroup's events say when it has complied.
-  virtual void set_frozen(const Container& container, bool frozen, Done done) = 0;
-  virtual void kill(const Container& container, Done done) = 0;
-  virtual Result<cgroups::Placement> cgroups_of(const Container& container) const = 0;
-  Usage usage_of(const Container& container) const {
-    return cgroups_of(container).map(cgroups::read_usage).value_or(Usage{});
-  }
+  virtual Result<cgroups::Placement> cgroups_of(const Container& container,
+                                                const cgroups::Layout& layout) const = 0;
+  // Whether its end may be reported before its cgroups are gone.
+  virtual bool cgroups_are_apart(const Container& container) const = 0;
 
-  // Gives up what is left of an attempt that has ended.
-  virtual void release(const Container& container, Done done) = 0;
-  // Keeps the next daemon from launching it after all, when the database has no room for its refusal.
-  virtual void mark_refused(uint64_t attempt) = 0;
-  // Drops the runtime's own note of how an attempt ended, once the daemon has stored that.
-  virtual void forget(uint64_t attempt) = 0;
-
- protected:
-  Observer observer_;
+  // Of a launch that the helper failed, if the runtime has its own word for that.
+  virtual std::optional<Ending> explain_refusal(const Error& error) const = 0;
+  // For a job that has ended with no monitor to see it. `found` may be called at once.
+  virtual void find_lost_status(Loop& loop, HelperLink& helper, const ContainerId& id,
+                                const std::function<void(std::optional<int>)>& found) const = 0;
 };
+
+const Runtime& native_runtime();
+const Runtime& docker_runtime();
+
+inline const Runtime& runtime_of(const Container& container) {
+  return container.spec.isolation == Isolation::kDocker ? docker_runtime() : native_runtime();
+}
 
 }  // namespace bobbin::daemon

@@ -12,7 +12,7 @@ namespace {
 Result<Fd> join_socket(const Container& service, decltype(&connect) join, int flags) {
   const Fd directory = TRY(open_services_directory());
   sockaddr_un address{AF_UNIX};
-  text("/proc/self/fd/", directory.get(), "/", service.progress.arrival, ".sock")
+  text("/proc/self/fd/", directory.get(), "/", service.record.arrival, ".sock")
       .copy(address.sun_path, sizeof address.sun_path - 1);
   Fd made = TRY(own(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | flags, 0), "socket"));
   TRY(check(join(made.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address),
@@ -39,7 +39,7 @@ Result<Fd> connect_to_service(const Container& service) {
 
 void remove_service_socket(const Container& service) {
   if (const auto directory = open_services_directory())
-    unlinkat(directory->get(), text(service.progress.arrival, ".sock").c_str(), 0);
+    unlinkat(directory->get(), text(service.record.arrival, ".sock").c_str(), 0);
 }
 
 }  // namespace bobbin::daemon

@@ -33,14 +33,14 @@ std::vector<std::string> mounts_in(const task::Task& work) {
 }
 
 // If one stays, the delete fails, and names it.
-void unmount_then(const Parts& parts, const std::string& user, std::vector<std::string> mounts,
+void unmount_then(const Core& core, const std::string& user, std::vector<std::string> mounts,
                   const Action& then) {
   if (mounts.empty()) return then();
   const op::Unmount last{user, mounts.back()};
   mounts.pop_back();
-  parts.helper.perform(last, [=](const Result<>& unmounted) {
+  core.helper.perform(last, [=](const Result<>& unmounted) {
     if (!unmounted) log_line(unmounted.error().message);
-    unmount_then(parts, user, mounts, then);
+    unmount_then(core, user, mounts, then);
   });
 }
 
@@ -57,28 +57,28 @@ Result<> WorkerQuota::take(const std::string& user, const Fd& task_file) {
   return {};
 }
 
-void start_worker(const Parts& parts, const std::string& user, const task::Task& work,
+void start_worker(const Core& core, const std::string& user, const task::Task& work,
                   std::vector<Fd> descriptors, const Done& done, WorkerQuota* quota) {
   auto sealed = seal(work);
   if (sealed && quota != nullptr) {
     if (const auto taken = quota->take(user, *sealed); !taken) sealed = Failure(taken.error());
   }
-  if (!sealed) return parts.loop.post([done, error = sealed.error()] { done(Failure(error)); });
+  if (!sealed) return core.loop.post([done, error = sealed.error()] { done(Failure(error)); });
   descriptors.insert(descriptors.begin(), std::move(*sealed));
   const auto given = std::make_shared<std::vector<Fd>>(std::move(descriptors));
-  unmount_then(parts, user, mounts_in(work),
-               [=] { parts.helper.perform(op::StartWorker{user}, done, std::move(*given)); });
+  unmount_then(core, user, mounts_in(work),
+               [=] { core.helper.perform(op::StartWorker{user}, done, std::move(*given)); });
 }
 
-std::shared_ptr<Worker> Worker::start(const Parts& parts, Operation operation, Result<Fd> task_file,
+std::shared_ptr<Worker> Worker::start(const Core& core, Operation operation, Result<Fd> task_file,
                                       Heard heard, Duration patience) {
-  std::shared_ptr<Worker> worker(new Worker(parts.loop, std::move(heard), patience));
+  std::shared_ptr<Worker> worker(new Worker(core.loop, std::move(heard), patience));
   auto descriptors = worker->open(std::move(task_file));
   const auto begin = [worker](const Result<>& started) {
     started ? worker->listen() : worker->hear(Failure(started.error()));
   };
-  descriptors ? parts.helper.perform(std::move(operation), begin, std::move(*descriptors))
-              : parts.loop.post([begin, error = descriptors.error()] { begin(Failure(error)); });
+  descriptors ? core.helper.perform(std::move(operation), begin, std::move(*descriptors))
+              : core.loop.post([begin, error = descriptors.error()] { begin(Failure(error)); });
   return worker;
 }
 
@@ -131,9 +131,9 @@ Result<bool> link_outcome(const Result<task::Answer>& answer, size_t index) {
   return outcome.error ? Result<bool>(Failure(*outcome.error)) : outcome.made;
 }
 
-void run_worker(const Parts& parts, const std::string& user, const task::Task& work, const Done& done) {
-  unmount_then(parts, user, mounts_in(work), [=] {
-    Worker::start(parts, op::StartWorker{user}, seal(work), [done](const Result<task::Answer>& answer) {
+void run_worker(const Core& core, const std::string& user, const task::Task& work, const Done& done) {
+  unmount_then(core, user, mounts_in(work), [=] {
+    Worker::start(core, op::StartWorker{user}, seal(work), [done](const Result<task::Answer>& answer) {
       done(answer.map([](const task::Answer& /*none*/) {}));
     });
   });

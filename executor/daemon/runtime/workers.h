@@ -4,7 +4,7 @@
 #include <map>
 
 #include "executor/api/sealed.h"
-#include "executor/daemon/runtime/parts.h"
+#include "executor/daemon/runtime/core.h"
 #include "executor/tasks/worker.h"
 
 namespace bobbin::daemon {
@@ -29,7 +29,7 @@ class Worker : public std::enable_shared_from_this<Worker> {
 
   // `heard` is called from the loop: for each Transfer, and then once more. A worker that is silent for
   // longer than a `patience` above zero is given up, with ETIME.
-  static std::shared_ptr<Worker> start(const Parts& parts, Operation operation, Result<Fd> task_file,
+  static std::shared_ptr<Worker> start(const Core& core, Operation operation, Result<Fd> task_file,
                                        Heard heard, Duration patience = {});
   // For an operation that answers only when its worker has finished: the descriptors to send with it.
   static Result<std::vector<Fd>> listen_for(Loop& loop, Result<Fd> task_file, Heard heard);
@@ -54,11 +54,11 @@ class Worker : public std::enable_shared_from_this<Worker> {
 Result<bool> link_outcome(const Result<task::Answer>& answer, size_t index);
 
 // For a task with no output.
-void run_worker(const Parts& parts, const std::string& user, const task::Task& work, const Done& done);
+void run_worker(const Core& core, const std::string& user, const task::Task& work, const Done& done);
 
 // For a task whose output and report go to a client: three descriptors, as in op::StartWorker after the task.
 // Done when the worker has started. It then needs the daemon no more.
-void start_worker(const Parts& parts, const std::string& user, const task::Task& work,
+void start_worker(const Core& core, const std::string& user, const task::Task& work,
                   std::vector<Fd> descriptors, const Done& done, WorkerQuota* quota = nullptr);
 
 }  // namespace bobbin::daemon

@@ -10,13 +10,13 @@ using scheduler::Phase;
 using scheduler::Resources;
 
 bool travels_paused(const Container& container) {
-  return container.state() == State::kRelocating && container.progress.transit &&
-         container.progress.transit->was_paused;
+  return container.state() == State::kRelocating && container.record.moves->transit &&
+         container.record.moves->transit->was_paused;
 }
 
 Phase phase_of(const Container& container) {
-  const auto& paused_by = container.progress.paused_by;
-  if (container.is_waiting()) return Phase::kQueued;
+  const auto& paused_by = container.record.pause.by;
+  if (container.record.is_waiting()) return Phase::kQueued;
   if (container.state() == State::kKilling) return Phase::kLeaving;
   if (travels_paused(container)) return Phase::kHeld;
   if (container.state() == State::kPaused)
@@ -36,29 +36,33 @@ Resources resources_of(const api::Limits& limits) {
   return {static_cast<int64_t>(std::min<uint64_t>(exact.memory_bytes, INT64_MAX / 1024)), exact.millicpus};
 }
 
-bool is_scheduled(const Container& container) { return !container.is_unready() && asks_for_room(container); }
+bool is_scheduled(const Container& container) {
+  return !container.record.is_unready() && asks_for_room(container);
+}
 
 bool asks_for_room(const Container& container) {
   const api::Limits& limits = container.update ? container.update->limits : container.spec.limits;
-  return !container.spec.nodemanager && !container.is_stopped() && resources_of(limits) != Resources{};
+  return container.terms.is_scheduled_here && !container.record.is_stopped() &&
+         resources_of(limits) != Resources{};
 }
 
 // During an update a container counts as the greater of what it was and what it will be.
 scheduler::Claim claim_of(const Container& container) {
   const Resources present = resources_of(container.spec.limits);
-  scheduler::Claim claim{container.progress.arrival, container.progress.attempt,
+  scheduler::Claim claim{container.record.arrival, container.record.attempt.number,
                          container.spec.execution_type, phase_of(container), present};
   if (const auto& update = container.update) {
     claim.request = larger(present, resources_of(update->limits));
     if (update->execution_type == ExecutionType::kGuaranteed) claim.type = ExecutionType::kGuaranteed;
   }
   // A preemption cancels a move while that can be done. After that, there is nothing here to pause.
-  if (container.step() == Step::kHandedOver || (container.is_receiving() && !container.is_waiting() &&
-                                                (container.is_restoring() || !container.has_started())))
+  if (container.record.move_step() == Step::kHandedOver ||
+      (container.record.is_receiving() && !container.record.is_waiting() &&
+       (container.record.is_restoring() || !container.record.has_started())))
     claim.type = ExecutionType::kGuaranteed;
   const bool frozen_for_good =
-      travels_paused(container) || (claim.phase == Phase::kLeaving && container.progress.killed_while_paused);
-  if (!container.is_waiting() && container.state() != State::kPaused && !frozen_for_good) {
+      travels_paused(container) || (claim.phase == Phase::kLeaving && container.record.stop.while_paused);
+  if (!container.record.is_waiting() && container.state() != State::kPaused && !frozen_for_good) {
     claim.holds = container.update && !container.update->admitted ? present : claim.request;
   }
   return claim;

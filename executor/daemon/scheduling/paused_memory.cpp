@@ -6,7 +6,6 @@
 
 #include "cgroups/usage.h"
 #include "common/clock.h"
-#include "executor/daemon/state/timeline.h"
 #include "executor/json/units.h"
 
 namespace bobbin::daemon {
@@ -36,31 +35,34 @@ int64_t request_of(const Container& container) {
 }  // namespace
 
 // The work is done from the loop, so that a pause or a resume is answered first.
-PausedMemory::PausedMemory(Parts parts, Control& control) : parts_(parts), control_(control) {
-  parts_.registry.listen([this](const ContainerPtr& container) {
-    if (container->state() == State::kPaused)
-      return parts_.loop.post([this, container] { watch(container); });
-    if (paused_.erase(container) == 0 || container->state() != State::kResuming) return;
-    parts_.loop.post([this, container] {
-      end_if_damaged(container);
-      swap_in(container);
-    });
+void PausedMemory::follow(const ContainerPtr& container) {
+  if (container->state() == State::kPaused) return core_.loop.post([this, container] { watch(container); });
+  if (paused_.erase(container) == 0 || container->state() != State::kResuming) return;
+  core_.loop.post([this, container] {
+    end_if_damaged(container);
+    swap_in(container);
   });
+}
+
+void PausedMemory::push_out(const ContainerPtr& container) {
+  core_.driver.edit<SchedulingPart>(container).swaps_out = true;
+  core_.driver.save(container);
+  watch(container);
 }
 
 void PausedMemory::watch(const ContainerPtr& container) {
   if (container->state() != State::kPaused) return;
-  if (auto& before = container->progress.pause.oom_kills_before; !before) {
-    before = parts_.runtime.usage_of(*container).oom_kills;
-    parts_.registry.record(container, std::nullopt);
+  if (auto& before = core_.driver.edit<SchedulingPart>(container).oom_kills_before; !before) {
+    before = core_.jobs.usage_of(*container).oom_kills;
+    core_.driver.save(container);
   }
-  if (!paused_[container].swap_left && container->progress.pause.swaps_out) swap_out(container);
-  if (!next_look_.pending()) next_look_ = Timer(parts_.loop, milliseconds(10), [this] { look(); });
+  if (!paused_[container].swap_left && container->record.scheduling->swaps_out) swap_out(container);
+  if (!next_look_.pending()) next_look_ = Timer(core_.loop, milliseconds(10), [this] { look(); });
 }
 
 void PausedMemory::look() {
   std::erase_if(ending_, [](const ContainerPtr& each) {
-    return each->is_complete() || now_ms() > each->progress.kill_ordered_ms + kEndingMs;
+    return each->is_complete() || now_ms() > each->record.stop.ordered_ms + kEndingMs;
   });
   if (const std::string kills = count_kernel_kills(); std::exchange(kernel_kills_, kills) != kills) {
     for (const auto& [container, pause] : std::map(paused_)) end_if_damaged(container);
@@ -69,14 +71,14 @@ void PausedMemory::look() {
   const cgroups::Swap swap = cgroups::read_swap();
   const scheduler::NodeMemory node = ending_.empty() ? read_node(swap) : scheduler::NodeMemory{};
   if (node.spare < node.promised) relieve(node, swap);
-  next_look_ = Timer(parts_.loop, until_next_look(node.spare), [this] { look(); });
+  next_look_ = Timer(core_.loop, until_next_look(node.spare), [this] { look(); });
 }
 
 // A capacity below the machine's memory is a promise to whatever else runs on it.
 scheduler::NodeMemory PausedMemory::read_node(const cgroups::Swap& swap) {
-  const int64_t capacity = parts_.settings.policy.capacity.memory;
+  const int64_t capacity = core_.settings.policy.capacity.memory;
   const bool is_capped = capacity < sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
-  const bool can_swap = parts_.settings.reclaim && swap.free_bytes() >= kLeastSwapBytes &&
+  const bool can_swap = core_.settings.reclaim && swap.free_bytes() >= kLeastSwapBytes &&
                         std::ranges::any_of(paused_, [](const auto& each) { return !each.second.swap_left; });
   if ((is_capped || can_swap) && now_ms() >= survey_.good_until_ms) survey_ = survey();
   const int64_t promised = can_swap ? survey_.promised : 0;
@@ -88,11 +90,11 @@ scheduler::NodeMemory PausedMemory::read_node(const cgroups::Swap& swap) {
 PausedMemory::Survey PausedMemory::survey() const {
   const int64_t start_ms = now_ms();
   Survey found;
-  for (const auto& [id, container] : parts_.registry.all()) {
-    if (container->has_no_process()) continue;
+  for (const auto& [id, container] : core_.registry.all()) {
+    if (container->record.has_no_process()) continue;
     const int64_t used = resident(*container);
-    if (!container->spec.nodemanager) found.used += used;
-    if (!container->progress.paused_by) found.promised += std::max<int64_t>(0, request_of(*container) - used);
+    if (container->terms.is_scheduled_here) found.used += used;
+    if (!container->record.pause.by) found.promised += std::max<int64_t>(0, request_of(*container) - used);
   }
   found.good_until_ms = start_ms + 20 * (now_ms() - start_ms);
   return found;
@@ -104,7 +106,7 @@ void PausedMemory::relieve(scheduler::NodeMemory node, const cgroups::Swap& swap
   // capacity.memory does not count a NodeManager's containers, so they cannot relieve it.
   const bool machine_is_short = cgroups::read_spare_memory(node.promised) < node.promised;
   for (const auto& [container, pause] : paused_) {
-    if (container->spec.nodemanager && !machine_is_short) continue;
+    if (!container->terms.is_scheduled_here && !machine_is_short) continue;
     containers.push_back(container);
     jobs.push_back(describe(container, swap));
   }
@@ -122,14 +124,14 @@ void PausedMemory::relieve(scheduler::NodeMemory node, const cgroups::Swap& swap
 // zram's pool is charged to no one, so each job is taken to have its share. Swap that is added, or freed, is
 // worth another try.
 scheduler::PausedJob PausedMemory::describe(const ContainerPtr& container, const cgroups::Swap& swap) const {
-  const auto swapped = static_cast<int64_t>(parts_.runtime.usage_of(*container).swap_bytes);
+  const auto swapped = static_cast<int64_t>(core_.jobs.usage_of(*container).swap_bytes);
   const double in_pool = static_cast<double>(swap.zram_pool_bytes) / static_cast<double>(swap.used_bytes + 1);
   const int64_t kept = resident(*container) + std::llround(static_cast<double>(swapped) * in_pool);
   const auto left = paused_.at(container).swap_left;
-  const bool possible = parts_.settings.reclaim &&
+  const bool possible = core_.settings.reclaim &&
                         swap.free_bytes() >= (left ? *left + kept : 0) + kLeastSwapBytes &&
-                        parts_.runtime.cgroups_of(*container).map(cgroups::can_reclaim).value_or(false);
-  return {container->progress.attempt, container->progress.paused_by == api::PausedBy::kOperator, kept,
+                        core_.jobs.cgroups_of(*container).map(cgroups::can_reclaim).value_or(false);
+  return {container->record.attempt.number, container->record.pause.by == api::PausedBy::kOperator, kept,
           swapped,
           swapping_.contains(container) ? Swapping::kUnderWay
           : possible                    ? Swapping::kPossible
@@ -138,53 +140,53 @@ scheduler::PausedJob PausedMemory::describe(const ContainerPtr& container, const
 
 // One request at a time for a container. One that an earlier pause left running is followed by another.
 void PausedMemory::swap_out(const ContainerPtr& container) {
-  if (!std::exchange(container->progress.pause.swaps_out, true)) {
-    note(*container, "its memory is wanted, and goes to swap");
-    parts_.registry.record(container, std::nullopt);
+  if (!std::exchange(core_.driver.edit<SchedulingPart>(container).swaps_out, true)) {
+    Driver::note(*container, "its memory is wanted, and goes to swap");
+    core_.driver.save(container);
   }
   if (!swapping_.insert(container).second) return;
-  parts_.helper.perform(
-      op::Reclaim{container->id}, [this, container, changes = container->changes](const Result<>& done) {
-        swapping_.erase(container);
-        survey_.good_until_ms = 0;
-        // One that did not finish may have left the job free to swap. Another puts that right, paused or not.
-        if (!done && !paused_.contains(container) && !container->has_no_process())
-          parts_.helper.perform(op::Reclaim{container->id}, [](const Result<>& /*restored*/) {});
-        if (!paused_.contains(container)) return;
-        if (changes != container->changes) return watch(container);
-        if (!done && ++paused_[container].interruptions <= kMaxInterruptions) return swap_out(container);
-        if (!done) log_about(container->id, "reclaim its memory: " + done.error().message);
-        paused_[container].swap_left = cgroups::read_swap().free_bytes();
-      });
+  core_.helper.perform(op::Reclaim{container->id}, [this, container, changes = container->effort.changes](
+                                                       const Result<>& done) {
+    swapping_.erase(container);
+    survey_.good_until_ms = 0;
+    // One that did not finish may have left the job free to swap. Another puts that right, paused or not.
+    if (!done && !paused_.contains(container) && !container->record.has_no_process())
+      core_.helper.perform(op::Reclaim{container->id}, [](const Result<>& /*restored*/) {});
+    if (!paused_.contains(container)) return;
+    if (changes != container->effort.changes) return watch(container);
+    if (!done && ++paused_[container].interruptions <= kMaxInterruptions) return swap_out(container);
+    if (!done) log_about(container->id, "reclaim its memory: " + done.error().message);
+    paused_[container].swap_left = cgroups::read_swap().free_bytes();
+  });
 }
 
 // Where that would leave the node short, the job reads back only the pages that it touches.
 void PausedMemory::swap_in(const ContainerPtr& container) {
-  const auto swapped = static_cast<int64_t>(parts_.runtime.usage_of(*container).swap_bytes);
+  const auto swapped = static_cast<int64_t>(core_.jobs.usage_of(*container).swap_bytes);
   if (swapped == 0 || container->state() == State::kKilling || cgroups::read_spare_memory(swapped) < swapped)
     return;
-  parts_.helper.perform(op::SwapIn{container->id}, [container](const Result<>& done) {
-    if (!done && !container->has_no_process())
+  core_.helper.perform(op::SwapIn{container->id}, [container](const Result<>& done) {
+    if (!done && !container->record.has_no_process())
       log_about(container->id, "read its memory back: " + done.error().message);
   });
 }
 
 // The kernel, where it is quicker than the daemon, kills single processes. A job must not go on without one.
 void PausedMemory::end_if_damaged(const ContainerPtr& container) {
-  if (container->progress.pause.was_damaged(parts_.runtime.usage_of(*container)))
+  if (container->record.scheduling->was_damaged(core_.jobs.usage_of(*container)))
     end(container, kKilledWhilePaused);
 }
 
 // It gets no TERM: thawing it would bring back the very memory that is needed.
 void PausedMemory::end(const ContainerPtr& container, std::string_view why) {
-  control_.kill(container, {milliseconds(0), text("preempted: ", why), kStatusPreempted});
+  core_.driver.tell(container, event::Kill{milliseconds(0), text("preempted: ", why), kStatusPreempted});
   ending_.push_back(container);
   survey_.good_until_ms = 0;
 }
 
 int64_t PausedMemory::resident(const Container& container) const {
   return static_cast<int64_t>(
-      parts_.runtime.cgroups_of(container).map(cgroups::read_memory_without_cache).value_or(0));
+      core_.jobs.cgroups_of(container).map(cgroups::read_memory_without_cache).value_or(0));
 }
 
 }  // namespace bobbin::daemon

@@ -6,19 +6,23 @@
 #include <set>
 
 #include "cgroups/swap.h"
-#include "executor/daemon/life/control.h"
+#include "executor/daemon/life/driver.h"
 #include "executor/scheduler/relief.h"
 
 namespace bobbin::daemon {
 
 class PausedMemory {
  public:
-  PausedMemory(Parts parts, Control& control);
+  explicit PausedMemory(Core core) : core_(core) {}
+
+  void follow(const ContainerPtr& container);
+  // Its memory goes to swap as soon as it is frozen, wanted or not.
+  void push_out(const ContainerPtr& container);
   // Takes up a container that is paused, or whose pause has changed.
   void watch(const ContainerPtr& container);
 
  private:
-  struct Pause {
+  struct Paused {
     std::optional<uint64_t> swap_left;  // after it was swapped out as far as it would go
     int interruptions = 0;              // by the helper's death
   };
@@ -41,9 +45,8 @@ class PausedMemory {
 
   int64_t resident(const Container& container) const;
 
-  Parts parts_;
-  Control& control_;
-  std::map<ContainerPtr, Pause> paused_;
+  Core core_;
+  std::map<ContainerPtr, Paused> paused_;
   std::set<ContainerPtr> swapping_;
   std::vector<ContainerPtr> ending_;
   Survey survey_;

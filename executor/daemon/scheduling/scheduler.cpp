@@ -1,7 +1,6 @@
 #include "executor/daemon/scheduling/scheduler.h"
 
 #include "common/clock.h"
-#include "executor/daemon/state/timeline.h"
 
 namespace bobbin::daemon {
 namespace {
@@ -18,65 +17,62 @@ constexpr int64_t kStuckAfterMs = 2000;        // from KILL
 constexpr int64_t kOverdueAfterMs = 5000;
 
 bool is_steady(const Container& container) {
-  return container.state() == State::kRunning && !container.progress.paused_by && !container.update &&
-         !container.progress.transit;
+  return container.state() == State::kRunning && !container.record.pause.by && !container.update &&
+         !container.record.moves->transit;
 }
 
 bool preempts(const Decision& decision) {
   return decision.verdict == Verdict::kPause || decision.verdict == Verdict::kKillByPolicy;
 }
 
-void say_for_whom(Container& victim, const std::vector<ContainerPtr>& containers,
+void say_for_whom(Driver& driver, const ContainerPtr& victim, const std::vector<ContainerPtr>& containers,
                   const std::vector<Decision>& decisions) {
   const auto first = std::ranges::find(decisions, Verdict::kAwaitPreemption, &Decision::verdict);
   if (first == decisions.end()) return;
   const Container& winner = *containers.at(first - decisions.begin());
-  note_preemption(victim, winner.id, winner.spec.user == victim.spec.user);
+  note_preemption(driver, victim, winner.id, winner.spec.user == victim->spec.user);
 }
 
 // No one waits for a job that is stuck in the kernel.
 Claim current_claim(const Container& container) {
   Claim claim = claim_of(container);
-  const Progress& progress = container.progress;
+  const Record& record = container.record;
   if (claim.phase == Phase::kLeaving &&
-      now_ms() > std::max(progress.kill_at_ms, progress.kill_ordered_ms) + kStuckAfterMs) {
+      now_ms() > std::max(record.stop.kill_at_ms, record.stop.ordered_ms) + kStuckAfterMs) {
     claim.phase = Phase::kStuck;
     claim.holds = {};
   }
   if (claim.phase == Phase::kQueued || claim.phase == Phase::kPaused)
-    claim.overdue = now_ms() - std::max(progress.created_ms, progress.paused_ms) > kOverdueAfterMs;
+    claim.overdue = now_ms() - std::max(record.created_ms, record.pause.asked_ms) > kOverdueAfterMs;
   return claim;
 }
 
 }  // namespace
 
-Scheduler::Scheduler(Parts parts, Lifecycle& lifecycle, Control& control)
-    : parts_(parts), lifecycle_(lifecycle), control_(control) {
-  parts_.registry.listen([this](const ContainerPtr& container) { track(container); });
-  lifecycle_.on_startable([this](const ContainerPtr& container) { reconsider(container); });
-  control_.on_pause_failed([this](const ContainerPtr& container, const Error& error) {
-    if (container->progress.paused_by == api::PausedBy::kScheduler)
-      preempt_by_killing(container, "it could not be paused: " + error.message);
-  });
+void note_preemption(Driver& driver, const ContainerPtr& victim, const ContainerId& winner, bool same_user) {
+  driver.edit<SchedulingPart>(victim).preempted_for = Preemptor{winner.str(), same_user};
+  log_about(victim->id, "it is preempted", Level::kInfo, text(" for=", winner));
 }
 
 // The capacity may have been lowered since the container was accepted.
 void Scheduler::recover(const ContainerPtr& container) {
   track(container);
-  parts_.loop.post([this, container] {
-    const bool waits = container->is_waiting() || container->progress.paused_by == api::PausedBy::kScheduler;
+  core_.loop.post([this, container] {
+    const bool waits =
+        container->record.is_waiting() || container->record.pause.by == api::PausedBy::kScheduler;
     const auto fits =
         waits && asks_for_room(*container) ? check_could_fit(container->spec.limits) : Result<>();
     if (!fits)
-      control_.kill(
-          container,
-          {{}, fits.error().message, container->has_started() ? kStatusPreempted : kStatusBobbinFailed});
+      core_.driver.tell(
+          container, event::Kill{{},
+                                 fits.error().message,
+                                 container->record.has_started() ? kStatusPreempted : kStatusBobbinFailed});
     if (!is_scheduled(*container)) reconsider(container);
   });
 }
 
 Result<> Scheduler::check_could_fit(const api::Limits& limits) const {
-  const auto capacity = parts_.settings.policy.capacity;
+  const auto capacity = core_.settings.policy.capacity;
   if (resources_of(limits).within(capacity)) return {};
   return fail(Cause::kInvalid, "it can never fit: it asks for ", describe(resources_of(limits)),
               ", and the node's capacity is ", describe(capacity), " (capacity.memory, capacity.cpus)");
@@ -93,9 +89,8 @@ Result<bool> Scheduler::has_room_for(const Container& container) const {
   const size_t own = listed.claims.size();
   listed.keys.emplace_back();
   listed.claims.push_back(claim_of(container));
-  const Verdict verdict = steady_.plan(parts_.settings.policy, std::move(listed)).decisions[own].verdict;
-  if (verdict != Verdict::kAwaitRoom || queued < parts_.settings.max_queued)
-    return verdict == Verdict::kAdmit;
+  const Verdict verdict = steady_.plan(core_.settings.policy, std::move(listed)).decisions[own].verdict;
+  if (verdict != Verdict::kAwaitRoom || queued < core_.settings.max_queued) return verdict == Verdict::kAdmit;
   return fail(Cause::kState, "there is no room, and the queue is full: ", queued, " ",
               name_of(container.spec.execution_type), " containers are waiting (queue.max)");
 }
@@ -108,22 +103,20 @@ void Scheduler::reconsider(const ContainerPtr& container) {
 
 Result<> Scheduler::resume(const ContainerPtr& container) {
   const bool gave_up_its_room =
-      container->state() == State::kPaused || container->progress.paused_by == api::PausedBy::kScheduler;
+      container->state() == State::kPaused || container->record.pause.by == api::PausedBy::kScheduler;
   if (!is_scheduled(*container) || !gave_up_its_room || container->state() == State::kKilling)
-    return control_.resume(container);
+    return core_.driver.request(container, event::Resume{});
   TRY(check_could_fit(container->spec.limits));
-  container->progress.paused_by = api::PausedBy::kScheduler;
-  container->progress.paused_ms = now_ms();
-  parts_.registry.record(container, std::nullopt);
+  core_.driver.tell(container, event::AwaitRoom{});
   plan_now();
-  if (!container->progress.paused_by) return {};
+  if (!container->record.pause.by) return {};
   return fail(Cause::kState,
               "there is no room for it now; it stays paused, and resumes by itself when it gets ",
-              container->waiting_for.value_or("room"));
+              container->effort.waiting_for.value_or("room"));
 }
 
 scheduler::Resources Scheduler::allocated() const {
-  scheduler::Resources total = steady_.holds() + parts_.registry.census().allocated_by_yarn();
+  scheduler::Resources total = steady_.holds() + core_.registry.census().allocated_by_yarn();
   for (const ContainerPtr& container : claimants_) total = total + claim_of(*container).holds;
   return total;
 }
@@ -132,7 +125,7 @@ void Scheduler::track(const ContainerPtr& container) {
   const bool was_tracked = steady_.remove(container) || claimants_.erase(container) > 0;
   if (is_scheduled(*container) && is_steady(*container)) {
     steady_.add(container, claim_of(*container));
-    container->waiting_for.reset();
+    container->effort.waiting_for.reset();
   } else if (is_scheduled(*container)) {
     claimants_.insert(container);
   }
@@ -141,7 +134,7 @@ void Scheduler::track(const ContainerPtr& container) {
 
 void Scheduler::plan_soon() {
   if (std::exchange(planned_soon_, true)) return;
-  parts_.loop.post([this] {
+  core_.loop.post([this] {
     planned_soon_ = false;
     plan_now();
   });
@@ -149,19 +142,19 @@ void Scheduler::plan_soon() {
 
 void Scheduler::plan_now() {
   enforce_deadlines();
-  const auto [containers, claims, decisions] = steady_.plan(parts_.settings.policy, list_claimants());
+  const auto [containers, claims, decisions] = steady_.plan(core_.settings.policy, list_claimants());
   for (size_t index = 0; index < containers.size(); ++index) {
-    if (preempts(decisions[index])) say_for_whom(*containers[index], containers, decisions);
+    if (preempts(decisions[index])) say_for_whom(core_.driver, containers[index], containers, decisions);
     carry_out(containers[index], claims[index], decisions[index]);
   }
   const bool timed = std::any_of(claims.begin(), claims.end(), [&](const Claim& each) {
     return each.phase == Phase::kPausing || each.phase == Phase::kLeaving ||
-           (each.phase == Phase::kPaused && parts_.settings.longest_pause.count() > 0);
+           (each.phase == Phase::kPaused && core_.settings.longest_pause.count() > 0);
   });
-  parts_.standby.need(Standby::For::kQueue, nullptr,
-                      std::any_of(decisions.begin(), decisions.end(),
-                                  [](const Decision& each) { return each.verdict == Verdict::kAwaitRoom; }));
-  if (timed && !tick_.pending()) tick_ = Timer(parts_.loop, kTick, [this] { plan_soon(); });
+  core_.standby.need(Standby::For::kQueue, nullptr,
+                     std::any_of(decisions.begin(), decisions.end(),
+                                 [](const Decision& each) { return each.verdict == Verdict::kAwaitRoom; }));
+  if (timed && !tick_.pending()) tick_ = Timer(core_.loop, kTick, [this] { plan_soon(); });
 }
 
 // A queued container whose client has yet to come back, or that another node is trying, keeps its place, but
@@ -169,7 +162,8 @@ void Scheduler::plan_now() {
 Scheduler::Plan Scheduler::list_claimants() const {
   Plan listed;
   for (const ContainerPtr& container : claimants_) {
-    if (container->state() == State::kQueued && (container->lacks_attachments() || container->is_offered))
+    if (container->state() == State::kQueued &&
+        (container->lacks_attachments() || container->effort.is_offered))
       continue;
     listed.keys.push_back(container);
     listed.claims.push_back(current_claim(*container));
@@ -178,10 +172,10 @@ Scheduler::Plan Scheduler::list_claimants() const {
 }
 
 void Scheduler::enforce_deadlines() {
-  const Settings& settings = parts_.settings;
+  const Settings& settings = core_.settings;
   for (const ContainerPtr& container : std::vector(claimants_.begin(), claimants_.end())) {
-    if (container->progress.paused_by != api::PausedBy::kScheduler) continue;
-    const milliseconds paused_for(now_ms() - container->progress.paused_ms);
+    if (container->record.pause.by != api::PausedBy::kScheduler) continue;
+    const milliseconds paused_for(now_ms() - container->record.pause.asked_ms);
     const bool starting =
         container->state() == State::kStarting || container->state() == State::kReinitializing;
     if (starting && paused_for > settings.pause_timeout) {
@@ -197,11 +191,11 @@ void Scheduler::enforce_deadlines() {
 void Scheduler::carry_out(const ContainerPtr& container, const Claim& claim, const Decision& decision) {
   switch (decision.verdict) {
     case Verdict::kLeaveAlone:
-      return container->waiting_for.reset();
+      return container->effort.waiting_for.reset();
     case Verdict::kAdmit:
       return admit(container);
     case Verdict::kPause:
-      if (const auto asked = control_.pause(container, api::PausedBy::kScheduler); !asked)
+      if (const auto asked = core_.driver.request(container, event::Pause{api::PausedBy::kScheduler}); !asked)
         preempt_by_killing(container, "it could not be paused: " + asked.error().message);
       return;
     case Verdict::kKillByPolicy:
@@ -213,35 +207,33 @@ void Scheduler::carry_out(const ContainerPtr& container, const Claim& claim, con
 }
 
 void Scheduler::admit(const ContainerPtr& container) {
-  if (container->holds > 0) return;
-  if (container->waiting_for) note(*container, "there is room for it");
-  container->waiting_for.reset();
-  container->waits_for_room = false;
-  if (container->state() == State::kQueued) {
-    if (Lifecycle::can_start(*container)) lifecycle_.start(container);
-    return;
-  }
-  const auto resumed = container->state() == State::kPaused ? control_.resume(container) : Result<>();
-  if (!resumed) tick_ = Timer(parts_.loop, kTick, [this] { plan_soon(); });
-  if (container->update && !container->update->admitted) update_decided_(container, resumed);
+  if (container->effort.holds > 0) return;
+  if (container->effort.waiting_for) Driver::note(*container, "there is room for it");
+  container->effort.waiting_for.reset();
+  container->effort.waits_for_room = false;
+  if (container->state() == State::kQueued) return core_.driver.tell(container, event::Start{});
+  const auto resumed =
+      container->state() == State::kPaused ? core_.driver.request(container, event::Resume{}) : Result<>();
+  if (!resumed) tick_ = Timer(core_.loop, kTick, [this] { plan_soon(); });
+  if (container->update && !container->update->admitted) updater_.hear_decision(container, resumed);
 }
 
 // An update does not queue: it is refused unless its room is free, or on its way.
 void Scheduler::keep_waiting(const ContainerPtr& container, const Claim& claim, const Decision& decision) {
   const bool for_room = decision.verdict == Verdict::kAwaitRoom;
   if (for_room && container->update && !container->update->admitted) {
-    return update_decided_(
+    return updater_.hear_decision(
         container, fail(Cause::kState, "there is no room: it lacks ", describe_wait(claim, decision)));
   }
-  note_wait(*container, describe_wait(claim, decision));
-  if (std::exchange(container->waits_for_room, for_room) != for_room) Registry::wake(container);
+  Driver::note_wait(*container, describe_wait(claim, decision));
+  if (std::exchange(container->effort.waits_for_room, for_room) != for_room) wake_waiters(container);
 }
 
 // A frozen job gets no TERM: thawing it would bring back the very memory that is needed.
 void Scheduler::preempt_by_killing(const ContainerPtr& container, const std::string& why) {
-  const bool frozen = container->progress.paused_by.has_value();
-  control_.kill(container,
-                {frozen ? milliseconds(0) : kPreemptionGrace, "preempted: " + why, kStatusPreempted});
+  const bool frozen = container->record.pause.by.has_value();
+  core_.driver.tell(container, event::Kill{frozen ? milliseconds(0) : kPreemptionGrace, "preempted: " + why,
+                                           kStatusPreempted});
 }
 
 }  // namespace bobbin::daemon

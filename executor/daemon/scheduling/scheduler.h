@@ -3,15 +3,19 @@
 
 #include <set>
 
-#include "executor/daemon/life/control.h"
+#include "executor/daemon/life/driver.h"
 #include "executor/daemon/scheduling/claims.h"
+#include "executor/daemon/scheduling/updater.h"
 #include "executor/scheduler/steady_claims.h"
 
 namespace bobbin::daemon {
 
+// Before the pause or the kill that `winner` causes.
+void note_preemption(Driver& driver, const ContainerPtr& victim, const ContainerId& winner, bool same_user);
+
 class Scheduler {
  public:
-  Scheduler(Parts parts, Lifecycle& lifecycle, Control& control);
+  explicit Scheduler(Core core) : core_(core) {}
   void recover(const ContainerPtr& container);
 
   // Refuses what the node could not hold even if it were empty.
@@ -19,7 +23,7 @@ class Scheduler {
   // For a new container: true if it can start at once, false if it may wait.
   Result<bool> has_room_for(const Container& container) const;
 
-  // Takes a container as it is now, and plans from the loop. Each transition does this by itself.
+  // Takes a container as it is now, and plans from the loop.
   void track(const ContainerPtr& container);
   // Looks at a container anew, at once. Its own state may change during the call.
   void reconsider(const ContainerPtr& container);
@@ -29,10 +33,7 @@ class Scheduler {
   // By this scheduler, and by a NodeManager.
   scheduler::Resources allocated() const;
 
-  // `decided` hears whether a container's update has found room.
-  void on_update(std::function<void(const ContainerPtr&, const Result<>&)> decided) {
-    update_decided_ = std::move(decided);
-  }
+  Updater& updater() { return updater_; }
 
  private:
   using Plan = scheduler::SteadyClaims<ContainerPtr>::Plan;
@@ -48,12 +49,10 @@ class Scheduler {
                     const scheduler::Decision& decision);
   void preempt_by_killing(const ContainerPtr& container, const std::string& why);
 
-  Parts parts_;
-  Lifecycle& lifecycle_;
-  Control& control_;
+  Core core_;
   scheduler::SteadyClaims<ContainerPtr> steady_;  // those that simply run
   std::set<ContainerPtr> claimants_;              // the rest
-  std::function<void(const ContainerPtr&, const Result<>&)> update_decided_;
+  Updater updater_{core_, *this};
   bool planned_soon_ = false;
   Timer tick_;
 };

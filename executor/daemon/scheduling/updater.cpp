@@ -3,6 +3,7 @@
 #include "cgroups/usage.h"
 #include "executor/daemon/plans/admission.h"
 #include "executor/daemon/plans/launch_request.h"
+#include "executor/daemon/scheduling/scheduler.h"
 #include "executor/json/units.h"
 
 namespace bobbin::daemon {
@@ -21,7 +22,7 @@ bool promotes(const Container& container, const Update& update) {
 
 // A paused container holds no room, and needs none unless it must now resume.
 bool needs_room(const Container& container, const Update& update) {
-  if (container.spec.nodemanager || container.is_waiting()) return false;
+  if (!container.terms.is_scheduled_here || container.record.is_waiting()) return false;
   if (container.state() == State::kPaused) return promotes(container, update);
   return !resources_of(update.limits).within(resources_of(container.spec.limits));
 }
@@ -29,9 +30,9 @@ bool needs_room(const Container& container, const Update& update) {
 Result<> check_state(const Container& container, const Update& update) {
   const State state = container.state();
   if (container.update) return fail(Cause::kState, "another update is under way");
-  if (!container.is_waiting() && state != State::kRunning && state != State::kPaused)
+  if (!container.record.is_waiting() && state != State::kRunning && state != State::kPaused)
     return fail(Cause::kState, "the container is ", name_of(state));
-  const auto& paused_by = container.progress.paused_by;
+  const auto& paused_by = container.record.pause.by;
   if (promotes(container, update) && paused_by && paused_by != api::PausedBy::kScheduler) {
     return fail(Cause::kState, "it was paused by the ", name_of(*paused_by),
                 ", and a guaranteed container is never paused: resume it first");
@@ -41,15 +42,14 @@ Result<> check_state(const Container& container, const Update& update) {
 
 }  // namespace
 
-Updater::Updater(Parts parts, Scheduler& scheduler) : parts_(parts), scheduler_(scheduler) {
-  scheduler_.on_update([this](const ContainerPtr& container, const Result<>& room) {
-    room ? apply(container) : finish(container, room);
-  });
-  parts_.registry.listen([this](const ContainerPtr& container) {
-    const bool ending = container->state() == State::kKilling || container->is_complete();
-    if (ending && container->update && !container->update->admitted)
-      finish(container, fail(Cause::kState, "the container ended first"));
-  });
+void Updater::hear_decision(const ContainerPtr& container, const Result<>& room) {
+  room ? apply(container) : finish(container, room);
+}
+
+void Updater::follow(const ContainerPtr& container) {
+  const bool ending = container->state() == State::kKilling || container->is_complete();
+  if (ending && container->update && !container->update->admitted)
+    finish(container, fail(Cause::kState, "the container ended first"));
 }
 
 Result<> Updater::update(const ContainerPtr& container, const api::UpdateParameters& asked, Done done) {
@@ -57,14 +57,14 @@ Result<> Updater::update(const ContainerPtr& container, const api::UpdateParamet
   const bool sets_limits = asked.limits.memory_bytes || asked.limits.cpus || asked.limits.pids;
   if (!sets_limits && !asked.execution_type)
     return fail(Cause::kInvalid, "nothing to change: give a limit or an execution type");
-  if (sets_limits && container->spec.nodemanager)
+  if (sets_limits && !container->terms.has_own_limits)
     return fail(Cause::kState, "the NodeManager owns its limits: its ApplicationMaster can ask for a resize");
   Update update{merged(container->spec.limits, asked.limits),
                 asked.execution_type.value_or(container->spec.execution_type), false, std::move(done)};
   TRY(check(*container, update));
   const bool must_wait = needs_room(*container, update);
   container->update = std::move(update);
-  if (container->is_waiting()) {
+  if (container->record.is_waiting()) {
     finish(container, store(container));
   } else if (!must_wait) {
     apply(container);
@@ -75,7 +75,7 @@ Result<> Updater::update(const ContainerPtr& container, const api::UpdateParamet
 
 Result<> Updater::check(const Container& container, const Update& update) const {
   TRY(check_state(container, update));
-  if (container.spec.nodemanager) return {};
+  if (!container.terms.has_own_limits) return {};
   TRY(scheduler_.check_could_fit(update.limits));
   const auto limit = update.limits.memory_bytes;
   return limit && limit != container.spec.limits.memory_bytes ? check_memory_in_use(container, *limit)
@@ -84,8 +84,8 @@ Result<> Updater::check(const Container& container, const Update& update) const 
 
 // The kernel would meet such a limit by killing the job.
 Result<> Updater::check_memory_in_use(const Container& container, uint64_t limit) const {
-  if (!container.has_started()) return {};
-  const auto placement = TRY(parts_.runtime.cgroups_of(container));
+  if (!container.record.has_started()) return {};
+  const auto placement = TRY(core_.jobs.cgroups_of(container));
   const uint64_t in_use =
       cgroups::read_memory_without_cache(placement) + cgroups::read_usage(placement).swap_bytes;
   if (in_use <= limit || limit >= container.spec.limits.memory_bytes.value_or(UINT64_MAX)) return {};
@@ -96,15 +96,16 @@ Result<> Updater::check_memory_in_use(const Container& container, uint64_t limit
 void Updater::apply(const ContainerPtr& container) {
   Update& update = *container->update;
   update.admitted = true;
-  op::SetAllocation request{container->id, container->spec.nodemanager ? Limits{} : to_limits(update.limits),
+  op::SetAllocation request{container->id,
+                            container->terms.has_own_limits ? to_limits(update.limits) : Limits{},
                             update.execution_type};
-  parts_.helper.perform(std::move(request), [this, container](const Result<>& applied) {
+  core_.helper.perform(std::move(request), [this, container](const Result<>& applied) {
     const auto outcome = applied.and_then([&] { return store(container); });
     // Part of it may have reached the kernel.
     if (!outcome && !container->is_complete()) {
-      const Limits former = container->spec.nodemanager ? Limits{} : to_limits(container->spec.limits);
-      parts_.helper.perform(op::SetAllocation{container->id, former, container->spec.execution_type},
-                            [](const Result<>& /*undone*/) {});
+      const Limits former = container->terms.has_own_limits ? to_limits(container->spec.limits) : Limits{};
+      core_.helper.perform(op::SetAllocation{container->id, former, container->spec.execution_type},
+                           [](const Result<>& /*undone*/) {});
     }
     finish(container, outcome);
     scheduler_.reconsider(container);
@@ -113,14 +114,11 @@ void Updater::apply(const ContainerPtr& container) {
 
 Result<> Updater::store(const ContainerPtr& container) {
   if (container->is_complete()) return fail(Cause::kState, "the container ended first");
-  return parts_.registry.edit_spec(container, [&](api::Spec& spec) {
-    spec.limits = container->update->limits;
-    spec.execution_type = container->update->execution_type;
-  });
+  return core_.driver.set_allocation(container, container->update->execution_type, container->update->limits);
 }
 
 void Updater::finish(const ContainerPtr& container, const Result<>& outcome) {
-  parts_.loop.post([this, container, outcome, done = std::move(container->update->done)] {
+  core_.loop.post([this, container, outcome, done = std::move(container->update->done)] {
     scheduler_.reconsider(container);
     done(outcome);
   });

@@ -2,16 +2,21 @@
 // the kernel is told, and only then is the change stored; a client repeats a call that was cut short.
 #pragma once
 
-#include "executor/daemon/scheduling/scheduler.h"
+#include "executor/daemon/life/driver.h"
 
 namespace bobbin::daemon {
 
+class Scheduler;
+
 class Updater {
  public:
-  Updater(Parts parts, Scheduler& scheduler);
+  Updater(Core core, Scheduler& scheduler) : core_(core), scheduler_(scheduler) {}
 
   // What is absent stays as it is. If this succeeds, `done` is called later with the outcome.
   Result<> update(const ContainerPtr& container, const api::UpdateParameters& asked, Done done);
+  // Whether the update has found room.
+  void hear_decision(const ContainerPtr& container, const Result<>& room);
+  void follow(const ContainerPtr& container);
 
  private:
   Result<> check(const Container& container, const Update& update) const;
@@ -20,7 +25,7 @@ class Updater {
   Result<> store(const ContainerPtr& container);
   void finish(const ContainerPtr& container, const Result<>& outcome);
 
-  Parts parts_;
+  Core core_;
   Scheduler& scheduler_;
 };
 

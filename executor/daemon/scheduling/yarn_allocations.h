@@ -4,20 +4,20 @@
 
 #include <set>
 
-#include "executor/daemon/runtime/parts.h"
+#include "executor/daemon/life/driver.h"
 
 namespace bobbin::daemon {
 
 class YarnAllocations {
  public:
-  explicit YarnAllocations(Parts parts);
+  explicit YarnAllocations(Core core) : core_(core) {}
 
   // The limits are only shown: the NodeManager enforces them.
   Result<> set(const ContainerPtr& container, ExecutionType type, const api::Limits& limits);
   void tell_kernel(const ContainerPtr& container);
 
  private:
-  Parts parts_;
+  Core core_;
   std::set<ContainerPtr> telling_;
 };
 

@@ -15,13 +15,13 @@ std::string unified_cgroup_of(pid_t pid) {
 
 }  // namespace
 
-ContainerPtr container_holding(const Parts& parts, pid_t pid,
+ContainerPtr container_holding(const Core& core, pid_t pid,
                                const std::function<bool(const Container&)>& is_candidate) {
   const std::string cgroup = unified_cgroup_of(pid);
   for (const std::string& name : split(cgroup, '/')) {
-    for (const ContainerPtr& container : parts.registry.census().with_cgroup_named(name)) {
+    for (const ContainerPtr& container : core.registry.census().with_cgroup_named(name)) {
       if (!is_candidate(*container)) continue;
-      const auto placement = parts.runtime.cgroups_of(*container);
+      const auto placement = core.jobs.cgroups_of(*container);
       if (placement && cgroup.find(text("/", placement->front().path, "/")) != std::string::npos)
         return container;
     }

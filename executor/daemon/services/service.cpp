@@ -35,18 +35,17 @@ milliseconds timeout_of(const Container& container) {
 
 }  // namespace
 
-Service::Service(Parts parts, Control& control, ContainerPtr container, const Fd& directory)
-    : parts_(parts),
-      control_(control),
+Service::Service(Core core, ContainerPtr container, const Fd& directory)
+    : core_(core),
       container_(std::move(container)),
-      journal_(directory, text(container_->progress.arrival, ".children")) {
+      journal_(directory, text(container_->record.arrival, ".children")) {
   if (const auto loaded = context(journal_.load(family_), "read the record of its children"); !loaded)
     unreadable_ = loaded.error();
 }
 
 void Service::follow() {
   if (container_->is_complete()) return finish();
-  if (!container_->has_started() || std::exchange(connected_, true)) return;
+  if (!container_->record.has_started() || std::exchange(connected_, true)) return;
   if (container_->state() == State::kStarting)
     ultimatum_ = {timeout_of(*container_),
                   text("it was not ready within ", timeout_of(*container_).count(), " ms")};
@@ -60,17 +59,17 @@ void Service::keep_connecting() {
       unreadable_ || failed_with(connected, ECONNREFUSED) || failed_with(connected, ENOENT)) {
     hear_broken({connected.error().message, EPIPE});
   } else if (!connected) {
-    reconnect_ = Timer(parts_.loop, seconds(1), [this] { keep_connecting(); });
+    reconnect_ = Timer(core_.loop, seconds(1), [this] { keep_connecting(); });
   }
   settle();
 }
 
 Result<> Service::connect() {
   if (unreadable_) return Failure(*unreadable_);
-  cgroups_ = TRY(ChildCgroups::open(TRY(parts_.runtime.cgroups_of(*container_))));
+  cgroups_ = TRY(ChildCgroups::open(TRY(core_.jobs.cgroups_of(*container_))));
   Fd reports = TRY(connect_to_service(*container_));
   Fd orders = TRY(connect_to_service(*container_));
-  link_.emplace(parts_.loop, container_->progress.uid.value_or(0), std::move(reports), std::move(orders),
+  link_.emplace(core_.loop, container_->record.uid.value_or(0), std::move(reports), std::move(orders),
                 ServiceLink::Observer{[this](const auto& heard) { hear(heard); },
                                       [this](const Error& error) { hear_broken(error); }});
   link_->take_reports({.after = family_.reports(), .stored = family_.reports()});
@@ -96,8 +95,8 @@ void Service::finish() {
   if (link_) link_->drain();
   link_.reset();
   remove_service_socket(*container_);
-  parts_.standby.need(Standby::For::kService, container_.get(), false);
-  if (container_->progress.finished_ms < taken_up_ms_) {
+  core_.standby.need(Standby::For::kService, container_.get(), false);
+  if (container_->record.exit.time_ms < taken_up_ms_) {
     family_.end_all(kStatusLost, "the exit status is lost: its service ended while the daemon was down");
   } else {
     family_.end_all(kStatusKilled, "its service ended first");
@@ -105,8 +104,8 @@ void Service::finish() {
   ultimatum_.reset();
   unprepared_.clear();
   unanswered_.clear();
-  if (!container_->progress.released) {
-    auto opened = parts_.runtime.cgroups_of(*container_).and_then(ChildCgroups::open);
+  if (!container_->record.attempt.released) {
+    auto opened = core_.jobs.cgroups_of(*container_).and_then(ChildCgroups::open);
     if (opened) cgroups_ = std::move(*opened);
   }
   settle();
@@ -116,7 +115,7 @@ void Service::finish() {
 }
 
 Result<uint32_t> Service::start(Launch launch, bool end_on_failure) {
-  if (container_->state() != State::kRunning || container_->progress.paused_by)
+  if (container_->state() != State::kRunning || container_->record.pause.by)
     return fail(Cause::kState, "the service is ", name_of(container_->state()), ", not RUNNING");
   if (!link_) return fail(Cause::kState, "the daemon cannot reach the service's socket");
   const uint32_t first = TRY(family_.add(std::move(launch), end_on_failure));
@@ -151,11 +150,13 @@ Result<> Service::hear_one(api::Report report) {
   TRY(family_.hear(report));
   if (report.kind == ReportKind::kReady && container_->state() == State::kStarting) {
     ultimatum_.reset();
-    parts_.registry.record(container_, Trigger::kStarted);
+    core_.driver.tell(container_, event::Ready{});
   }
+  std::string sentence;
   if (report.kind == ReportKind::kDiagnostic && !report.child &&
-      add_diagnostic(container_->progress.diagnostics, report.message.value_or("")))
-    parts_.registry.record(container_, std::nullopt);
+      add_diagnostic(sentence, report.message.value_or("")) &&
+      container_->record.diagnostics.size() + 2 + sentence.size() <= kMaxDiagnosticsBytes)
+    core_.driver.tell(container_, event::Diagnose{sentence});
   return {};
 }
 
@@ -169,7 +170,7 @@ void Service::hear_broken(const Error& error) {
 void Service::condemn(const std::string& reason) {
   ultimatum_.reset();
   if (container_->state() == State::kKilling) return;
-  control_.kill(container_, {{}, "the service was killed: " + reason, kStatusBobbinFailed});
+  core_.driver.tell(container_, event::Kill{{}, "the service was killed: " + reason, kStatusBobbinFailed});
 }
 
 // Stores the family's changes, and acts on them.
@@ -183,23 +184,23 @@ void Service::settle() {
     litter_.push_back(child);
   }
   if (!finished_)
-    parts_.standby.need(Standby::For::kService, container_.get(), ultimatum_ || !family_.alive().empty());
+    core_.standby.need(Standby::For::kService, container_.get(), ultimatum_ || !family_.alive().empty());
   // Cgroups are not made faster than they are removed.
   if (!unprepared_.empty() && !prepare_.pending())
-    prepare_ = Timer(parts_.loop, litter_.size() > kMaxLimitedChildren ? kTick : Duration::zero(),
+    prepare_ = Timer(core_.loop, litter_.size() > kMaxLimitedChildren ? kTick : Duration::zero(),
                      [this] { prepare_launches(); });
-  if (!litter_.empty() && !sweep_.pending()) sweep_ = Timer(parts_.loop, kTick, [this] { sweep(); });
+  if (!litter_.empty() && !sweep_.pending()) sweep_ = Timer(core_.loop, kTick, [this] { sweep(); });
   if ((ultimatum_ || !unanswered_.empty() || !pursuits_.empty()) && !tick_.pending())
-    tick_ = Timer(parts_.loop, kTick, [this] { tick(); });
-  parts_.loop.post([container = container_] { Registry::wake(container); });
+    tick_ = Timer(core_.loop, kTick, [this] { tick(); });
+  core_.loop.post([container = container_] { wake_waiters(container); });
 }
 
 void Service::order_kills(const std::vector<uint32_t>& children) {
   std::array orders{api::KillChildContainer{{}, SIGTERM}, api::KillChildContainer{{}, SIGKILL}};
   for (const uint32_t child : children) {
     if (!family_.is_alive(child)) continue;
-    const bool forced = family_.children().at(child).forced || parts_.settings.kill_grace.count() == 0;
-    const Duration due = clock_ + (forced ? kForcedGrace : parts_.settings.kill_grace);
+    const bool forced = family_.children().at(child).forced || core_.settings.kill_grace.count() == 0;
+    const Duration due = clock_ + (forced ? kForcedGrace : core_.settings.kill_grace);
     Pursuit& pursuit = pursuits_.try_emplace(child, Pursuit{due}).first->second;
     if (!pursuit.overdue) pursuit.due = std::min(pursuit.due, due);
     orders.at(forced ? 1 : 0).children.push_back(child);
@@ -235,15 +236,15 @@ bool Service::prepare(const Launch& launch) {
 
 void Service::order_launch(const Launch& launch) {
   if (!cgroups_ || !link_) return;
-  const Progress& progress = container_->progress;
+  const Record& record = container_->record;
   const api::LaunchChildContainer order{
       launch.first,
       launch.count,
       launch.group,
       launch.command,
       launch.environment,
-      launch.work_dir.empty() ? progress.work_dir : launch.work_dir,
-      progress.log_dir.empty() ? std::nullopt : std::optional(progress.log_dir),
+      launch.work_dir.empty() ? record.work_dir : launch.work_dir,
+      record.log_dir.empty() ? std::nullopt : std::optional(record.log_dir),
       cgroups_->directories(launch.limits, service_descriptor(*container_) + 1),
       launch.local};
   link_->order("LaunchChildContainer", json::from(order));
@@ -303,7 +304,7 @@ void Service::sweep() {
     litter_.pop_front();
   }
   if (!litter_.empty()) {
-    sweep_ = Timer(parts_.loop, busy ? kTick : Duration::zero(), [this] { sweep(); });
+    sweep_ = Timer(core_.loop, busy ? kTick : Duration::zero(), [this] { sweep(); });
   } else if (finished_ && cgroups_) {
     cgroups_->close();
     cgroups_.reset();

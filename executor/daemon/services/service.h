@@ -5,7 +5,7 @@
 #include <deque>
 
 #include "common/clock.h"
-#include "executor/daemon/life/control.h"
+#include "executor/daemon/life/driver.h"
 #include "executor/daemon/services/child_cgroups.h"
 #include "executor/daemon/services/journal.h"
 #include "executor/daemon/services/link.h"
@@ -14,7 +14,7 @@ namespace bobbin::daemon {
 
 class Service {
  public:
-  Service(Parts parts, Control& control, ContainerPtr container, const Fd& directory);
+  Service(Core core, ContainerPtr container, const Fd& directory);
   Service(const Service&) = delete;
   Service& operator=(const Service&) = delete;
   ~Service() = default;
@@ -55,8 +55,7 @@ class Service {
   bool is_frozen() const;
   const Limits& limits_of(uint32_t child) const { return family_.launch_of(child).limits; }
 
-  Parts parts_;
-  Control& control_;
+  Core core_;
   ContainerPtr container_;
   Family family_;
   Journal journal_;

@@ -7,15 +7,11 @@
 
 namespace bobbin::daemon {
 
-Services::Services(Parts parts, Control& control) : parts_(parts), control_(control) {
-  parts_.registry.listen([this](const ContainerPtr& container) { take_up(container); });
-}
-
 Result<> Services::open() {
   directory_ = TRY(open_services_directory());
   std::set<std::string> known;
-  for (const auto& [id, container] : parts_.registry.all()) {
-    if (container->is_service()) known.insert(text(container->progress.arrival));
+  for (const auto& [id, container] : core_.registry.all()) {
+    if (container->is_service()) known.insert(text(container->record.arrival));
   }
   for (const DirectoryEntry& entry : TRY(read_directory(directory_))) {
     if (!known.contains(entry.name.substr(0, entry.name.find('.'))))
@@ -24,30 +20,25 @@ Result<> Services::open() {
   return {};
 }
 
-// A listener may cause no transition, and a waiter is in the middle of one, so the service follows
-// afterwards.
-void Services::take_up(const ContainerPtr& container) {
+// The container may be in the middle of a transition, so the service follows afterwards.
+void Services::follow(const ContainerPtr& container) {
   if (container->spec.child_of && container->is_complete())
-    parts_.loop.post([this, container] { orphan(*container); });
-  if (!container->is_service() || services_.contains(container.get())) return;
-  const auto service = services_[container.get()] =
-      std::make_shared<Service>(parts_, control_, container, directory_);
-  Registry::wait(container, [this, service, key = container.get()] {
-    const bool erased = key->erased;
-    parts_.loop.post([service, erased] {
-      service->follow();
-      if (erased) service->erase();
-    });
-    if (erased) services_.erase(key);
-    return erased;
+    core_.loop.post([this, container] { orphan(*container); });
+  if (!container->is_service() || (container->erased && !services_.contains(container.get()))) return;
+  std::shared_ptr<Service>& service = services_[container.get()];
+  if (!service) service = std::make_shared<Service>(core_, container, directory_);
+  core_.loop.post([service, erased = container->erased] {
+    service->follow();
+    if (erased) service->erase();
   });
+  if (container->erased) services_.erase(container.get());
 }
 
 void Services::orphan(const Container& stand_in) const {
   const auto id = ContainerId::parse(stand_in.spec.child_of.value_or(""));
-  const auto found = services_.find(id ? parts_.registry.find(*id).get() : nullptr);
+  const auto found = services_.find(id ? core_.registry.find(*id).get() : nullptr);
   if (found == services_.end()) return;
-  if (const Launch* launch = found->second->family().launch_with(text(stand_in.progress.arrival)))
+  if (const Launch* launch = found->second->family().launch_with(text(stand_in.record.arrival)))
     (void)found->second->stop({.child = launch->first}, true);
 }
 

@@ -7,19 +7,17 @@ namespace bobbin::daemon {
 
 class Services {
  public:
-  Services(Parts parts, Control& control);
+  explicit Services(Core core) : core_(core) {}
   // Deletes the files that no container has.
   Result<> open();
-  void recover(const ContainerPtr& container) { take_up(container); }
+  void follow(const ContainerPtr& container);
 
   Result<std::shared_ptr<Service>> of(const Container& container) const;
 
  private:
-  void take_up(const ContainerPtr& container);
   void orphan(const Container& stand_in) const;
 
-  Parts parts_;
-  Control& control_;
+  Core core_;
   Fd directory_;
   std::map<const Container*, std::shared_ptr<Service>> services_;
 };

@@ -14,14 +14,16 @@ std::set<std::string> cgroup_names_of(const Container& container) {
       if (const auto path = split(directory, '/'); !path.empty()) names.insert(path.back());
     }
   };
-  add(container.progress.engine_cgroups);
+  add(container.record.attempt.engine_cgroups);
   if (container.spec.nodemanager) add(container.spec.nodemanager->cgroups);
   return names;
 }
 
 scheduler::Resources yarn_allocation_of(const Container& container) {
   const api::Limits& limits = container.spec.limits;
-  if (!container.spec.nodemanager || container.is_stopped() || container.state() == State::kPaused) return {};
+  if (container.terms.is_scheduled_here || container.record.is_stopped() ||
+      container.state() == State::kPaused)
+    return {};
   return {static_cast<int64_t>(std::min<uint64_t>(limits.memory_bytes.value_or(0), 1ULL << 46)),
           std::llround(limits.cpus.value_or(0) * 1000)};
 }
@@ -31,12 +33,12 @@ scheduler::Resources yarn_allocation_of(const Container& container) {
 void Census::count(const ContainerPtr& container) {
   strike(container);
   Entry& entry = entries_[container];
-  entry.pid = container->progress.pid;
+  entry.pid = container->record.attempt.pid;
   if (entry.pid != 0) by_pid_.emplace(entry.pid, container);
   if (!container->is_complete()) entry.cgroup_names = cgroup_names_of(*container);
   for (const std::string& name : entry.cgroup_names) by_cgroup_name_.emplace(name, container);
   allocated_by_yarn_ = allocated_by_yarn_ + (entry.from_yarn = yarn_allocation_of(*container));
-  if (!container->progress.removing)
+  if (!container->record.removing)
     ++counts_[entry.kind.emplace(container->state(), container->spec.execution_type)];
 }
 

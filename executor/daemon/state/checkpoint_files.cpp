@@ -17,8 +17,8 @@ std::vector<std::string> unclaimed_checkpoints(const Registry& registry) {
   if (!entries || entries->empty()) return {};
   std::set<std::string> named;
   for (const auto& [id, container] : registry.all()) {
-    if (container->progress.checkpoint) named.insert(container->progress.checkpoint->name);
-    if (container->progress.transit) named.insert(container->progress.transit->name);
+    if (container->record.moves->checkpoint) named.insert(container->record.moves->checkpoint->name);
+    if (container->record.moves->transit) named.insert(container->record.moves->transit->name);
   }
   std::vector<std::string> files;
   for (const DirectoryEntry& entry : *entries) {

@@ -3,6 +3,7 @@
 #include <sqlite3.h>
 #include <unistd.h>
 
+#include "executor/daemon/state/stored_record.h"
 #include "executor/events/log.h"
 #include "executor/json/value.h"
 
@@ -13,8 +14,8 @@ constexpr int64_t kEarlyPauseLifeMs = 24LL * 3600 * 1000;
 constexpr int64_t kUnclaimedLifeMs = 7 * kEarlyPauseLifeMs;
 constexpr int kBusyTimeoutMs = 1000;
 
-// `spec`, `progress` and `entry` are JSON. A later release may add fields to them without a new schema
-// version.
+// `spec`, `progress` (a Record) and `entry` are JSON. A later release may add fields to them without a new
+// schema version.
 constexpr const char* kSchema = R"(
   BEGIN;
   CREATE TABLE containers (id TEXT NOT NULL UNIQUE, progress TEXT NOT NULL, spec TEXT NOT NULL);
@@ -28,11 +29,10 @@ constexpr const char* kSchema = R"(
 )";
 
 Result<ContainerPtr> to_container(const std::vector<std::string>& row) {
-  auto container = std::make_shared<Container>();
-  container->id = TRY(ContainerId::parse(row[0]));
-  container->progress = TRY(json::parse_as<Progress>(row[1]));
-  container->spec = TRY(json::parse_as<api::Spec>(row[2]));
-  return container;
+  ContainerId id = TRY(ContainerId::parse(row[0]));
+  Record record = TRY(parse_record(row[1]));
+  return std::make_shared<Container>(std::move(id), TRY(json::parse_as<api::Spec>(row[2])),
+                                     std::move(record));
 }
 
 // One damaged row must not stop the node. It stays in the database.
@@ -88,13 +88,13 @@ Result<std::vector<ContainerPtr>> Store::load() {
 Result<> Store::save_all(const Container& container) {
   return run(
       "INSERT INTO containers VALUES (?1, ?2, ?3) ON CONFLICT (id) DO UPDATE SET progress = ?2, spec = ?3",
-      {container.id.str(), json::print(json::from(container.progress)),
+      {container.id.str(), json::print(json::from(container.record)),
        json::print(json::from(container.spec))});
 }
 
-Result<> Store::save_progress(const Container& container) {
+Result<> Store::save_record(const Container& container) {
   return run("UPDATE containers SET progress = ?2 WHERE id = ?1",
-             {container.id.str(), json::print(json::from(container.progress))});
+             {container.id.str(), json::print(json::from(container.record))});
 }
 
 Result<> Store::erase(const ContainerId& id) {
@@ -107,18 +107,17 @@ void Store::sync() const {
 }
 
 Result<> Store::add_unclaimed(const Container& container) {
-  const int64_t time_ms = container.progress.finished_ms;
+  const int64_t time_ms = container.record.exit.time_ms;
   TRY(run("DELETE FROM unclaimed WHERE time_ms < ?1", {time_ms - kUnclaimedLifeMs}));
-  return run(
-      "INSERT OR REPLACE INTO unclaimed VALUES (?1, ?2, ?3, ?4)",
-      {container.id.str(), container.spec.token, json::print(json::from(container.progress)), time_ms});
+  return run("INSERT OR REPLACE INTO unclaimed VALUES (?1, ?2, ?3, ?4)",
+             {container.id.str(), container.spec.token, json::print(json::from(container.record)), time_ms});
 }
 
-Result<std::optional<Progress>> Store::find_unclaimed(const ContainerId& id, const std::string& token) {
+Result<std::optional<Record>> Store::find_unclaimed(const ContainerId& id, const std::string& token) {
   const auto rows =
       TRY(query("SELECT progress FROM unclaimed WHERE id = ?1 AND token = ?2", {id.str(), token}));
   if (rows.empty()) return std::nullopt;
-  return TRY(json::parse_as<Progress>(rows[0][0]));
+  return TRY(parse_record(rows[0][0]));
 }
 
 // Older databases gain the table here.

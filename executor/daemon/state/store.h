@@ -33,7 +33,7 @@ class Store {
   // known.
   bool may_lack_containers() const { return may_lack_containers_; }
   Result<> save_all(const Container& container);
-  Result<> save_progress(const Container& container);
+  Result<> save_record(const Container& container);
   Result<> erase(const ContainerId& id);
   // Makes what has been stored outlive a power cut.
   void sync() const;
@@ -41,7 +41,7 @@ class Store {
   // How a removed container ended, kept for a week if its client was never told, so that a repeated Run
   // does not run it again.
   Result<> add_unclaimed(const Container& container);
-  Result<std::optional<Progress>> find_unclaimed(const ContainerId& id, const std::string& token);
+  Result<std::optional<Record>> find_unclaimed(const ContainerId& id, const std::string& token);
 
   // What is left of the last `most` containers that were removed.
   Result<> open_history(uint32_t most);

@@ -3,7 +3,6 @@
 #include <csignal>
 #include <cstring>
 
-#include "common/clock.h"
 #include "executor/json/units.h"
 
 namespace bobbin::daemon {
@@ -15,35 +14,36 @@ constexpr size_t kFirstMoments = 8;
 constexpr size_t kMaxReasonBytes = 600;
 constexpr std::string_view kWaits = "it waits for ";
 
-void add_moment(Progress& progress, std::string_view reason) {
-  if (progress.timeline.size() >= kMaxMoments) {
-    progress.timeline.erase(progress.timeline.begin() + kFirstMoments);
-    ++progress.moments_left_out;
+void add_moment(Record& record, std::string_view reason, int64_t time_ms) {
+  if (record.timeline.size() >= kMaxMoments) {
+    record.timeline.erase(record.timeline.begin() + kFirstMoments);
+    ++record.moments_left_out;
   }
-  progress.timeline.push_back({now_ms(), progress.state, std::string(reason.substr(0, kMaxReasonBytes))});
+  record.timeline.push_back({time_ms, record.state, std::string(reason.substr(0, kMaxReasonBytes))});
 }
 
 std::string with(const std::string& sentence, const std::string& detail) {
   return detail.empty() ? sentence : text(sentence, ": ", detail);
 }
 
-std::string why_it_ended(const Progress& progress) {
-  const int status = progress.exit_status;
-  if (status == kStatusMoved && !progress.left_by.empty()) return api::describe_move(progress.move);
-  if (progress.starts == 0) return with(text("it never ran (status ", status, ")"), progress.diagnostics);
+std::string why_it_ended(const Record& record) {
+  const int status = record.exit.status;
+  if (status == kStatusMoved && !record.moves->left_by.empty())
+    return api::describe_move(record.moves->report);
+  if (record.starts == 0) return with(text("it never ran (status ", status, ")"), record.diagnostics);
   const char* signal = status > 128 && status < 128 + NSIG ? sigabbrev_np(status - 128) : nullptr;
   const bool signalled = signal != nullptr && status != kStatusLost && status != kStatusNotPrepared;
   return with(text("it ended with status ", status, signalled ? text(" (SIG", signal, ")") : ""),
-              progress.diagnostics);
+              record.diagnostics);
 }
 
 std::string name_for_owner(const Preemptor& winner) {
   return winner.same_user ? winner.id : "another user's container";
 }
 
-std::string why_it_is_paused(const Container& container) {
-  const auto by = container.progress.paused_by;
-  const auto& winner = container.progress.preempted_for;
+std::string why_it_is_paused(const Record& record) {
+  const auto by = record.pause.by;
+  const auto& winner = record.scheduling->preempted_for;
   if (by == api::PausedBy::kOperator) return "an operator paused it";
   const std::string room = winner ? ", to make room for " + name_for_owner(*winner) : "";
   if (by == api::PausedBy::kNodeManager) return "it was preempted: the NodeManager paused it" + room;
@@ -57,106 +57,96 @@ std::string why_it_travels(const api::Move& move) {
               move.reason.empty() ? "" : "; ", move.reason);
 }
 
-std::string why_it_restarts(const Progress& progress) {
-  if (progress.former_command) return "an upgrade";
-  return progress.restart_failure.empty() ? "a rollback" : progress.restart_failure;
+std::string why_it_restarts(const Record& record) {
+  if (record.upgrade->former_command) return "an upgrade";
+  return record.upgrade->failure.empty() ? "a rollback" : record.upgrade->failure;
 }
 
 std::string why_it_stays(const api::Move& move) {
   return move.failure.empty() ? api::describe_move(move) : "it stays: " + move.failure;
 }
 
-std::string reason_for(const Container& container, Trigger trigger) {
-  const Progress& progress = container.progress;
+std::string reason_for(const Record& record, const Effort& effort, Trigger trigger) {
   switch (trigger) {
     case Trigger::kLocalize:
       return text(kWaits, "its resources");
     case Trigger::kPrepare:
       return text(kWaits, "its Docker image");
     case Trigger::kStarted:
-      return text("pid ", progress.pid);
+      return text("pid ", record.attempt.pid);
     case Trigger::kInterrupted:
-      return with("the launch did not go through, and is tried again", container.waiting_for.value_or(""));
+      return with("the launch did not go through, and is tried again", effort.waiting_for.value_or(""));
     case Trigger::kPause:
-      return why_it_is_paused(container);
+      return why_it_is_paused(record);
     case Trigger::kResume:
-      return container.trouble ? "the pause failed: " + container.trouble->message : "";
+      return effort.trouble ? "the pause failed: " + effort.trouble->message : "";
     case Trigger::kKill:
-      return text(progress.diagnostics, progress.kill_status && progress.preempted_for
-                                            ? "; the room goes to " + name_for_owner(*progress.preempted_for)
-                                            : "");
+      return text(record.diagnostics,
+                  record.stop.status && record.scheduling->preempted_for
+                      ? "; the room goes to " + name_for_owner(*record.scheduling->preempted_for)
+                      : "");
     case Trigger::kReinitialize:
-      return why_it_restarts(progress);
+      return why_it_restarts(record);
     case Trigger::kRelocate:
     case Trigger::kRestore:
-      return why_it_travels(progress.move);
+      return why_it_travels(record.moves->report);
     case Trigger::kStay:
     case Trigger::kStayPaused:
-      return why_it_stays(progress.move);
+      return why_it_stays(record.moves->report);
     case Trigger::kEnded:
-      return why_it_ended(progress);
+      return why_it_ended(record);
     default:
       return "";
   }
 }
 
-std::string summary_of(const Container& container) {
-  const Progress& progress = container.progress;
-  if (container.is_complete()) return why_it_ended(progress);
+std::string summary_of(const Record& record, const Effort& effort,
+                       const std::optional<std::string>& unsettled) {
+  if (record.is_complete()) return why_it_ended(record);
   std::vector<std::string> parts;
-  if (progress.paused_by) parts.push_back(why_it_is_paused(container));
-  if (progress.transit) parts.push_back(why_it_travels(progress.move));
-  if (container.is_unready())
-    parts.push_back(reason_for(
-        container, container.state() == State::kPreparing ? Trigger::kPrepare : Trigger::kLocalize));
-  if (const auto& wait = container.unsettled ? container.unsettled : container.waiting_for)
-    parts.push_back(text(kWaits, *wait));
-  if (container.state() == State::kCheckpointed) parts.push_back(text(kWaits, "`bobbin restore`"));
-  if (!progress.diagnostics.empty()) parts.push_back(progress.diagnostics);
-  if (container.trouble) parts.push_back(container.trouble->message);
+  if (record.pause.by) parts.push_back(why_it_is_paused(record));
+  if (record.moves->transit) parts.push_back(why_it_travels(record.moves->report));
+  if (record.is_unready())
+    parts.push_back(reason_for(record, effort,
+                               record.state == State::kPreparing ? Trigger::kPrepare : Trigger::kLocalize));
+  if (const auto& wait = unsettled ? unsettled : effort.waiting_for) parts.push_back(text(kWaits, *wait));
+  if (record.state == State::kCheckpointed) parts.push_back(text(kWaits, "`bobbin restore`"));
+  if (!record.diagnostics.empty()) parts.push_back(record.diagnostics);
+  if (effort.trouble) parts.push_back(effort.trouble->message);
   return join(parts, "; ");
 }
 
 }  // namespace
 
-void note_arrival(Container& container) {
-  const Progress& progress = container.progress;
-  std::string reason = container.spec.nodemanager ? "the NodeManager launched it" : "it was accepted";
-  if (progress.transit) reason = why_it_travels(progress.move);
-  if (container.is_unready()) reason += "; " + summary_of(container);
-  add_moment(container.progress, reason);
+void note_arrival(Record& record, bool from_nodemanager, int64_t time_ms) {
+  std::string reason = from_nodemanager ? "the NodeManager launched it" : "it was accepted";
+  if (record.moves->transit) reason = why_it_travels(record.moves->report);
+  if (record.is_unready()) reason += "; " + summary_of(record, {}, {});
+  add_moment(record, reason, time_ms);
 }
 
-void note_transition(Container& container, Trigger trigger) {
-  add_moment(container.progress, reason_for(container, trigger));
-  if (trigger == Trigger::kResume) container.progress.preempted_for.reset();
+void note_transition(Record& record, const Effort& effort, Trigger trigger, int64_t time_ms) {
+  add_moment(record, reason_for(record, effort, trigger), time_ms);
 }
 
-void note_preemption(Container& victim, const ContainerId& winner, bool same_user) {
-  victim.progress.preempted_for = Preemptor{winner.str(), same_user};
-  log_about(victim.id, "it is preempted", Level::kInfo, text(" for=", winner));
+void note(Record& record, std::string_view what, int64_t time_ms) {
+  if (record.timeline.empty() || record.timeline.back().reason != what) add_moment(record, what, time_ms);
 }
 
-void note(Container& container, std::string_view what) {
-  const auto& timeline = container.progress.timeline;
-  if (timeline.empty() || timeline.back().reason != what) add_moment(container.progress, what);
-}
-
-void note_wait(Container& container, std::string what) {
-  const auto& timeline = container.progress.timeline;
-  if (timeline.empty() || !timeline.back().reason.starts_with(kWaits))
-    add_moment(container.progress, text(kWaits, what));
-  container.waiting_for = std::move(what);
+void note_wait(Record& record, std::string_view what, int64_t time_ms) {
+  if (record.timeline.empty() || !record.timeline.back().reason.starts_with(kWaits))
+    add_moment(record, text(kWaits, what), time_ms);
 }
 
 api::Explanation explain(const Container& container) {
-  const Progress& progress = container.progress;
-  api::Explanation told{container.id.str(),   container.spec.user, progress.state,
-                        progress.exit_status, progress.removing,   summary_of(container)};
-  if (!progress.move_name().empty()) told.move = progress.move;
-  for (const Moment& each : progress.timeline)
+  const Record& record = container.record;
+  api::Explanation told{container.id.str(), container.spec.user,
+                        record.state,       record.exit.status,
+                        record.removing,    summary_of(record, container.effort, container.unsettled)};
+  if (!record.moves->name().empty()) told.move = record.moves->report;
+  for (const Moment& each : record.timeline)
     told.timeline.push_back({format_time(each.time_ms), each.state, each.reason});
-  told.left_out = progress.moments_left_out;
+  told.left_out = record.moments_left_out;
   return told;
 }
 

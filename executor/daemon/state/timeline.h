@@ -6,16 +6,14 @@
 
 namespace bobbin::daemon {
 
-// For a container that has just been accepted, or has just made this transition.
-void note_arrival(Container& container);
-void note_transition(Container& container, Trigger trigger);
-// For what changes no state. A repeat of the last line is dropped.
-void note(Container& container, std::string_view what);
-// Sets `waiting_for`. Of one wait, the timeline keeps the first cause.
-void note_wait(Container& container, std::string what);
+// For a record that has just been accepted, or has just made this transition.
+void note_arrival(Record& record, bool from_nodemanager, int64_t time_ms);
+void note_transition(Record& record, const Effort& effort, Trigger trigger, int64_t time_ms);
 
-// Before the pause or the kill that `winner` causes.
-void note_preemption(Container& victim, const ContainerId& winner, bool same_user);
+// For what changes no state. A repeat of the last line is dropped.
+void note(Record& record, std::string_view what, int64_t time_ms);
+// Of one wait, the timeline keeps the first cause.
+void note_wait(Record& record, std::string_view what, int64_t time_ms);
 
 api::Explanation explain(const Container& container);
 

@@ -1,9 +1,14 @@
-// One request for a resource, as it is stored with its container.
+// The part of a container's record that resources/ owns.
 #pragma once
 
 #include "executor/api/types.h"
 
 namespace bobbin::daemon {
+
+// The same on every node, so that a container can move without noticing.
+constexpr const char* kMovableWork = "/bobbin/work";
+constexpr const char* kMovableLogs = "/bobbin/logs";
+constexpr const char* kMovableCache = "/bobbin/cache";
 
 constexpr size_t kMaxResources = 2000;  // names, of one container
 
@@ -35,6 +40,31 @@ struct Resource {
                 seen_at, checksum)
 
   bool is_pending() const { return state == api::LocalizationState::kPending; }
+};
+
+struct ResourcePart {
+  std::vector<Resource> list;  // in the order of their numbers
+  uint32_t last = 0;
+  std::string cache_mount = kMovableCache;  // where the job sees this node's cache
+  BOBBIN_FIELDS(list, last, cache_mount)
+};
+
+// The steps of REINITIALIZING. While swapping, the container has no process.
+enum class Restart : uint8_t { kStopping, kSwapping, kStarting };
+constexpr auto names_of(Restart /*tag*/) { return std::array{"stopping", "swapping", "starting"}; }
+
+struct UpgradePart {
+  uint32_t through = 0;                                    // the last resource that the last upgrade knew of
+  std::vector<std::string> command;                        // empty for the spec's, as in...
+  std::optional<std::vector<std::string>> former_command;  // ...this, which a rollback returns to
+  Restart restart = Restart::kStarting;
+  std::vector<Link> swaps;  // still to be made
+  std::string token;
+  std::string failure;
+  int64_t probation_ms = 0;
+  int64_t probation_ends_ms = 0;
+  BOBBIN_FIELDS(through, command, former_command, restart, swaps, token, failure, probation_ms,
+                probation_ends_ms)
 };
 
 }  // namespace bobbin::daemon

@@ -1,21 +1,24 @@
-// What the daemon's managers all work with.
+// What the daemon's features all work with.
 #pragma once
 
 #include "executor/daemon/runtime/helper_link.h"
-#include "executor/daemon/runtime/runtime.h"
+#include "executor/daemon/runtime/jobs.h"
 #include "executor/daemon/runtime/standby.h"
 #include "executor/daemon/state/registry.h"
 #include "executor/settings/settings.h"
 
 namespace bobbin::daemon {
 
-struct Parts {
+class Driver;
+
+struct Core {
   Loop& loop;
   const Settings& settings;
   Store& store;
   Registry& registry;
   HelperLink& helper;
-  Runtime& runtime;
+  Jobs& jobs;
+  Driver& driver;
   Standby& standby;
 };
 

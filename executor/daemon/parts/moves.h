@@ -1,4 +1,4 @@
-// What is stored with a container of its checkpoints and moves.
+// The part of a container's record that moves/ owns: its checkpoints and moves.
 #pragma once
 
 #include "checkpoint/handover.h"
@@ -40,6 +40,21 @@ struct View {
   std::string log_dir;
   std::vector<api::LocalResource> links;
   BOBBIN_FIELDS(work_dir, log_dir, links)
+};
+
+struct MovePart {
+  std::optional<Transit> transit;
+  api::Move report;
+  std::string former;  // the name of the last transit
+  std::string token;
+  std::string left_by;            // the name of the move that took it away...
+  bool files_went_along = false;  // ...and whether they did, with that move
+  std::optional<Checkpoint> checkpoint;
+  std::optional<View> view;
+  std::vector<std::string> kept_dirs;  // work directories from before a restore
+  BOBBIN_FIELDS(transit, report, former, token, left_by, files_went_along, checkpoint, view, kept_dirs)
+
+  const std::string& name() const { return transit ? transit->name : former; }
 };
 
 }  // namespace bobbin::daemon
