@@ -162,7 +162,7 @@ TEST(audit, the_oldest_lines_give_way_to_keep_it_within_its_size) {
   forget_trail();
   const Helper helper;
   for (int count = 0; count < 200; ++count)
-    EXPECT_NE(helper.ask(op::LoadImage{std::string(1000, 'x')}), kAccepted);
+    EXPECT_NE(helper.ask(op::Unmount{std::string(1000, 'x')}), kAccepted);
   const std::string all =
       expect_ok(run({{"sh", "-c", "cat " + trail("kept.*") + " " + trail("audit.log.*") + " " + trail()}}));
   EXPECT_LE(all.size(), 256 << 10);

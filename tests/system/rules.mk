@@ -12,7 +12,7 @@ STAGED += $(addprefix $(STAGE)/tests/,mpi-job mpich-job rogue-service example-se
 
 $(STAGE)/tests/system-tests: $(SYSTEM_TEST_OBJECTS) $(COMMON_LIB)
 	@$(AS_OWNER) mkdir -p $(@D)
-	$(AS_OWNER) $(CXX) -o $@ $^ $(shell pkg-config --libs check fmt)
+	$(AS_OWNER) $(CXX) -Wl,--gc-sections -o $@ $^ $(shell pkg-config --libs check fmt)
 
 # Static, so that it runs in any mount table.
 $(STAGE)/tests/probe: $(BUILD)/obj/tests/system/jobs/probe.o

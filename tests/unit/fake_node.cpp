@@ -95,7 +95,7 @@ void FakeNode::obey(Order order) {
 
 void FakeNode::end_job(int status) {
   if (!has_process()) return;
-  files_.at(std::exchange(process_, 0)) = {true, true, last_status_ = status};
+  files_.at(std::exchange(process_, 0)) = {true, true, false, last_status_ = status};
   has_term_ = false;
 }
 
@@ -105,7 +105,8 @@ bool FakeNode::run_launch() {
   const uint64_t attempt = std::exchange(launching_, 0);
   has_cgroup_ = true;
   files_.at(attempt).is_final = one_in(4);
-  if (files_.at(attempt).is_final) return true;
+  files_.at(attempt).is_refused = one_in(5);
+if (files_.at(attempt).is_final) return true;
   EXPECT(!has_process());
   files_.at(process_ = attempt).launched = true;
   ++runs_;
@@ -117,6 +118,9 @@ bool FakeNode::read_status_file() {
   const StatusFile file = files_.contains(watched_) ? files_.at(watched_) : StatusFile{true};
   if (file.launched && !std::exchange(heard_start_, true)) {
     tell(event::Began{{7, 1000, 8}});
+  } else if (file.is_final && file.is_refused && !file.launched) {
+    watched_ = 0;
+    tell(event::Ended{{false, kStatusBobbinFailed, "refused", Cause::kUser, now_ms_}});
   } else if (file.is_final) {
     watched_ = 0;
     tell(event::Ended{{!heard_start_, file.exit.value_or(kStatusLost), "", {}, now_ms_}});

@@ -35,6 +35,7 @@ class FakeNode {
   struct StatusFile {
     bool is_final = false;
     bool launched = false;
+    bool is_refused = false;
     std::optional<int> exit;
   };
 

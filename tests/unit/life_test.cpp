@@ -27,7 +27,7 @@ TEST(life, a_job_runs_once_and_its_status_is_never_lost) {
     EXPECT_LE(node.runs(), node.runs_allowed());
     EXPECT_EQ(stored.starts, static_cast<uint32_t>(node.runs()));
     EXPECT(stored.attempt.released && !node.has_cgroup() && !node.has_process());
-    if (node.runs() == 0) EXPECT_NE(stored.stop.ordered_ms, 0);
+    if (node.runs() == 0) EXPECT(stored.stop.ordered_ms != 0 || stored.exit.refusal);
     if (stored.has_started())
       EXPECT_EQ(std::optional(stored.exit.status),
                 stored.stop.status ? stored.stop.status : node.last_status());
