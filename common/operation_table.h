@@ -13,7 +13,17 @@
 namespace bobbin {
 
 // The program that performs an operation. The core is the setuid helper itself.
-enum class Module : uint8_t { kCore, kExec, kSwap, kMovable, kService, kFuse, kDevices, kDocker, kCheckpoint };
+enum class Module : uint8_t {
+  kCore,
+  kExec,
+  kSwap,
+  kMovable,
+  kService,
+  kFuse,
+  kDevices,
+  kDocker,
+  kCheckpoint
+};
 constexpr auto names_of(Module /*tag*/) {
   return std::array{"core", "exec", "swap", "movable", "service", "fuse", "devices", "docker", "checkpoint"};
 }

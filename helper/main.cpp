@@ -66,13 +66,15 @@ Result<Fd> take_root_slot(const Fd& slots) {
   return fail_with_errno(EAGAIN, "the helper works on ", kMaxRootChildren, " requests at once");
 }
 
-// A module's request has no `work`: the helper reads only its heading, and audits it only if the module does not start.
+// A module's request has no `work`: the helper reads only its heading, and audits it only if the module does
+// not start.
 Result<> work_in_child(Helper& helper, const Rights& rights, const Work& work, std::string_view request,
                        Call& call) {
   helper.channel.close();
   (void)signal(SIGCHLD, SIG_DFL);
-    auto slot = take_root_slot(helper.root_slots);
-  if (slot && !work) slot = Failure(execute_module(helper.context, helper.modules, rights, request, call, *slot).error());
+  auto slot = take_root_slot(helper.root_slots);
+  if (slot && !work)
+    slot = Failure(execute_module(helper.context, helper.modules, rights, request, call, *slot).error());
   audit::attempt();
   if (!slot) return Failure(slot.error());
   TRY(keep_capabilities(rights.capabilities, rights.capabilities));

@@ -382,12 +382,13 @@ HOST_TEST(helper, signals_only_what_the_containers_user_could) {
   EXPECT(is_alive(helper.start_ready(launch_as("alice", Isolation::kHadoop))));
   for (const char* user : {"bob", "root"}) {
     const Process stranger({{kProbe, "idle"}, user, [] {
-                            must(setsid(), "setsid");
-                            write_file(cgroup_of("direct") + "/cgroup.procs", "0");
-                          }});
+                              must(setsid(), "setsid");
+                              write_file(cgroup_of("direct") + "/cgroup.procs", "0");
+                            }});
     stranger.wait_for_output("ready\n");
     EXPECT_CONTAINS(helper.ask(op::Signal{id_of("direct"), stranger.pid(), SIGKILL}), "not permitted");
-    EXPECT_CONTAINS(helper.ask(op::SignalDocker{id_of("direct"), stranger.pid(), SIGKILL}), "root does not signal it");
+    EXPECT_CONTAINS(helper.ask(op::SignalDocker{id_of("direct"), stranger.pid(), SIGKILL}),
+                    "root does not signal it");
   }
   helper.end();
 }

@@ -106,7 +106,7 @@ bool FakeNode::run_launch() {
   has_cgroup_ = true;
   files_.at(attempt).is_final = one_in(4);
   files_.at(attempt).is_refused = one_in(5);
-if (files_.at(attempt).is_final) return true;
+  if (files_.at(attempt).is_final) return true;
   EXPECT(!has_process());
   files_.at(process_ = attempt).launched = true;
   ++runs_;
