@@ -52,6 +52,9 @@ void FakeNode::restart_daemon() {
   outcomes_.clear();
   awaited_.reset();
   watched_ = 0;
+  // Someone may write to cgroup.freeze while no daemon runs.
+  const bool at_rest = disk_.state == State::kRunning || disk_.state == State::kPaused;
+  if (at_rest && has_process() && one_in(10)) frozen_ = !frozen_;
   tell(event::Recover{has_cgroup_ ? std::optional(frozen_) : std::nullopt});
 }
 
