@@ -127,7 +127,8 @@ void put(Tree& tree, int64_t source) { tree = source; }
 void put(Tree& tree, uint64_t source) { tree = source; }
 
 // A branch that no one else holds is not copied.
-Value::Value(Object members) : tree_(new_tree()) {
+Value::Value(Object members)
+    : tree_(new_tree()) {  // NOLINT(performance-unnecessary-value-param): it is gutted
   make_object(*tree_, members.size());
   for (auto& [key, value] : members) {
     Tree& member = add_member(*tree_, key);

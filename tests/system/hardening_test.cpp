@@ -64,8 +64,7 @@ class Elf {
   Elf64_Ehdr header_;
 };
 
-TEST(hardening, the_installed_helper_has_it_all) {
-  const Elf helper(kHelper);
+void expect_hardened(const Elf& helper) {
   auto tags = helper.dynamic();
   EXPECT_EQ(helper.type(), ET_DYN);
   EXPECT_NE(tags[DT_FLAGS_1] & DF_1_PIE, 0);
@@ -75,7 +74,20 @@ TEST(hardening, the_installed_helper_has_it_all) {
   EXPECT_EQ(helper.segment(PT_GNU_STACK).p_flags & PF_X, 0);
   for (const int tag : {DT_RPATH, DT_RUNPATH, DT_TEXTREL}) EXPECT_EQ(tags.count(tag), 0);
   EXPECT_CONTAINS(helper.imports(), "\n__stack_chk_fail\n");
-  EXPECT_CONTAINS(helper.imports(), "_chk\n");  // a fortified call, such as __realpath_chk
+}
+
+// One rule builds them all. Fortifying shows only where the compiler cannot prove a size.
+TEST(hardening, the_installed_helper_and_its_modules_have_it_all) {
+  const std::string directory = std::string(kPrefix) + "/libexec/bobbin/";
+  std::string imports;
+  for (const std::string& name : list_directory(directory)) {
+    if (name != "bobbin-helper" && name != "bobbin-filter" && !name.starts_with("bobbin-module-")) continue;
+    const Note note(name);
+    const Elf program(directory + name);
+    expect_hardened(program);
+    imports += program.imports();
+  }
+  EXPECT_CONTAINS(imports, "_chk\n");
 }
 
 }  // namespace

@@ -229,7 +229,7 @@ HOST_TEST(helper_checkpoint, dumps_no_process_but_an_init_that_a_movable_launch_
     const Note note(other.user);
     op::Launch stranger = other;
     stranger.id = id_of("stranger");
-    EXPECT_EQ(node.start(request), kAccepted);
+    EXPECT_EQ(node.start(launch_operation(request)), kAccepted);
     EVENTUALLY(contains(read_file(scratch("status")), "exited"));
     write_file(lent.path() + "/cgroup.procs", text(node.start_ready(stranger)));
     const std::string answer = node.dump(0, false).answer;
