@@ -29,7 +29,7 @@ PARTS.module-service := $(MODULE) helper/service/main.cpp
 PARTS.module-fuse := $(MODULE) helper/fuse/main.cpp
 PARTS.module-devices := $(MODULE) helper/devices helper/devices/main.cpp
 PARTS.module-docker := $(MODULE) common/terminal.cpp helper/docker helper/docker/main.cpp
-PARTS.module-checkpoint := $(MODULE) checkpoint/key.cpp checkpoint/seal.cpp checkpoint/module checkpoint/module/main.cpp
+PARTS.module-checkpoint := $(MODULE) checkpoint/connections.cpp checkpoint/key.cpp checkpoint/seal.cpp checkpoint/module checkpoint/module/main.cpp
 PARTS.filter := common helper/filter/main.cpp
 ROOT_PROGRAMS := helper $(addprefix module-,exec swap movable service fuse devices docker checkpoint) filter
 
@@ -128,7 +128,7 @@ $(BUILD)/%.paths.o: $(BUILD)/%.paths.cpp
 LIBRARIES := $(EXECUTOR_LIB) $(COMMON_LIB)
 
 # Each needs only some of the libraries, and the linker drops the rest.
-ROOT_LIBS = $(CGROUP_LIBS) $(shell pkg-config --libs libcap libseccomp libcrypto libzstd)
+ROOT_LIBS = $(CGROUP_LIBS) $(shell pkg-config --libs libcap libseccomp libcrypto libzstd libnftables)
 define link_for_root
 $(BUILD)/%/libexec/bobbin/bobbin-$1: $(call parts,$(PARTS.$1)) $(BUILD)/%.paths.o
 	$$(call quiet,LINK) $$(LINK) -pie -static-libstdc++ -static-libgcc -o $$@ $$^ $$(ROOT_LIBS)
@@ -138,7 +138,7 @@ $(foreach program,$(ROOT_PROGRAMS),$(eval $(call link_for_root,$(program))))
 $(BUILD)/%/bin/bobbind: $(call objects,executor/daemon/main.cpp) $(BUILD)/%.paths.o $(LIBRARIES)
 	$(call quiet,LINK) $(LINK) -pie -o $@ $^ $(CGROUP_LIBS) $(shell pkg-config --libs sqlite3 re2)
 $(BUILD)/%/libexec/bobbin/bobbin-admin: $(call objects,executor/admin/main.cpp) $(BUILD)/%.paths.o $(LIBRARIES)
-	$(call quiet,LINK) $(LINK) -pie -o $@ $^ $(CGROUP_LIBS) $(shell pkg-config --libs openssl libarchive libseccomp libselinux pugixml sqlite3)
+	$(call quiet,LINK) $(LINK) -pie -o $@ $^ $(CGROUP_LIBS) $(shell pkg-config --libs openssl libarchive libnftables libseccomp libselinux pugixml sqlite3)
 $(BUILD)/%/libexec/bobbin/bobbin-unit: $(call objects,executor/unit/main.cpp) $(BUILD)/%.paths.o $(LIBRARIES)
 	$(call quiet,LINK) $(LINK) -pie -o $@ $^ $(CGROUP_LIBS)
 $(BUILD)/%/libexec/bobbin/bobbin-mover: $(call objects,executor/mover/main.cpp) $(BUILD)/%.paths.o $(LIBRARIES)

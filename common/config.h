@@ -47,6 +47,8 @@ class Config {
   Result<std::string> cgroup_parent() const;
   // The same for the NodeManager's, if [cgroups] names it.
   Result<std::optional<std::string>> yarn_hierarchy() const;
+  // The directories that every movable container sees.
+  Result<std::vector<std::string>> movable_mounts() const;
 
   // The account that owns the public cache.
   std::string cache_user() const { return get(kBobbinSection, "cache.user").value_or("bobbin-cache"); }

@@ -14,6 +14,18 @@ Result<std::string> Config::directory(std::string_view key, std::string_view ben
   return "/" + join(names, "/");
 }
 
+Result<std::vector<std::string>> Config::movable_mounts() const {
+  std::vector<std::string> paths = list(kBobbinSection, "movable.mounts");
+  for (const std::string& path : paths) {
+    const auto names = path_names(path);
+    if (!path.starts_with('/') || names.empty() || contains(names, "..") ||
+        contains(std::array{"bobbin", "dev", "proc", "sys"}, names.front()))
+      return reject(kBobbinSection, "movable.mounts",
+                    "absolute paths, other than / and those in /bobbin, /dev, /proc and /sys");
+  }
+  return paths;
+}
+
 Result<std::optional<std::string>> Config::yarn_hierarchy() const {
   const auto value = get("cgroups", "yarn-hierarchy");
   if (!value) return std::nullopt;

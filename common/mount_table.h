@@ -20,6 +20,6 @@ struct MountEntry {
 };
 
 // In the order in which they were mounted.
-Result<std::vector<MountEntry>> read_mount_table();
+Result<std::vector<MountEntry>> read_mount_table(const std::string& file = "/proc/self/mountinfo");
 
 }  // namespace bobbin

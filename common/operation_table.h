@@ -57,6 +57,7 @@ constexpr auto kBecome = kCaps<CAP_SETUID, CAP_SETGID>;
 constexpr auto kGive = kReach | kBecome | kCaps<CAP_CHOWN, CAP_FOWNER, CAP_FSETID>;
 constexpr auto kWork = kBecome | kCaps<CAP_SETPCAP>;  // which empties the bounding set
 constexpr auto kMount = kCaps<CAP_SYS_ADMIN>;
+constexpr auto kFilter = kCaps<CAP_NET_ADMIN>;
 constexpr auto kInspect = kCaps<CAP_SYS_PTRACE>;
 constexpr auto kEnter = kInspect | kMount | kCaps<CAP_SYS_CHROOT>;  // another process's mount namespace
 constexpr auto kInherit = kCaps<CAP_SYS_NICE, CAP_SYS_RESOURCE>;
@@ -72,37 +73,38 @@ using enum Manner;
 // A request names its row by number, so a new one goes last.
 // clang-format off
 constexpr std::tuple kTable{
-    Row<struct CheckUser>        {{"CheckUser",      kCore,       kRepeatable, 0}},
-    Row<struct MakeDirectories>  {{"MakeDirectories",kCore,       kRepeatable, kGive}},
-    Row<struct Launch>           {{"Launch",         kCore,       kOnce,       kLaunch}},
-    Row<struct Signal>           {{"Signal",         kCore,       kRepeatable, kReach | kBecome}},
-    Row<struct Freeze>           {{"Freeze",         kCore,       kInline,     kReach}},
-    Row<struct Thaw>             {{"Thaw",           kCore,       kInline,     kReach}},
-    Row<struct Kill>             {{"Kill",           kCore,       kInline,     kReach}},
-    Row<struct Release>          {{"Release",        kCore,       kInline,     kReach}},
-    Row<struct StartWorker>      {{"StartWorker",    kCore,       kRepeatable, kWork}},
-    Row<struct SetAllocation>    {{"SetAllocation",  kCore,       kRepeatable, kReach | kInspect | kCaps<CAP_SYS_RESOURCE>}},
-    Row<struct Reclaim>          {{"Reclaim",         kSwap,        kRepeatable, kReach}},
-    Row<struct DenyDevices>      {{"DenyDevices",    kDevices,    kRepeatable, kReach | kMount | kCaps<CAP_NET_ADMIN>}},
-    Row<struct SetLinks>         {{"SetLinks",       kCore,       kRepeatable, kWork}},
-    Row<struct StartLocalizer>   {{"StartLocalizer", kCore,       kRepeatable, kWork}},
-    Row<struct LaunchDocker>     {{"LaunchDocker",   kDocker,     kOnce,       kLaunch}},
-    Row<struct ReleaseDocker>    {{"ReleaseDocker",  kDocker,     kCleanUp,    kEngine | kMount}},
-    Row<struct LoadImage>        {{"LoadImage",      kDocker,     kOnce,       kEngine | kWork}},
-    Row<struct Docker>           {{"Docker",         kDocker,     kRepeatable, kEngine}},
-    Row<struct DockerShell>      {{"DockerShell",    kDocker,     kOnce,       kEngine | kBecome}},
-    Row<struct CheckCriu>        {{"CheckCriu",      kCheckpoint, kRepeatable, 0}},
-    Row<struct Dump>             {{"Dump",           kCheckpoint, kOnce,       kReach | kBecome | kInspect | kMount}},
-    Row<struct ReceiveDump>      {{"ReceiveDump",    kCheckpoint, kOnce,       0}},
-    Row<struct Restore>          {{"Restore",        kCheckpoint, kOnce,       kLaunch | kCaps<CAP_MKNOD>}},
-    Row<struct DiscardImages>    {{"DiscardImages",  kCheckpoint, kCleanUp,    0}},
-    Row<struct Cargo>            {{"Cargo",          kCheckpoint, kOnce,       0}},
-    Row<struct LaunchService>    {{"LaunchService",   kService,       kOnce,       kLaunch}},
-    Row<struct Exec>             {{"Exec",           kExec,       kOnce,       kReach | kWork | kEnter | kInherit}},
-    Row<struct SwapIn>           {{"SwapIn",          kSwap,        kRepeatable, kReach | kInspect | kCaps<CAP_SYS_NICE>}},
+    Row<struct CheckUser>        {{"CheckUser",       kCore,       kRepeatable, 0}},
+    Row<struct MakeDirectories>  {{"MakeDirectories", kCore,       kRepeatable, kGive}},
+    Row<struct Launch>           {{"Launch",          kCore,       kOnce,       kLaunch}},
+    Row<struct Signal>           {{"Signal",          kCore,       kRepeatable, kReach | kBecome}},
+    Row<struct Freeze>           {{"Freeze",          kCore,       kInline,     kReach}},
+    Row<struct Thaw>             {{"Thaw",            kCore,       kInline,     kReach}},
+    Row<struct Kill>             {{"Kill",            kCore,       kInline,     kReach}},
+    Row<struct Release>          {{"Release",         kCore,       kInline,     kReach}},
+    Row<struct StartWorker>      {{"StartWorker",     kCore,       kRepeatable, kWork}},
+    Row<struct SetAllocation>    {{"SetAllocation",   kCore,       kRepeatable, kReach | kInspect | kCaps<CAP_SYS_RESOURCE>}},
+    Row<struct Reclaim>          {{"Reclaim",         kSwap,       kRepeatable, kReach}},
+    Row<struct DenyDevices>      {{"DenyDevices",     kDevices,    kRepeatable, kReach | kMount | kFilter}},
+    Row<struct SetLinks>         {{"SetLinks",        kCore,       kRepeatable, kWork}},
+    Row<struct StartLocalizer>   {{"StartLocalizer",  kCore,       kRepeatable, kWork}},
+    Row<struct LaunchDocker>     {{"LaunchDocker",    kDocker,     kOnce,       kLaunch}},
+    Row<struct ReleaseDocker>    {{"ReleaseDocker",   kDocker,     kCleanUp,    kEngine | kMount}},
+    Row<struct LoadImage>        {{"LoadImage",       kDocker,     kOnce,       kEngine | kWork}},
+    Row<struct Docker>           {{"Docker",          kDocker,     kRepeatable, kEngine}},
+    Row<struct DockerShell>      {{"DockerShell",     kDocker,     kOnce,       kEngine | kBecome}},
+    Row<struct CheckCriu>        {{"CheckCriu",       kCheckpoint, kRepeatable, 0}},
+    Row<struct Dump>             {{"Dump",            kCheckpoint, kOnce,       kReach | kBecome | kInspect | kMount | kFilter}},
+    Row<struct ReceiveDump>      {{"ReceiveDump",     kCheckpoint, kOnce,       0}},
+    Row<struct Restore>          {{"Restore",         kCheckpoint, kOnce,       kLaunch | kFilter | kCaps<CAP_MKNOD>}},
+    Row<struct DiscardImages>    {{"DiscardImages",   kCheckpoint, kCleanUp,    kFilter}},
+    Row<struct Cargo>            {{"Cargo",           kCheckpoint, kOnce,       0}},
+    Row<struct LaunchService>    {{"LaunchService",   kService,    kOnce,       kLaunch}},
+    Row<struct Exec>             {{"Exec",            kExec,       kOnce,       kReach | kWork | kEnter | kInherit}},
+    Row<struct SwapIn>           {{"SwapIn",          kSwap,       kRepeatable, kReach | kInspect | kCaps<CAP_SYS_NICE>}},
     Row<struct Unmount>          {{"Unmount",         kFuse,       kRepeatable, kBecome | kMount}},
-    Row<struct SignalDocker>     {{"SignalDocker",   kDocker,     kCleanUp,    kEngine | kCaps<CAP_KILL>}},
+    Row<struct SignalDocker>     {{"SignalDocker",    kDocker,     kCleanUp,    kEngine | kCaps<CAP_KILL>}},
     Row<struct LaunchMovable>    {{"LaunchMovable",   kMovable,    kOnce,       kLaunch | kCaps<CAP_MKNOD>}},
+    Row<struct SilenceSockets>   {{"SilenceSockets",  kCheckpoint, kRepeatable, kReach | kInspect}},
 };
 // clang-format on
 

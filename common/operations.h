@@ -148,14 +148,36 @@ struct CheckCriu {
   BOBBIN_FIELDS()
 };
 
-// Writes one round of a recorded container's memory to its descriptor, and leaves the container as it was.
-// Safe because CRIU dumps only a movable container's init and its children, and only root can unseal them.
+enum class DumpFor : uint8_t { kMove, kFile, kCheck };
+constexpr auto names_of(DumpFor /*tag*/) { return std::array{"move", "file", "check"}; }
+
+// What a dump does about TCP connections that lead out of the container.
+enum class Outside : uint8_t {
+  kRefuse,  // It fails.
+  kKeep,    // They wait, for a restore on this node.
+  kLeave,   // They go on, and are closed in the copy.
+  kBreak    // The same, but where the job has connections to itself too, these are reset now to save those.
+};
+constexpr auto names_of(Outside /*tag*/) { return std::array{"refuse", "keep", "leave", "break"}; }
+
+// Writes one round of a recorded container's memory to its descriptor. From the last round until
+// DiscardImages, the packets of the connections that it saved are dropped. Safe because CRIU dumps only a
+// movable container's init and its children, only root can unseal them, and the connections are read from the
+// job's own sockets.
 struct Dump {
   ContainerId id;
   Round round;
   bool last = true;  // all of its state, while it is frozen
-  bool compress = false;
-  BOBBIN_FIELDS(id, round, last, compress)
+  DumpFor purpose = DumpFor::kMove;
+  Outside outside = Outside::kRefuse;
+  BOBBIN_FIELDS(id, round, last, purpose, outside)
+};
+
+// Has the saved connections of a job that is about to be killed vanish with it, so that a restore finds their
+// ports free. It sets SO_LINGER on the job's own sockets, as the job could.
+struct SilenceSockets {
+  ContainerId id;
+  BOBBIN_FIELDS(id)
 };
 
 // Takes a round from its descriptor. Safe because it keeps only what a helper of this cluster sealed, for
@@ -178,10 +200,12 @@ struct Restore {
   BOBBIN_FIELDS(launch)
 };
 
-// Waits until no CRIU is dumping the container, and deletes the images kept under its id.
+// Waits until no CRIU is dumping the container, deletes the images kept under its id, and lets its packets
+// through again.
 struct DiscardImages {
   ContainerId id;
-  BOBBIN_FIELDS(id)
+  bool keep_connections = false;  // A checkpoint of it waits to be restored.
+  BOBBIN_FIELDS(id, keep_connections)
 };
 
 // Seals or unseals the caller's own bytes, from the first descriptor to the second. Safe because cargo has

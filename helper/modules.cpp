@@ -15,8 +15,8 @@ namespace {
 Result<Fd> open_module(Module module) {
   auto program = open_trusted(paths::module_program(name_of(module)), O_RDONLY);
   if (!failed_with(program, ENOENT)) return blame(Cause::kConfiguration, std::move(program));
-  return fail(Cause::kDenied, "feature disabled: ", paths::module_program(name_of(module)),
-              " is not installed");
+  const std::string path = paths::module_program(name_of(module));
+  return Failure(Error{text("feature disabled: ", path, " is not installed"), ENOPKG, Cause::kDenied});
 }
 
 Result<> check_enabled(Module module) {

@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "checkpoint/module/held_files.h"
 #include "common/labels.h"
 #include "common/operations.h"
 #include "common/paths.h"
@@ -17,6 +18,28 @@ namespace {
 constexpr size_t kMaxLogBytes = 64 << 10;
 constexpr size_t kErrorsShown = 3;
 constexpr std::pair kOldestCriu{3, 19};
+
+// A part of what CRIU says, and what that means.
+constexpr auto kCauses = std::to_array<std::pair<std::string_view, std::string_view>>({
+    {"bfd buffer is too small",
+     "its user is in more groups than CRIU can read, which is about 370 with ids of ten digits"},
+    {"Can't infect",
+     "CRIU cannot work inside it. The usual cause is that it confines itself with Landlock, as xz does"},
+    {"Can't dump half of stream unix", "it is connected to a Unix socket outside the container"},
+    {"External socket is used", "it is connected to a Unix socket outside the container"},
+    {"Can't dump ghost file", "it holds a deleted file of more than 1 GiB"},
+    {"of that type", "it holds a kind of descriptor that CRIU cannot save, such as a device's"},
+    {"No space left on device", "the disk of Bobbin's state directory is full"},
+});
+
+std::string process_in(const std::string& log) {
+  constexpr std::string_view kMark = "(pid: ";
+  const size_t start = log.find(kMark);
+  if (start == std::string::npos) return "";
+  const std::string rest = log.substr(start + kMark.size(), 16);
+  const auto pid = parse_number<pid_t>(rest.substr(0, rest.find(')')));
+  return pid ? name_process(*pid) + ": " : "";
+}
 
 Result<std::string> ask_criu(const Words& arguments) {
   const Criu criu = TRY(Criu::open());
@@ -33,21 +56,28 @@ Result<Criu> Criu::open() {
   return Criu(std::move(binary), TRY(make_memory_file()));
 }
 
-// Bobbin makes the cgroups. An established connection cannot follow a job to another address, so it comes
-// back closed.
-Words Criu::options(const std::string& action) {
-  return {
-      action,        "--no-default-config", "-v1",          "--images-dir=.",       "--manage-cgroups=ignore",
-      "--tcp-close", "--skip-in-flight",    "--file-locks", "--skip-file-rwx-check"};
+// Bobbin makes the cgroups, and holds back the packets: CRIU's own lock runs a shell, and does not outlast a
+// boot.
+Words Criu::options(const std::string& action, bool with_connections) {
+  return {action,
+          "--no-default-config",
+          "-v1",
+          "--images-dir=.",
+          "--manage-cgroups=ignore",
+          "--network-lock=skip",
+          with_connections ? "--tcp-established" : "--tcp-close",
+          "--skip-in-flight",
+          "--file-locks",
+          "--skip-file-rwx-check"};
 }
 
 // Every name on the way to the binary is root's alone, so it is safe to run by its path.
-Result<> Criu::become_criu(const Words& arguments, int held) const {
+Result<> Criu::become_criu(const Words& arguments, const std::vector<int>& held) const {
   TRY(check(setsid(), "setsid"));
   TRY(leave_session_keyring());
   umask(077);
   TRY(check(close_range(3, ~0U, CLOSE_RANGE_CLOEXEC), "close descriptors"));
-  if (held != 0) TRY(check(fcntl(held, F_SETFD, 0), "pass on a lock"));
+  for (const int each : held) TRY(check(fcntl(each, F_SETFD, 0), "pass on a descriptor"));
   Words words = {binary_};
   words.insert(words.end(), arguments.begin(), arguments.end());
   const Words environment = {"PATH=/usr/sbin:/usr/bin:/sbin:/bin"};
@@ -55,7 +85,8 @@ Result<> Criu::become_criu(const Words& arguments, int held) const {
                binary_);
 }
 
-Result<pid_t> Criu::start(const Words& arguments, const std::function<Result<>()>& prepare, int held) const {
+Result<pid_t> Criu::start(const Words& arguments, const std::function<Result<>()>& prepare,
+                          const std::vector<int>& held) const {
   const pid_t child = fork();
   TRY(check(child, "fork"));
   if (child != 0) return child;
@@ -78,13 +109,18 @@ Result<std::string> Criu::output() const {
 Result<> Criu::finish(pid_t child) const {
   const int status = TRY(wait_for_child(child));
   if (status == 0) return {};
+  const std::string log = TRY(output());
+  for (const auto& [sign, cause] : kCauses) {
+    if (log.find(sign) != std::string::npos) return fail(process_in(log), cause);
+  }
   Words errors;
-  for (const std::string& line : split(TRY(output()), '\n')) {
+  for (const std::string& line : split(log, '\n')) {
     const size_t end = line.find("): ", line.find("Error ("));
     if (end != std::string::npos && errors.size() < kErrorsShown)
       errors.push_back(printable(line.substr(end + 3, 300)));
   }
-  return fail("CRIU failed", errors.empty() ? text(" with status ", status) : ": " + join(errors, "; "));
+  return fail(process_in(log), "CRIU failed",
+              errors.empty() ? text(" with status ", status) : ": " + join(errors, "; "));
 }
 
 template <>

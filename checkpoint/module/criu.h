@@ -15,19 +15,19 @@ class Criu {
   static Result<Criu> open();
 
   // What a dump and its restore must agree on.
-  static Words options(const std::string& action);
+  static Words options(const std::string& action, bool with_connections);
 
   // `prepare` runs in the child. CRIU keeps `held` open, and outlives this process: killed in the middle of a
   // dump, it could leave the job broken.
   Result<pid_t> start(const Words& arguments, const std::function<Result<>()>& prepare = {},
-                      int held = 0) const;
-  // Waits for it, and fails with the first errors that it wrote.
+                      const std::vector<int>& held = {}) const;
+  // Waits for it, and fails with the cause, in Bobbin's words or else in the first errors that it wrote.
   Result<> finish(pid_t child) const;
   Result<std::string> output() const;
 
  private:
   Criu(std::string binary, Fd log) : binary_(std::move(binary)), log_(std::move(log)) {}
-  Result<> become_criu(const Words& arguments, int held) const;
+  Result<> become_criu(const Words& arguments, const std::vector<int>& held) const;
 
   std::string binary_;
   Fd log_;

@@ -3,14 +3,12 @@
 #include <linux/magic.h>
 #include <linux/openat2.h>
 #include <sys/socket.h>
-#include <sys/statvfs.h>
 #include <sys/syscall.h>
 #include <sys/un.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
 #include <climits>
-#include <functional>
 #include <map>
 
 #include "common/directory.h"
@@ -23,28 +21,20 @@ namespace {
 constexpr size_t kMaxProcFile = 32 << 20;
 constexpr std::string_view kDeleted = " (deleted)";
 
-struct Held {
-  std::string path;  // inside the container
-  int access = 0;
-  Fd file;
-};
-using Visitor = std::function<Result<>(const Held&)>;
-
 Result<std::vector<DirectoryEntry>> list(const Fd& process, const std::string& name) {
   return read_directory(TRY(open_beneath(process, name, kDirectory)));
 }
 
 // A descriptor on its way through a socket is in no table.
-Result<> check_nothing_in_flight(const Fd& process, const std::string& number) {
-  if (keyed_line(TRY(read_beneath(process, "fdinfo/" + number, kMaxProcFile)), "scm_fds:").value_or("0") ==
-      "0")
+Result<> check_nothing_in_flight(const Fd& socket) {
+  if (keyed_line(TRY(read_path(text("/proc/self/fdinfo/", socket.get()), kMaxProcFile)), "scm_fds:")
+          .value_or("0") == "0")
     return {};
   return fail(Cause::kDenied, "a socket of the job's holds descriptors that it has yet to receive");
 }
 
 // A restored listener tells its callers that it is root, and anyone on the node can call an abstract one.
-Result<> check_not_abstract_listener(pid_t pid, const std::string& number) {
-  const Fd socket = TRY(copy_descriptor(TRY(open_pidfd(pid)), number));
+Result<> check_not_abstract_listener(const Fd& socket) {
   sockaddr_un name{};
   socklen_t size = sizeof name;
   int listens = 0;
@@ -55,40 +45,50 @@ Result<> check_not_abstract_listener(pid_t pid, const std::string& number) {
   return fail(Cause::kDenied, "the job listens on an abstract Unix socket");
 }
 
-// The mode of a link in /proc says how the file was opened. Pipes, sockets and the like have no path.
-Result<> visit_link(pid_t pid, const Fd& process, const std::string& link, const Visitor& visit) {
-  std::array<char, PATH_MAX + 1> path{};
-  struct stat status {};
-  if (readlinkat(process.get(), link.c_str(), path.data(), PATH_MAX) < 0)
-    return errno == ENOENT ? Result<>() : check(-1, "read the job's ", link);  // a zombie holds nothing
-  if (link.starts_with("fd/") && std::string_view(path.data()).starts_with("socket:"))
-    return check_nothing_in_flight(process, link.substr(3)).and_then([&] {
-      return check_not_abstract_listener(pid, link.substr(3));
-    });
-  if (path[0] != '/') return {};
-  TRY(check(fstatat(process.get(), link.c_str(), &status, AT_SYMLINK_NOFOLLOW), "stat ", link));
-  const int access =
-      ((status.st_mode & S_IRUSR) != 0 ? R_OK : 0) | ((status.st_mode & S_IWUSR) != 0 ? W_OK : 0);
-  Fd file = TRY(own(openat(process.get(), link.c_str(), O_PATH | O_CLOEXEC), "open ", link));
-  return visit({path.data(), contains(link, '/') ? access : X_OK, std::move(file)});
+bool is_same(const Result<struct stat>& one, const struct stat& other) {
+  return one && one->st_dev == other.st_dev && one->st_ino == other.st_ino;
 }
 
-// Threads share their leader's files, or CRIU would not have dumped them.
-Result<> visit_held_files(const std::vector<pid_t>& threads, const Visitor& visit) {
-  for (const pid_t thread : threads) {
+// A file that an earlier restore opened for writing is on a copy of its mount, and shows its path from there.
+void correct_path(const Job& job, Held& held) {
+  const auto status = held.file.status();
+  if (!status || status->st_nlink == 0 || job.mount_of(held.file) != nullptr) return;
+  for (const MountEntry& mount : job.mounts) {
+    if (mount.path != "/" && is_same(job.find(mount.path + held.path).and_then(&Fd::status), *status))
+      return void(held.path = mount.path + held.path);
+  }
+}
+
+// Empty for a zombie, which holds nothing.
+Result<std::string> target_of(const Fd& process, const std::string& link) {
+  std::array<char, PATH_MAX + 1> path{};
+  if (readlinkat(process.get(), link.c_str(), path.data(), PATH_MAX) < 0 && errno != ENOENT)
+    return fail_with_errno(errno, "read the job's ", link);
+  return path.data();
+}
+
+// Threads share their leader's files, or CRIU would not dump them.
+Result<> visit_processes(const Job& job, const std::function<Result<>(pid_t, const Fd&)>& visit) {
+  for (const pid_t thread : job.threads) {
     const Fd process = TRY(open_path(text("/proc/", thread), kDirectory));
     if (keyed_line(TRY(read_beneath(process, "status", kMaxProcFile)), "Tgid:") != text(thread)) continue;
-    for (const char* link : {"cwd", "root", "exe"}) TRY(visit_link(thread, process, link, visit));
-    for (const char* table : {"fd", "map_files"}) {
-      for (const DirectoryEntry& entry : TRY(list(process, table)))
-        TRY(visit_link(thread, process, text(table, "/", entry.name), visit));
-    }
+    if (auto seen = visit(thread, process); !seen) return context(std::move(seen), name_process(thread));
   }
   return {};
 }
 
-bool is_same(const Result<struct stat>& one, const struct stat& other) {
-  return one && one->st_dev == other.st_dev && one->st_ino == other.st_ino;
+// The mode of a link in /proc says how the file was opened. Pipes, sockets and the like have no path.
+Result<> visit_link(const Job& job, const Fd& process, const std::string& link, const Visitor& visit) {
+  const std::string path = TRY(target_of(process, link));
+  if (!path.starts_with('/')) return {};
+  struct stat status {};
+  TRY(check(fstatat(process.get(), link.c_str(), &status, AT_SYMLINK_NOFOLLOW), "stat ", link));
+  const int access =
+      ((status.st_mode & S_IRUSR) != 0 ? R_OK : 0) | ((status.st_mode & S_IWUSR) != 0 ? W_OK : 0);
+  Held held{path, contains(link, '/') ? access : X_OK,
+            TRY(own(openat(process.get(), link.c_str(), O_PATH | O_CLOEXEC), "open ", link))};
+  correct_path(job, held);
+  return visit(held);
 }
 
 // Until its last step CRIU has a handle on a /proc of the job's PID namespace, which is mounted nowhere.
@@ -114,14 +114,12 @@ bool is_harmless_to_reopen(const Held& held, const struct stat& status) {
 }
 
 // Runs as the user, who could give themselves any right to a file of their own.
-Result<> check_may_open(const Held& held, const Fd& root, uid_t user) {
+Result<> check_may_open(const Job& job, const Held& held, uid_t user) {
   const struct stat status = TRY(held.file.status());
   if (!is_harmless_to_reopen(held, status))
     return fail(Cause::kDenied, "the job holds ", quote(held.path),
                 ", which root must not open again for it");
-  const open_how how{O_PATH | O_CLOEXEC | O_NOFOLLOW, 0, RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS};
-  const Fd named(static_cast<int>(syscall(SYS_openat2, root.get(), held.path.c_str(), &how, sizeof how)));
-  const bool reachable = is_same(named.status(), status) || held.path.ends_with(kDeleted);
+  const bool reachable = has_its_name(job, held) || held.path.ends_with(kDeleted);
   if (reachable && (status.st_uid == user || syscall(SYS_faccessat2, held.file.get(), "", held.access,
                                                      AT_EMPTY_PATH | AT_EACCESS) == 0))
     return {};
@@ -150,26 +148,75 @@ Result<std::vector<pid_t>> threads_from(pid_t init) {
   return threads;
 }
 
-// A library is mapped many times over, and is checked once.
-Result<> check_held_files(const std::vector<pid_t>& threads, const Fd& root, const Account& user) {
-  std::map<std::pair<std::string, int>, struct stat> passed;
-  return visit_held_files(threads, [&](const Held& held) -> Result<> {
-    struct stat& before = passed[{held.path, held.access}];
-    if (is_same(held.file.status(), before) || is_crius_proc(held)) return {};
-    before = TRY(held.file.status());
-    return acting_as(user, [&] { return check_may_open(held, root, user.uid); });
+Result<Job> Job::of(pid_t init, const Fd& root) {
+  return Job{TRY(threads_from(init)), TRY(read_mount_table(text("/proc/", init, "/mountinfo"))),
+             TRY(root.duplicate())};
+}
+
+Result<Fd> Job::find(const std::string& path) const {
+  const open_how how{O_PATH | O_CLOEXEC | O_NOFOLLOW, 0, RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS};
+  return own(syscall(SYS_openat2, root.get(), path.c_str(), &how, sizeof how), "open ", printable(path));
+}
+
+int mount_id_of(const Fd& file) {
+  struct statx status {};
+  statx(file.get(), "", AT_EMPTY_PATH, STATX_MNT_ID, &status);
+  return static_cast<int>(status.stx_mnt_id);
+}
+
+const MountEntry* Job::mount_of(const Fd& file) const {
+  const auto found = std::ranges::find(mounts, mount_id_of(file), &MountEntry::id);
+  return found == mounts.end() ? nullptr : &*found;
+}
+
+bool has_its_name(const Job& job, const Held& held) {
+  const auto status = held.file.status();
+  return status && is_same(job.find(held.path).and_then(&Fd::status), *status);
+}
+
+Result<> visit_held_files(const Job& job, const Visitor& visit) {
+  return visit_processes(job, [&](pid_t /*pid*/, const Fd& process) -> Result<> {
+    for (const char* link : {"cwd", "root", "exe"}) TRY(visit_link(job, process, link, visit));
+    for (const char* table : {"fd", "map_files"}) {
+      for (const DirectoryEntry& entry : TRY(list(process, table)))
+        TRY(visit_link(job, process, text(table, "/", entry.name), visit));
+    }
+    return {};
   });
 }
 
-Result<> check_deleted_files(const std::vector<pid_t>& threads) {
-  return visit_held_files(threads, [](const Held& held) -> Result<> {
-    struct statvfs mount {};
-    if (!held.path.ends_with(kDeleted)) return {};
-    TRY(check(fstatvfs(held.file.get(), &mount), "statvfs"));
-    if ((mount.f_flag & ST_RDONLY) == 0) return {};
-    return fail("the job holds ", quote(held.path),
-                ", a file of the system's that has since been replaced or removed");
+Result<> visit_sockets(const Job& job, const Visitor& visit) {
+  return visit_processes(job, [&](pid_t pid, const Fd& process) -> Result<> {
+    for (const DirectoryEntry& entry : TRY(list(process, "fd"))) {
+      const std::string name = TRY(target_of(process, "fd/" + entry.name));
+      if (name.starts_with("socket:"))
+        TRY(visit({name, 0, TRY(copy_descriptor(TRY(open_pidfd(pid)), entry.name)), pid}));
+    }
+    return {};
   });
+}
+
+// A library is mapped many times over, and is checked once.
+Result<> check_held_files(const Job& job, const Account& user) {
+  std::map<std::pair<std::string, int>, struct stat> passed;
+  TRY(visit_sockets(job, [](const Held& socket) {
+    return check_nothing_in_flight(socket.file).and_then([&] {
+      return check_not_abstract_listener(socket.file);
+    });
+  }));
+  return visit_held_files(job, [&](const Held& held) -> Result<> {
+    struct stat& before = passed[{held.path, held.access}];
+    if (is_same(held.file.status(), before) || is_crius_proc(held)) return {};
+    before = TRY(held.file.status());
+    return acting_as(user, [&] { return check_may_open(job, held, user.uid); });
+  });
+}
+
+std::string name_process(pid_t process) {
+  const std::string status = read_path(text("/proc/", process, "/status"), kMaxProcFile).value_or("");
+  const std::string_view pids = keyed_line(status, "NSpid:").value_or("");
+  return text("its process ", quote(keyed_line(status, "Name:").value_or("")), " (pid ",
+              pids.substr(pids.rfind('\t') + 1), ")");
 }
 
 }  // namespace bobbin::helper

@@ -20,6 +20,8 @@ using checkpoint::Frame;
 using checkpoint::Seal;
 
 constexpr const char* kManifest = "bobbin-manifest";
+constexpr const char* kSurroundings = "bobbin-surroundings";
+constexpr size_t kMaxSurroundingsBytes = 256 << 20;
 
 struct Entry {
   static constexpr uint32_t kVersion = 1;
@@ -70,6 +72,17 @@ Result<> receive_file(const Fd& round, const Entry& entry, Seal& seal) {
 }
 
 }  // namespace
+
+Result<> Surroundings::write(const Fd& round) const {
+  return write_all(TRY(open_beneath(round, kSurroundings, O_WRONLY | O_CREAT | O_EXCL, 0600)).get(),
+                   wire::encode(*this, wire::Fields::kTagged));
+}
+
+Result<Surroundings> Surroundings::read(const Fd& round) {
+  auto bytes = read_beneath(round, kSurroundings, kMaxSurroundingsBytes);
+  if (failed_with(bytes, ENOENT)) return Surroundings{};
+  return wire::decode_fields<Surroundings>(TRY(std::move(bytes)), wire::Fields::kTagged);
+}
 
 // Whoever had the lock before may have removed the directory.
 Result<Images> Images::lock(const ContainerId& id) {
@@ -147,7 +160,9 @@ Result<> perform(const Context& helper, const op::ReceiveDump& request, Call& ca
 template <>
 Result<> perform(const Context& /*helper*/, const op::DiscardImages& request, Call& /*call*/) {
   if (access(paths::images_directory().c_str(), F_OK) < 0) return {};
-  return TRY(Images::lock(request.id)).discard();
+  const Images images = TRY(Images::lock(request.id));
+  if (!request.keep_connections) TRY(checkpoint::end_silence(request.id));
+  return images.discard();
 }
 
 template <>

@@ -1,6 +1,8 @@
 // CRIU's images, in a directory that only root can enter: images/ID/ROUND/.
 #pragma once
 
+#include "checkpoint/connections.h"
+#include "checkpoint/module/given_files.h"
 #include "checkpoint/seal.h"
 #include "helper/shared/perform.h"
 
@@ -16,6 +18,21 @@ struct Manifest {
   std::vector<uint32_t> groups;      // the job's, its own included
   std::vector<std::string> targets;  // of its binds
   BOBBIN_FIELDS(salt, last, user, uid, groups, targets)
+};
+
+// What a restore must give CRIU, or do around it. It is a file of the last round, with tagged fields.
+struct Surroundings {
+  static constexpr uint32_t kVersion = 1;
+  std::vector<GivenFile> files;
+  std::vector<uint64_t> name_services;
+  checkpoint::Silence silence;
+  std::vector<checkpoint::Endpoint> sole_listeners;
+  int64_t saved_at = 0;  // if it is for a file
+  BOBBIN_FIELDS(files, name_services, silence, sole_listeners, saved_at)
+
+  Result<> write(const Fd& round) const;
+  // Empty if the round has none.
+  static Result<Surroundings> read(const Fd& round);
 };
 
 // One container's images, locked for as long as this lives.

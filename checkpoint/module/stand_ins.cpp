@@ -6,13 +6,14 @@
 #include <sched.h>
 #include <sys/ioctl.h>
 #include <sys/mount.h>
+#include <sys/statvfs.h>
 #include <sys/sysmacros.h>
 #include <sys/un.h>
 #include <unistd.h>
 
 #include <functional>
 
-#include "checkpoint/module/held_files.h"
+#include "checkpoint/module/given_files.h"
 #include "common/directory.h"
 #include "common/process.h"
 #include "common/socket.h"
@@ -22,6 +23,7 @@ namespace bobbin::helper {
 namespace {
 
 constexpr size_t kMaxMountTableBytes = 64 << 20;
+constexpr unsigned long kFollowsNoLink = 0x2000;  // ST_NOSYMFOLLOW
 
 Result<> change_mount(const Fd& mount, uint64_t set, uint64_t clear, unsigned flags = 0) {
   mount_attr attributes{.attr_set = set, .attr_clr = clear};
@@ -100,9 +102,13 @@ Result<std::vector<StandIns::Replaced>> StandIns::replace_for_job(const std::vec
   TRY(attach_trees(root_, *user_, trees_));
   TRY(change_mount(shared_memory_, MOUNT_ATTR_NOSYMFOLLOW, 0));
   for (const Tree& tree : trees_) {
-    const bool users = TRY(tree.mount.status()).st_uid == user_->uid;
-    if (!tree.is_system)
-      TRY(change_mount(tree.mount, MOUNT_ATTR_NOSYMFOLLOW | (users ? 0 : MOUNT_ATTR_RDONLY), 0));
+    struct statvfs before {};
+    TRY(check(fstatvfs(tree.mount.get(), &before), "statvfs"));
+    const bool stays = TRY(is_users(tree.mount, *user_)) || (before.f_flag & ST_RDONLY) != 0;
+    const uint64_t links =
+        tree.is_system || (before.f_flag & kFollowsNoLink) != 0 ? 0 : MOUNT_ATTR_NOSYMFOLLOW;
+    added_.push_back(links | (stays ? 0 : MOUNT_ATTR_RDONLY));
+    TRY(change_mount(tree.mount, added_.back(), 0));
   }
   for (size_t index = 0; index < targets.size(); ++index)
     replaced[index].copy =
@@ -134,9 +140,8 @@ Result<> StandIns::replace_for_criu(const std::string& mount_table,
 
 Result<> StandIns::lift_restrictions() const {
   return within(mounts_, [this]() -> Result<> {
-    for (const Tree& tree : trees_) {
-      if (!tree.is_system) TRY(change_mount(tree.mount, 0, MOUNT_ATTR_NOSYMFOLLOW | MOUNT_ATTR_RDONLY));
-    }
+    for (size_t index = 0; index < added_.size(); ++index)
+      TRY(change_mount(trees_[index].mount, 0, added_[index]));
     return change_mount(shared_memory_, 0, MOUNT_ATTR_NOSYMFOLLOW);
   });
 }

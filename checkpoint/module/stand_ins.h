@@ -28,7 +28,8 @@ class StandIns {
 
   const Account* user_;
   std::vector<Tree> trees_;
-  Fd mounts_;  // the job's namespace
+  std::vector<uint64_t> added_;  // to each tree, the restrictions that it did not have
+  Fd mounts_;                    // the job's namespace
   Fd root_;
   Fd shared_memory_;
 };

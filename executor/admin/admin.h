@@ -12,7 +12,7 @@ namespace bobbin::admin {
 Result<> setup(const SetupRequest& request, bool json);
 // Returns the exit status: 1 if a check failed.
 Result<int> doctor(const DoctorRequest& request, bool json);
-Result<> start_daemon();
+Result<> start_daemon(bool through_systemd = true);
 // Waits for standard input to close, and starts the daemon unless something was written there first.
 Result<> keep_daemon();
 

@@ -8,6 +8,7 @@
 #include <set>
 
 #include "cgroups/placement.h"
+#include "checkpoint/connections.h"
 #include "common/directory.h"
 #include "common/labels.h"
 #include "common/paths.h"
@@ -91,8 +92,11 @@ class Collector {
       listed_.insert(each.id);
     find_cgroups();
     find_records();
-    for (const std::string& id : names_in(open_path(paths::images_directory(), kDirectory)))
-      suspect(LeftoverKind::kImages, id, text(paths::images_directory(), "/", id));
+    for (const std::string& name : names_in(open_path(paths::images_directory(), kDirectory))) {
+      const size_t prefix =
+          name.starts_with(checkpoint::kSilencePrefix) ? checkpoint::kSilencePrefix.size() : 0;
+      suspect(LeftoverKind::kImages, name.substr(prefix), text(paths::images_directory(), "/", name));
+    }
     for (const std::string& parent : {settings_.work_dir, settings_.log_dir})
       find_directories(parent, S_ISGID, ".left-");
     find_directories(text(paths::kStateDirectory, "/", labels::kTmpDirectory), S_ISGID | S_ISVTX, ".");

@@ -1,13 +1,23 @@
 // bobbin-admin: the parts of `bobbin` that need shared libraries, kept apart so that `bobbin` starts fast.
 #include <unistd.h>
 
+#include "checkpoint/connections.h"
 #include "executor/admin/admin.h"
 #include "executor/admin/gc.h"
+#include "executor/admin/yarn_hierarchy.h"
 #include "executor/client/start_protocol.h"
 #include "executor/output/output.h"
 
 namespace bobbin::admin {
 namespace {
+
+// What a reboot has taken away, and a restore needs.
+Result<> boot() {
+  Result<> renewed = checkpoint::renew_silences();
+  const Config config = TRY(Config::load());
+  TRY(prepare_yarn_hierarchy(config, TRY(configured_service(config))));
+  return renewed;
+}
 
 Result<int> dispatch(const std::vector<std::string>& words) {
   const std::string command = words.empty() ? "" : words[0];
@@ -16,6 +26,8 @@ Result<int> dispatch(const std::vector<std::string>& words) {
     return write_all(STDOUT_FILENO, encode_start_answer(start_daemon())).map([] { return 0; });
   if (command == "setup" && words.size() == 3)
     return context(setup(TRY(json::parse_as<SetupRequest>(words[2])), json), "setup").map([] { return 0; });
+  if (command == "shutdown") return start_daemon(false).map([] { return 0; });
+  if (command == "boot") return context(boot(), "boot").map([] { return 0; });
   if (command == kKeepDaemonCommand) return keep_daemon().map([] { return 0; });
   if (command == "doctor" && words.size() == 3)
     return context(doctor(TRY(json::parse_as<DoctorRequest>(words[2])), json), "doctor");

@@ -78,7 +78,7 @@ Result<> await_unit(const Fd& call) {
 }  // namespace
 
 // Root gives up its rights before it touches anything in the service account's directories.
-Result<> start_daemon() {
+Result<> start_daemon(bool through_systemd) {
   reset_signals();
   reset_priorities();
   umask(077);
@@ -92,6 +92,7 @@ Result<> start_daemon() {
   if (!lock) return fail(Cause::kConfiguration, lock.error().message, "; run `bobbin setup` as root");
   TRY(check(TEMP_FAILURE_RETRY(flock(lock->get(), LOCK_EX)), "lock"));
   if (daemon_is_up()) return {};
+  if (!through_systemd) return spawn_daemon();
   const auto call = systemd::call_for_start();
   return call ? await_unit(*call) : spawn_daemon();
 }

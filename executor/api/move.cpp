@@ -16,7 +16,8 @@ std::string describe_move(const Move& move) {
   if (move.kind == MoveKind::kRestore) return text("restored from ", size, " in ", move.restore_ms, " ms");
   if (move.phase == MovePhase::kUnsettled && (move.kind == MoveKind::kOut || !move.failure.empty()))
     return text(where, ": UNSETTLED", move.failure.empty() ? "" : ", ", move.failure);
-  if (move.mode == MoveMode::kRestart) return text("moved ", where, " by a restart, because ", move.reason);
+  if (move.mode == MoveMode::kRestart)
+    return text("moved ", where, " by a restart", move.reason.empty() ? "" : ", because ", move.reason);
   return text("moved ", where, " live: ", size, " in ", move.rounds, move.rounds == 1 ? " round" : " rounds",
               ", down for ", move.downtime_ms, " ms (", move.restore_ms, " to restore)",
               move.reason.empty() ? "" : "; ", move.reason);

@@ -17,8 +17,12 @@ struct Origin {
   MoveMode mode = MoveMode::kAuto;
   std::optional<uint32_t> deadline_ms;
   bool keep_origin = false;
-  BOBBIN_FIELDS(id, from, mode, deadline_ms, keep_origin)
+  bool break_connections = false;
+  BOBBIN_FIELDS(id, from, mode, deadline_ms, keep_origin, break_connections)
 };
+
+enum class SavedFor : uint8_t { kRequest, kShutdown, kPreemption };
+constexpr auto names_of(SavedFor /*tag*/) { return std::array{"request", "shutdown", "preemption"}; }
 
 enum class MoveKind : uint8_t { kIn, kOut, kCheckpoint, kRestore };
 constexpr auto names_of(MoveKind /*tag*/) { return std::array{"in", "out", "checkpoint", "restore"}; }

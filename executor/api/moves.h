@@ -15,7 +15,9 @@ struct CheckpointParameters {
   bool leave_running = false;
   std::optional<uint32_t> deadline_ms;
   std::string token;
-  BOBBIN_FIELDS(id, leave_running, deadline_ms, token)
+  bool for_shutdown = false;
+  bool only_check = false;
+  BOBBIN_FIELDS(id, leave_running, deadline_ms, token, for_shutdown, only_check)
 };
 
 struct RestoreParameters {
@@ -43,7 +45,8 @@ struct SendAwayParameters {
   std::string to;
   MoveMode mode = MoveMode::kAuto;
   std::optional<uint32_t> deadline_ms;
-  BOBBIN_FIELDS(id, to, mode, deadline_ms)
+  bool break_connections = false;
+  BOBBIN_FIELDS(id, to, mode, deadline_ms, break_connections)
 };
 
 struct SetOpenParameters {

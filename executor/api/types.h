@@ -148,10 +148,11 @@ struct Container {
   bool has_checkpoint = false;
   bool service = false;
   int64_t created_ms = 0;
+  std::optional<SavedFor> saved_for;
   BOBBIN_FIELDS(id, user, state, exit_status, diagnostics, oom_killed, execution_type, isolation, nodemanager,
                 command, pid, monitor_pid, cgroup, work_dir, log_dir, limits, usage, paused_by, waiting_for,
                 created_at, started_at, finished_at, localization, application, starts, can_roll_back, image,
-                move, has_checkpoint, service, created_ms)
+                move, has_checkpoint, service, created_ms, saved_for)
 };
 
 struct Event {

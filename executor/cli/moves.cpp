@@ -8,6 +8,7 @@
 
 #include "executor/api/address.h"
 #include "executor/cli/commands.h"
+#include "executor/cli/reboot.h"
 #include "executor/cli/stopwatch.h"
 #include "executor/client/client.h"
 #include "executor/json/units.h"
@@ -53,6 +54,8 @@ Result<int> report(const Options& options, const api::Container& container) {
     remark(text("warning: ", *container.waiting_for, "; its copy ends when it does"));
   if (container.move && container.move->kind == api::MoveKind::kIn && container.state == State::kComplete)
     remark(text(container.id, " has already ended there, with status ", container.exit_status));
+  if (container.saved_for == api::SavedFor::kPreemption && !options.json)
+    return print(text(container.id, ": ", kStaysOnDisk, "\n")).map([] { return 0; });
   if (options.json) return print_json(container).map([] { return 0; });
   return print(printable(text(container.id, ": ", describe_move(container.move.value_or(api::Move{})))) +
                "\n")
@@ -84,7 +87,8 @@ struct Drained {
 
 std::optional<std::string> why_left(const api::Container& container) {
   if (container.nodemanager)
-    return text("only its ApplicationMaster can move it (user ", container.user, ")");
+    return text("only its ApplicationMaster can move it (user ", container.user,
+                "); `bobbin checkpoint --all` keeps a movable one through a reboot");
   if (container.service) return "it is a service, whose children cannot follow a move";
   if (container.state == State::kCheckpointed) return "it is CHECKPOINTED: restore it, and drain again";
   return std::nullopt;
@@ -123,15 +127,27 @@ Result<std::vector<api::Container>> containers_to_drain() {
 
 Result<int> checkpoint(const Options& options) {
   const auto deadline = TRY(deadline_of(options));
-  const api::CheckpointParameters asked{options.ids.front(), options.leave_running, deadline, random_hex(32)};
+  if (options.ids.empty() != options.every) return fail(Cause::kInvalid, "checkpoint: give an ID, or --all");
+  if ((options.every || options.only_check) &&
+      (options.file || options.leave_running || options.every == options.only_check))
+    return fail(Cause::kInvalid,
+                "checkpoint: --all and --check go with neither each other, --export nor --leave-running");
+  if (options.every) return checkpoint_all(options, deadline);
+  const api::CheckpointParameters asked{
+      options.ids.front(), options.leave_running, deadline, random_hex(32), false, options.only_check};
+  if (options.only_check) {
+    const auto tried = TRY(call_with_progress("Checkpoint", asked));
+    return (options.json ? print_json(tried) : print(tried.id + ": it can be saved\n")).map([] { return 0; });
+  }
   return report(options, TRY(options.file ? checkpoint_to(*options.file, asked)
                                           : call_with_progress("Checkpoint", asked)));
 }
 
 Result<int> restore(const Options& options) {
   const auto deadline = TRY(deadline_of(options));
-  if (options.ids.empty() && !options.file)
-    return fail(Cause::kInvalid, "restore: give an ID, or --import FILE");
+  if ((options.ids.empty() && !options.file) != options.every || (options.at_boot && !options.every))
+    return fail(Cause::kInvalid, "restore: give an ID, --import FILE, or --all");
+  if (options.every) return restore_all(options, deadline);
   if (!options.file)
     return report(options,
                   TRY(call_with_progress(
@@ -154,6 +170,7 @@ Result<int> relocate(const Options& options) {
   asked.origin.mode = TRY(mode_of(options));
   asked.origin.deadline_ms = TRY(deadline_of(options));
   asked.origin.keep_origin = options.keep_origin;
+  asked.origin.break_connections = options.break_connections;
   return report(options, TRY(call_with_progress("Relocate", asked)));
 }
 
@@ -176,6 +193,7 @@ Result<int> drain(const Options& options) {
   api::SendAwayParameters asked;
   asked.mode = TRY(mode_of(options));
   asked.deadline_ms = TRY(deadline_of(options));
+  asked.break_connections = options.break_connections;
   TRY(Client().call<api::Nothing>(api::moves_method("SetOpen"), api::SetOpenParameters{options.open}));
   if (options.open) return options.json ? print_json(std::vector<Drained>()).map([] { return 0; }) : 0;
   const auto containers = TRY(containers_to_drain());

@@ -69,9 +69,11 @@ class Builder {
     return value("--deadline", "TIME", &Options::deadline, "Give up after this long (default: 10m)");
   }
   Builder& mode() {
-    return value(
-        "--mode", "MODE", &Options::mode,
-        "live; restart, with its files but not its memory; or auto (the default): whichever loses no work");
+    return value("--mode", "MODE", &Options::mode,
+                 "live; restart, with its files but not its memory; or auto (the default): whichever loses "
+                 "no work")
+        .flag("--break-connections", &Options::break_connections,
+              "Move live even though that closes TCP connections that lead out of the job");
   }
   Builder& user() {
     app_.add_option("--user", options_.user, "Whom the job runs as")->type_name("NAME")->required();
@@ -341,23 +343,30 @@ void describe_doctor(Builder command) {
 
 void describe_checkpoint(Builder command) {
   command
-      .does(
-          checkpoint,
-          "  bobbin checkpoint sort1 && bobbin restore sort1\n  bobbin checkpoint sort1 --export sort1.ckpt")
-      .ids(false)
+      .does(checkpoint,
+            "  bobbin checkpoint sort1 && bobbin restore sort1\n  bobbin checkpoint sort1 --export "
+            "sort1.ckpt\n  bobbin checkpoint --check sort1\n  bobbin checkpoint --all\n\nExit status of "
+            "--all: 0 if every job that runs was saved, 1 if not.")
       .json()
+      .flag("--all", &Options::every, "Save every movable container for a reboot, and name the others")
+      .flag("--check", &Options::only_check, "Only say whether it can be saved. It is frozen for the trial")
       .value("--export", "FILE", &Options::file,
              "Also write it, with the work directory and logs, to one file")
       .flag("--leave-running", &Options::leave_running, "Let the job go on afterwards")
       .deadline();
+  command.repeated("ID", "", &Options::ids, "A container")->expected(1);
 }
 
 void describe_restore(Builder command) {
   command
       .does(restore,
             "  bobbin restore sort1\n  bobbin restore --import sort1.ckpt\n  bobbin restore sort2 --import "
-            "sort1.ckpt")
+            "sort1.ckpt\n  bobbin restore --all")
       .json()
+      .flag("--all", &Options::every,
+            "Restore every CHECKPOINTED container, but for those that a preemption saved")
+      .flag("--at-boot", &Options::at_boot,
+            "With --all: only those saved for a reboot. Ends a NodeManager's that fails")
       .value("--import", "FILE", &Options::file,
              "Restore an exported checkpoint, under its own id or the one given")
       .deadline();

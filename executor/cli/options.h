@@ -46,6 +46,10 @@ struct Options {
   bool prune = false;
   bool leave_running = false;
   bool keep_origin = false;
+  bool break_connections = false;
+  bool every = false;
+  bool at_boot = false;
+  bool only_check = false;
   bool cancel = false;
   bool stay = false;
   bool moved = false;

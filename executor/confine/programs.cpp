@@ -28,7 +28,7 @@ constexpr auto kPublishing = std::to_array<Permit>({
 #endif
 });
 
-constexpr auto kMover = std::to_array<Permit>({SYS_ftruncate, SYS_fsync});
+constexpr auto kMover = std::to_array<Permit>({SYS_ftruncate, SYS_fsync, SYS_sync});
 
 }  // namespace
 

@@ -33,6 +33,7 @@ Result<api::Origin> origin_of(const Description& described, const std::string& i
   if (const auto deadline = variable(described, "BOBBIN_RELOCATE_DEADLINE"))
     origin.deadline_ms = TRY(context(parse_duration_ms(*deadline), "BOBBIN_RELOCATE_DEADLINE"));
   origin.keep_origin = variable(described, "BOBBIN_RELOCATE_KEEP_ORIGIN") == "1";
+  origin.break_connections = variable(described, "BOBBIN_RELOCATE_BREAK_CONNECTIONS") == "1";
   return origin;
 }
 

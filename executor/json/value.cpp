@@ -127,8 +127,8 @@ void put(Tree& tree, int64_t source) { tree = source; }
 void put(Tree& tree, uint64_t source) { tree = source; }
 
 // A branch that no one else holds is not copied.
-Value::Value(Object members)
-    : tree_(new_tree()) {  // NOLINT(performance-unnecessary-value-param): it is gutted
+// NOLINTNEXTLINE(performance-unnecessary-value-param): it takes the branches
+Value::Value(Object members) : tree_(new_tree()) {
   make_object(*tree_, members.size());
   for (auto& [key, value] : members) {
     Tree& member = add_member(*tree_, key);

@@ -1,5 +1,7 @@
 // A checkpoint file: its first line, a FileHeader, and sealed streams of the context, the files and the
 // images.
+#include <unistd.h>
+
 #include <future>
 
 #include "common/packets.h"
@@ -65,18 +67,28 @@ Result<FileHeader> read_header(Link& link) {
   return fail(Cause::kInvalid, "the checkpoint is refused: its header was altered or is cut short");
 }
 
+// The helper closes the stream without a word, once CRIU is done.
+Result<json::Value> rehearse(const op::Dump& dump) {
+  TRY(ask(Verb::kFreeze));
+  Stream images = TRY(Stream::of_helper(dump));
+  std::array<char, 1> nothing{};
+  (void)receive_packet(images.socket(), nothing);
+  return images.finish().map([] { return json::Value(); });
+}
+
 }  // namespace
 
 Result<json::Value> save(const Order& order, std::vector<Fd> files) {
   const Job& job = order.job;
   const ContainerId id = TRY(ContainerId::parse(job.id));
   const ContainerId name = TRY(ContainerId::parse(job.name));
+  if (job.only_check) return rehearse({id, {name, 0}, true, op::DumpFor::kCheck, job.outside});
   FileLink link = TRY(FileLink::to_write(std::move(files)));
   Relay relay(link);
   TRY(link.send(json::from(FileHeader{job.name, job.user})));
   TRY(write_context(relay, {job.user, {name, kContext}}, order.context));
   TRY(ask(Verb::kFreeze));
-  Stream images = TRY(Stream::of_helper(op::Dump{id, {name, 0}, true, true}));
+  Stream images = TRY(Stream::of_helper(op::Dump{id, {name, 0}, true, op::DumpFor::kFile, job.outside}));
   if (order.context.has_files) {
     Stream packed = TRY(Stream::through(TRY(Stream::of_worker(job.user, {task::Pack{job.files.roots}})),
                                         {job.user, {name, kFiles}}));
@@ -85,6 +97,7 @@ Result<json::Value> save(const Order& order, std::vector<Fd> files) {
   TRY(relay.send(images));
   relay.count_round();
   TRY(link.sync());
+  if (job.flushes) sync();
   return ask(Verb::kHandOver);
 }
 

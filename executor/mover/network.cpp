@@ -42,7 +42,9 @@ class Sender {
     const ContainerId id = TRY(ContainerId::parse(job_.id));
     const ContainerId name = TRY(ContainerId::parse(job_.name));
     std::optional<Stream> images;
-    if (!job_.files_only) images = TRY(Stream::of_helper(op::Dump{id, {name, relay_.rounds()}, last}));
+    if (!job_.files_only)
+      images = TRY(
+          Stream::of_helper(op::Dump{id, {name, relay_.rounds()}, last, op::DumpFor::kMove, job_.outside}));
     TRY(link_.send(json::from(RoundStart{last})));
     const std::string_view end = last ? parcel::kEnd : parcel::kEndOfPass;
     (void)send_packet(files.socket(), end);

@@ -26,7 +26,8 @@ struct Pull {
   bool live = false;
   uint32_t deadline_ms = 0;
   std::optional<Claimant> claimant;
-  BOBBIN_FIELDS(id, name, live, deadline_ms, claimant)
+  bool break_connections = false;
+  BOBBIN_FIELDS(id, name, live, deadline_ms, claimant, break_connections)
 };
 
 // Sent on a connection of its own, again and again until it is answered with a Receipt.
@@ -51,7 +52,8 @@ struct Invitation {
   uint16_t port = 0;
   api::MoveMode mode = api::MoveMode::kAuto;
   std::optional<uint32_t> deadline_ms;
-  BOBBIN_FIELDS(id, port, mode, deadline_ms)
+  bool break_connections = false;
+  BOBBIN_FIELDS(id, port, mode, deadline_ms, break_connections)
 };
 
 // A connection's first message, with one of the three.
@@ -79,7 +81,8 @@ struct Go {
   bool paused = false;
   uint64_t frozen_ms = 0;  // for how long, by now
   std::string reason;      // why there was no pre-copy
-  BOBBIN_FIELDS(paused, frozen_ms, reason)
+  std::optional<Usage> usage;
+  BOBBIN_FIELDS(paused, frozen_ms, reason, usage)
 };
 
 // ---- In a checkpoint file ----
@@ -112,7 +115,10 @@ struct Job {
   std::vector<GivenDirectory> given_directories;
   task::Unpack files;  // its roots are the work directory and the log directory, at either end
   bool files_only = false;
-  BOBBIN_FIELDS(id, user, name, precopy, given_directories, files, files_only)
+  op::Outside outside = op::Outside::kRefuse;
+  bool only_check = false;
+  bool flushes = false;  // what the job has written, to the disks
+  BOBBIN_FIELDS(id, user, name, precopy, given_directories, files, files_only, outside, only_check, flushes)
 };
 
 enum class Purpose : uint8_t { kCall, kServe, kSave, kLoad };

@@ -79,6 +79,7 @@ Result<> read_resource_keys(const Config& config, Settings& settings) {
 
 Result<> read_move_keys(const Config& config, Settings& settings) {
   settings.checkpoints = TRY(flag(config, "checkpoint.enabled", false));
+  TRY(config.movable_mounts());
   settings.parallel_moves = TRY(positive(config, "relocate.parallel", 4));
   settings.link_timeout_ms = TRY(positive(config, "relocate.timeout.ms", 30'000));
   settings.trial = TRY(milliseconds(config, "relocate.trial.ms", 10'000));

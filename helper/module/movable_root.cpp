@@ -1,5 +1,5 @@
 // CRIU cannot restore a copy of an arbitrary host's mounts. So a movable container gets a tmpfs root, and
-// on it a few non-recursive binds, which a restore can point at the same things on another node.
+// on it binds of one mount each, which a restore can point at the same things on another node.
 #include "helper/module/movable_root.h"
 
 #include <sys/mount.h>
@@ -9,18 +9,18 @@
 #include <unistd.h>
 
 #include <climits>
+#include <set>
 
+#include "common/mount_table.h"
 #include "common/paths.h"
 #include "helper/shared/mounts.h"
 
 namespace bobbin::helper {
 namespace {
 
-// Read-only, where the host has them. The last two let name and user look-ups reach systemd-resolved and
-// SSSD.
-constexpr std::array kSystemPaths = {"/usr",        "/etc",   "/opt",   "/bin", "/sbin",
-                                     "/lib",        "/lib32", "/lib64", "/sys", "/run/systemd/resolve",
-                                     "/var/lib/sss"};
+// Read-only, where the host has them. A runtime sizes itself from its cgroup.
+constexpr std::array kSystemPaths = {"/usr", "/etc",   "/opt",   "/bin", "/sbin",
+                                     "/lib", "/lib32", "/lib64", "/sys", "/sys/fs/cgroup"};
 
 struct Device {
   const char* path;
@@ -38,7 +38,8 @@ struct Link {
   const char* path;
   const char* target;
 };
-constexpr std::array<Link, 5> kLinks = {{{"dev/fd", "/proc/self/fd"},
+constexpr std::array<Link, 6> kLinks = {{{"dev/fd", "/proc/self/fd"},
+                                         {"dev/ptmx", "pts/ptmx"},
                                          {"dev/stdin", "/proc/self/fd/0"},
                                          {"dev/stdout", "/proc/self/fd/1"},
                                          {"dev/stderr", "/proc/self/fd/2"},
@@ -57,7 +58,7 @@ Result<std::optional<std::string>> link_at(const std::string& path) {
 }
 
 Result<> add_fixtures(const Fd& root) {
-  for (const char* path : {"proc", "dev/shm", "var"}) TRY(mount_point(root, path));
+  for (const char* path : {"proc", "dev/pts", "dev/shm", "var"}) TRY(mount_point(root, path));
   for (const Device& device : kDevices)
     TRY(check(mknodat(root.get(), device.path, S_IFCHR | 0666, makedev(device.major, device.minor)), "make ",
               device.path));
@@ -76,9 +77,47 @@ Result<> enter_root(const Fd& root) {
   return check(umount2(".", MNT_DETACH), "detach the host's mounts");
 }
 
-}  // namespace
+using Mounts = std::vector<MountEntry>;
 
-std::vector<std::string> system_paths() { return {kSystemPaths.begin(), kSystemPaths.end()}; }
+// The way from a directory to each mount beneath it, the nearest first. An automounter would wait in vain for
+// a mount that never reaches the container.
+std::set<std::string> ways_to_mounts(const Mounts& mounts, const std::string& directory) {
+  std::set<std::string> ways;
+  for (const MountEntry& each : mounts) {
+    if (each.is_within(directory) && each.path != directory && each.type != "autofs")
+      ways.insert(each.path.substr(directory == "/" ? 0 : directory.size()));
+  }
+  return ways;
+}
+
+Result<> add_system_path(const std::string& path, const Mounts& mounts, std::vector<Tree>& trees) {
+  const auto source = open_path(path, O_PATH | O_DIRECTORY);
+  if (TRY(link_at(path)) || failed_with(source, ENOENT)) return {};
+  if (!source) return Failure(source.error());
+  trees.push_back({path, TRY(context(clone_mount(*source, MOUNT_ATTR_RDONLY), "bind ", path)), true});
+  if (path == "/sys") return {};
+  for (const std::string& way : ways_to_mounts(mounts, path)) {
+    if (const auto inner = open_path(path + way, O_PATH | O_DIRECTORY))
+      trees.push_back({path + way, TRY(clone_mount(*inner, MOUNT_ATTR_RDONLY)), true});
+  }
+  return {};
+}
+
+// It takes the place of those that it would hide. A mount beneath it is left out if the user may not have it.
+Result<> add_bind(const Account& user, const Bind& bind, const Mounts& mounts, std::vector<Tree>& trees) {
+  const std::string target = "/" + join(path_names(bind.target), "/");
+  auto top = TRY(clone_binds(user, {{bind.source, target, bind.mode}}));
+  std::erase_if(trees, [&](const Tree& each) { return (each.target + "/").starts_with(target + "/"); });
+  trees.push_back(std::move(top.front()));
+  const std::string source = TRY(path_of(TRY(reach(user, bind.source, 0))));
+  for (const std::string& way : ways_to_mounts(mounts, source)) {
+    if (auto inner = clone_binds(user, {{source + way, target + way}}))
+      trees.push_back(std::move(inner->front()));
+  }
+  return {};
+}
+
+}  // namespace
 
 Result<Fd> copy_init(const Fd& directory, const Fd& init) {
   const Fd copy = TRY(open_beneath(directory, "init", O_WRONLY | O_CREAT | O_EXCL, 0755));
@@ -101,15 +140,21 @@ Result<Fd> make_movable_root(const Fd& init) {
   return root;
 }
 
-Result<std::vector<Tree>> clone_trees(const Account& user, const std::vector<Bind>& binds) {
-  std::vector<Tree> trees;
-  for (const char* path : kSystemPaths) {
-    auto source = open_path(path, O_PATH | O_DIRECTORY);
-    if (TRY(link_at(path)) || failed_with(source, ENOENT)) continue;
-    Fd tree = TRY(context(clone_mount(TRY(std::move(source)), MOUNT_ATTR_RDONLY), "bind ", path));
-    trees.push_back({path, std::move(tree), true});
+Result<std::vector<Tree>> clone_trees(const Account& user, const std::vector<Bind>& binds,
+                                      const std::vector<std::string>& needed) {
+  const std::vector<std::string> listed = TRY(TRY(Config::load()).movable_mounts());
+  for (const std::string& path : needed) {
+    if (std::ranges::any_of(listed, [&](const std::string& each) { return path.starts_with(each); }))
+      (void)reach(user, path, 0);
   }
-  for (Tree& each : TRY(clone_binds(user, binds))) trees.push_back(std::move(each));
+  const Mounts mounts = TRY(read_mount_table());
+  std::vector<Tree> trees;
+  for (const char* path : kSystemPaths) TRY(add_system_path(path, mounts, trees));
+  for (const char* path : kNameServices) TRY(add_system_path(path, mounts, trees));
+  for (const std::string& path : listed) {
+    if (reach(user, path, 0)) TRY(add_bind(user, {path, path}, mounts, trees));
+  }
+  for (const Bind& each : binds) TRY(add_bind(user, each, mounts, trees));
   return trees;
 }
 
@@ -126,11 +171,13 @@ Result<> attach_trees(const Fd& root, const Account& user, const std::vector<Tre
 }
 
 Result<Fd> mount_movable(const PermittedUser& user, const std::vector<Bind>& binds, const Fd& init) {
+  const auto trees = TRY(clone_trees(user.account(), binds, {user.account().home}));
   const Fd root = TRY(make_movable_root(init));
   Fd program = TRY(open_beneath(root, kMovableInit, O_PATH));
   TRY(mount_on(TRY(mount_point(root, "proc")), "proc", "nosuid,nodev,noexec"));
   TRY(mount_on(TRY(mount_point(root, "dev/shm")), "tmpfs", "nosuid,nodev,mode=1777"));
-  const auto trees = TRY(clone_trees(user.account(), binds));
+  TRY(mount_on(TRY(mount_point(root, "dev/pts")), "devpts",
+               "nosuid,noexec,newinstance,ptmxmode=666,mode=600,max=1024"));
   TRY(enter_root(root));
   TRY(attach_trees(root, user.account(), trees));
   return program;

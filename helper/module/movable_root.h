@@ -7,8 +7,10 @@ namespace bobbin::helper {
 
 constexpr const char* kMovableInit = "bobbin/init";
 
-// What a container sees of the host, read-only, where the host has it.
-std::vector<std::string> system_paths();
+// Where systemd's look-ups, SSSD, nslcd and winbind listen. A container sees these, read-only.
+inline constexpr std::array kNameServices = {
+    "/run/systemd/resolve", "/run/systemd/userdb", "/var/lib/sss",           "/run/nslcd",
+    "/var/run/nslcd",       "/run/samba/winbindd", "/var/run/samba/winbindd"};
 
 // Copies the init to `init` in the directory, and opens the copy.
 Result<Fd> copy_init(const Fd& directory, const Fd& init);
@@ -16,8 +18,10 @@ Result<Fd> copy_init(const Fd& directory, const Fd& init);
 // Call it in a new mount namespace. The root has its devices, links and init, and nothing mounted on it.
 Result<Fd> make_movable_root(const Fd& init);
 
-// Call it among the host's mounts. The system's paths come first.
-Result<std::vector<Tree>> clone_trees(const Account& user, const std::vector<Bind>& binds);
+// Call it among the host's mounts. The system's paths come first, and then those of movable.mounts.
+// An automounter is asked first for whichever of the `needed` paths lie beneath those.
+Result<std::vector<Tree>> clone_trees(const Account& user, const std::vector<Bind>& binds,
+                                      const std::vector<std::string>& needed);
 
 // Call it inside the new root.
 Result<> attach_trees(const Fd& root, const Account& user, const std::vector<Tree>& trees);

@@ -2,6 +2,7 @@
 // the kernel or the C library, so a canary is dumped and restored.
 #include "executor/api/moves.h"
 
+#include <netinet/in.h>
 #include <unistd.h>
 
 #include "common/paths.h"
@@ -9,6 +10,7 @@
 #include "executor/admin/cluster.h"
 #include "executor/admin/doctor/canary.h"
 #include "executor/peers/tls.h"
+#include "executor/tcp/tcp.h"
 
 namespace bobbin::admin {
 namespace {
@@ -72,18 +74,41 @@ Finding check_certificates(const Settings& settings) {
                           : "no port is open to other nodes"};
 }
 
+Result<> expect_to_hear(const Fd& link, std::string_view expected) {
+  std::string heard(expected.size(), '\0');
+  if (recv(link.get(), heard.data(), heard.size(), MSG_WAITALL) >= 0 && heard == expected) return {};
+  return fail("the canary did not say ", quote(expected), " on its connection");
+}
+
+// The canary holds a deleted file and a connection, since a restore of either leans on how CRIU works inside.
 // Only an init that really runs again can pass TERM on, and report how its job ended.
 Result<Findings> checkpoint_canary(const Node& node, const std::string& user) {
-  Canary canary(node, user, {"sleep", "600"});
+  const Fd listener = TRY(listen_on({"127.0.0.1", 0}));
+  sockaddr_in address{};
+  socklen_t size = sizeof address;
+  TRY(check(getsockname(listener.get(), reinterpret_cast<sockaddr*>(&address), &size), "getsockname"));
+  const timeval patience{kCanaryLimit.count(), 0};
+  TRY(check(setsockopt(listener.get(), SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience), "setsockopt"));
+  Canary canary(
+      node, user,
+      {"bash", "-c",
+       "echo kept >gone; exec 4<gone 3<>/dev/tcp/127.0.0.1/$0; rm gone; echo ready >&3; read -r <&3; "
+       "cat <&4 >&3; exec sleep 600",
+       text(ntohs(address.sin_port))});
   canary.spec().isolation = Isolation::kMovable;
   TRY(canary.start_detached());
+  const Fd link = TRY(own(accept4(listener.get(), nullptr, nullptr, SOCK_CLOEXEC), "hear from the canary"));
+  TRY(expect_to_hear(link, "ready\n"));
   TRY(canary.daemon().call_for_container(api::moves_method("Checkpoint"),
                                          api::CheckpointParameters{canary.id(), false, kCriuLimitMs}));
   TRY(canary.daemon().call_for_container(api::moves_method("Restore"),
                                          api::RestoreParameters{canary.id(), kCriuLimitMs}));
+  TRY(check(send(link.get(), "\n", 1, MSG_NOSIGNAL), "call the restored canary"));
+  TRY(expect_to_hear(link, "kept\n"));
   const int32_t status = TRY(canary.call("Kill")).exit_status;
   if (status != kStatusTerminated) return fail("once restored, it answered TERM with status ", status);
-  return Findings{{kCheckpoints, Status::kOk, "CRIU dumped and restored a process, in a movable canary"}};
+  return Findings{{kCheckpoints, Status::kOk,
+                   "CRIU dumped and restored a process, with a deleted file and a connection"}};
 }
 
 bool tracks_dirty_pages(const std::string& criu) {

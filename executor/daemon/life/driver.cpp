@@ -150,7 +150,7 @@ void Driver::hear_ended(const ContainerPtr& container, const Ending& ending) {
   event::Ended ended{ending};
   if (const auto placement = core_.jobs.cgroups_of(*container);
       placement && !ending.interrupted && !ending.refusal) {
-    ended.usage = cgroups::read_usage(*placement);
+    ended.usage = core_.jobs.usage_of(*container);
     if (ended.usage->oom_kills > 0) ended.memory_limit = cgroups::read_memory_limit(*placement);
   }
   tell(container, ended);

@@ -35,21 +35,30 @@ void Rules::on(const event::Revive& revive) {
   record_.exit.status = kStatusUnknown;
   record_.exit.time_ms = 0;
   record_.stop = {};
+  if (record_.pause.by == api::PausedBy::kScheduler) record_.pause.by.reset();
+  if (record_.scheduling) record_.scheduling.edit().forget_pause();
   record_.diagnostics.clear();
   go(Trigger::kRestore, Keep::kOrRefuse);
 }
 
 void Rules::on(const event::Restore& restore) {
-  record_.moves.edit() = restore.moves;
+  MovePart& moves = record_.moves.edit() = restore.moves;
+  // From here it may have run, so after a power cut nothing restores it unasked.
+  if (moves.checkpoint) moves.checkpoint->saved_for = api::SavedFor::kRequest;
   if (restore.paused && !record_.pause.by) record_.pause.by = api::PausedBy::kOperator;
   go(Trigger::kStart);
   launch(Keep::kOrRefuse);
 }
 
 void Rules::on(const event::Shelve& /*shelve*/) {
+  constexpr size_t kMaxFormerPids = 64;
+  MovePart& moves = record_.moves.edit();
+  if (container_.spec.nodemanager && record_.attempt.pid != 0)
+    moves.former_pids.push_back(record_.attempt.pid);
+  if (moves.former_pids.size() > kMaxFormerPids) moves.former_pids.erase(moves.former_pids.begin() + 1);
   record_.attempt.started_ms = record_.attempt.pid = record_.attempt.monitor_pid = 0;
   record_.stop.status.reset();
-  record_.pause.by.reset();
+  if (!moves.checkpoint || moves.checkpoint->saved_for == api::SavedFor::kRequest) record_.pause.by.reset();
   effort_.waiting_for.reset();
   go(Trigger::kCheckpointed);
   release();

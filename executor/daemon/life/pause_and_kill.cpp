@@ -12,6 +12,7 @@ constexpr Milliseconds kStartPoll{5};
 
 void Rules::on(const event::Pause& pause) {
   const bool later = is(State::kStarting) || is(State::kRelocating) || is(State::kReinitializing) ||
+                     record_.is_parked() || record_.is_being_parked() ||
                      (record_.is_waiting() && !container_.terms.is_scheduled_here);
   const bool already = is(State::kPausing) || is(State::kPaused);
   if (already && record_.pause.by == pause.by) return;
@@ -19,17 +20,15 @@ void Rules::on(const event::Pause& pause) {
   effort_.trouble.reset();
   record_.pause.asked_ms = facts_.now_ms;
   record_.pause.by = pause.by;
-  if (!already && record_.scheduling) {
-    record_.scheduling.edit().swaps_out = false;
-    record_.scheduling.edit().oom_kills_before.reset();
-  }
+  if (!already && record_.scheduling) record_.scheduling.edit().forget_pause();
   later || already ? keep(Keep::kOrRefuse) : go(Trigger::kPause, Keep::kOrRefuse);
 }
 
 // Like a kill, it goes ahead even if it cannot be stored: a full disk must not keep a job frozen.
 void Rules::on(const event::Resume& /*resume*/) {
   const bool unfrozen = record_.is_waiting() || is(State::kStarting) || is(State::kRunning) ||
-                        is(State::kResuming) || is(State::kReinitializing);
+                        is(State::kResuming) || is(State::kReinitializing) || record_.is_parked() ||
+                        record_.is_being_parked() || record_.is_restoring();
   if ((unfrozen || is(State::kRelocating)) && !record_.pause.by) return;
   effort_.trouble.reset();
   record_.pause.by.reset();

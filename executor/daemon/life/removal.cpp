@@ -160,7 +160,7 @@ bool Removal::sweep_one(const ContainerPtr& container) {
     if (is_alive(container->record.client_pid)) return false;
     if (container->spec.attach && container->state() == State::kStarting) return false;
     container->awaits_client = false;
-    if (container->spec.attach && container->record.is_waiting())
+    if (container->lacks_attachments() && container->record.is_waiting())
       core_.driver.tell(container, event::Kill{{}, "its client has gone"});
     remove_if_finished(container);
   }

@@ -103,12 +103,12 @@ void Rules::number_attempt() {
 }
 
 // Nothing is launched that the next daemon would not know of. After a power cut it must not be found in the
-// queue again, unless it is attached, and so does not outlive its client.
+// queue again, unless it is attached and has no checkpoint, and so does not outlive its client.
 void Rules::launch(Keep keep) {
   const uint64_t earlier = record_.attempt.number;
   number_attempt();
   this->keep(keep);
-  if (!container_.spec.attach) emit(effect::Sync{});
+  if (!container_.spec.attach || record_.moves->checkpoint) emit(effect::Sync{});
   if (earlier != 0) emit(effect::Forget{earlier});  // kept until now, if the disk was full when it ended
   emit(effect::Launch{});
 }

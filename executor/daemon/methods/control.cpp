@@ -9,8 +9,9 @@ namespace {
 
 Verdict pause_verdict(const Container& container) {
   const State state = container.state();
-  if (state == State::kPaused) return kSucceeded;
-  if (state == State::kKilling || state == State::kComplete)
+  if (state == State::kPaused || (container.record.is_parked() && container.record.pause.by))
+    return kSucceeded;
+  if ((state == State::kKilling && !container.record.is_being_parked()) || state == State::kComplete)
     return fail(Cause::kState, "the container ended first");
   if (container.record.pause.by || state == State::kResuming) return std::nullopt;
   return container.effort.trouble ? Failure(*container.effort.trouble)
@@ -24,6 +25,18 @@ Verdict resume_verdict(const Container& container) {
   if (container.record.pause.by && container.state() != State::kKilling)
     return fail(Cause::kState, "the container was paused again meanwhile");
   return kSucceeded;
+}
+
+// One that a preemption had sent to disk comes back by a restore.
+Verdict return_verdict(const Container& container) {
+  const Record& record = container.record;
+  if (record.pause.by || record.is_complete() || (record.has_started() && !record.is_being_parked()))
+    return resume_verdict(container);
+  if (record.state != State::kCheckpointed || record.moves->transit) return std::nullopt;
+  if (!record.is_parked())
+    return fail(Cause::kState, "it stays CHECKPOINTED: ",
+                record.moves->report.failure.empty() ? record.diagnostics : record.moves->report.failure);
+  return record.moves->checkpoint->saved_for == api::SavedFor::kShutdown ? kSucceeded : std::nullopt;
 }
 
 // The NodeManager counts a container as running before it has called the executor. Says whether that is the
@@ -84,8 +97,11 @@ Result<> resume(Node& node, const Call& call, const api::ResumeParameters& asked
     return {};
   }
   if (container->record.pause.by) note_request(call, *container, "a resume");
+  const bool awaits_restore =
+      !asked.nodemanager && (container->record.is_parked() || container->record.is_being_parked());
   TRY(context(node.scheduler.resume(container), "resume ", container->id));
-  answer_when(node, call, container, "resume", [container] { return resume_verdict(*container); });
+  answer_when(node, call, container, "resume",
+              [=] { return awaits_restore ? return_verdict(*container) : resume_verdict(*container); });
   return {};
 }
 

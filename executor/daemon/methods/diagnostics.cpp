@@ -39,7 +39,7 @@ api::Load load_of(const Node& node, const Container& container) {
   load.created_ms = container.record.created_ms;
   const auto placement = node.jobs.cgroups_of(container);
   if (!placement || !container.record.has_started()) return load;
-  load.usage = cgroups::read_usage(*placement);
+  load.usage = node.jobs.usage_of(container);
   load.pressure = cgroups::read_pressure(*placement);
   return load;
 }

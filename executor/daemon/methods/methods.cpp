@@ -1,6 +1,5 @@
 #include "executor/daemon/methods/methods.h"
 
-#include "cgroups/usage.h"
 #include "common/labels.h"
 #include "executor/daemon/plans/versions.h"
 #include "executor/json/units.h"
@@ -39,6 +38,8 @@ void describe_record(const Record& record, api::Container& shown) {
   if (!record.image->id.empty()) shown.image = record.image->id;
   if (!record.moves->name().empty()) shown.move = record.moves->report;
   shown.has_checkpoint = record.moves->checkpoint.has_value();
+  if (record.state == State::kCheckpointed && record.moves->checkpoint)
+    shown.saved_for = record.moves->checkpoint->saved_for;
   shown.can_roll_back = record.upgrade->former_command && record.state != State::kComplete;
 }
 
@@ -95,7 +96,7 @@ api::Container describe(const Node& node, const Container& container, bool with_
   if (placement) shown.cgroup = placement->front().absolute();
   if (container.is_complete()) shown.usage = container.record.exit.usage;
   if (!container.is_complete() && with_usage && placement && container.record.has_started())
-    shown.usage = cgroups::read_usage(*placement);
+    shown.usage = node.jobs.usage_of(container);
   shown.oom_killed = shown.usage && shown.usage->oom_kills > 0;
   return shown;
 }

@@ -35,9 +35,13 @@ Result<> checkpoint(Node& node, const Call& call, const api::CheckpointParameter
   std::vector<Fd> exported = call.take_descriptors();
   if (exported.size() > 1) return fail(Cause::kInvalid, "this call carries at most one descriptor");
   TRY(check_token(asked.token));
+  if (asked.for_shutdown && node.parking.keep_for_shutdown(container))
+    return reply_with(node, call, *container), Result<>();
   if (asked.token.empty() || container->record.moves->token != asked.token)
-    TRY(context(node.departures.checkpoint(container, asked, std::move(exported)), "checkpoint ",
-                container->id));
+    TRY(context(
+        node.departures.checkpoint(container, asked, std::move(exported),
+                                   asked.for_shutdown ? api::SavedFor::kShutdown : api::SavedFor::kRequest),
+        "checkpoint ", container->id));
   call.when_over([&node, container, name = container->record.moves->name()] {
     if (container->record.is_in_transit(name)) (void)node.departures.give_up(container, kClientGone.message);
   });
@@ -45,20 +49,22 @@ Result<> checkpoint(Node& node, const Call& call, const api::CheckpointParameter
   return {};
 }
 
-Result<> bring(Node& node, const Call& call, Wish wish, const std::string& action) {
+Result<> bring(Node& node, const Call& call, Wish wish, const std::string& action,
+               const ContainerPtr& own = nullptr) {
   const std::string subject = wish.origin.id.empty() ? action : text(action, " ", printable(wish.origin.id));
   ArrivalPtr arrival;
   if (const ContainerPtr earlier = find_by_token(node, wish.token)) {
     arrival = node.arrivals.find(earlier->id.str());
     follow(node, call, earlier, action);
   } else {
-    arrival =
-        TRY(context(node.arrivals.pull(std::move(wish),
-                                       [&node, call, action, subject](const Result<ContainerPtr>& taken) {
-                                         taken ? follow(node, call, *taken, action)
-                                               : call.refuse(context(taken, subject).error());
-                                       }),
-                    subject));
+    arrival = TRY(
+        context(node.arrivals.pull(std::move(wish),
+                                   [&node, call, action, subject, own](const Result<ContainerPtr>& taken) {
+                                     if (!taken && own) node.parking.give_up(own, taken.error());
+                                     taken ? follow(node, call, *taken, action)
+                                           : call.refuse(context(taken, subject).error());
+                                   }),
+                subject));
   }
   if (arrival) call.when_over([&node, arrival] { (void)node.arrivals.give_up(arrival, kClientGone); });
   return {};
@@ -66,15 +72,11 @@ Result<> bring(Node& node, const Call& call, Wish wish, const std::string& actio
 
 Result<> restore(Node& node, const Call& call, const api::RestoreParameters& asked) {
   const ContainerPtr container = TRY(find_visible(node, call, asked.id));
-  Wish wish{{asked.id, "", api::MoveMode::kLive, asked.deadline_ms}, asked.token};
-  if (find_by_token(node, asked.token)) return bring(node, call, std::move(wish), "restore");
-  const auto& saved = container->record.moves->checkpoint;
-  if (!saved)
-    return fail(Cause::kState, "restore ", container->id,
-                ": it has no checkpoint: `bobbin checkpoint` makes one");
-  wish.file.push_back(
-      TRY(context(open_path(checkpoint_file(saved->name), O_RDONLY), "restore ", container->id)));
-  return bring(node, call, std::move(wish), "restore");
+  if (find_by_token(node, asked.token)) return bring(node, call, {{asked.id}, asked.token}, "restore");
+  if (node.parking.put_off(container)) return reply_with(node, call, *container), Result<>();
+  auto wish = wish_to_restore(*container, asked);
+  if (!wish) node.parking.give_up(container, wish.error());
+  return bring(node, call, TRY(context(std::move(wish), "restore ", container->id)), "restore", container);
 }
 
 Result<> import(Node& node, const Call& call, const api::ImportParameters& asked) {
@@ -104,7 +106,8 @@ Result<> send_away(Node& node, const Call& call, const api::SendAwayParameters& 
     follow(node, call, container, "move");
     return {};
   }
-  const mover::Invitation invitation{asked.id, own->port, asked.mode, asked.deadline_ms};
+  const mover::Invitation invitation{asked.id, own->port, asked.mode, asked.deadline_ms,
+                                     asked.break_connections};
   const MoverPtr mover = Mover::start(node.core, {.peer = asked.to, .greeting = {.invitation = invitation}});
   mover->listen({}, [&node, call, container, to = asked.to](const Result<json::Value>& report) {
     if (!report) return call.refuse(context(report, "move ", container->id, " to ", to).error());

@@ -19,6 +19,7 @@ Result<> Node::recover() {
     upgrader.follow(container);
     departures.recover(container);
     arrivals.recover(container);
+    parking.recover(container);
     scheduler.recover(container);
     paused_memory.watch(container);
     yarn_allocations.tell_kernel(container);
@@ -38,8 +39,10 @@ void Node::entered_state(const ContainerPtr& container) {
   paused_memory.follow(container);
   yarn_allocations.tell_kernel(container);
   localization.follow(container);
+  cache.follow(container->record);
   upgrader.follow(container);
   metrics.count(*container);
+  parking.follow_end(container);
   publish_event(*this, *container);
 }
 
@@ -47,6 +50,7 @@ void Node::changed(const ContainerPtr& container) {
   preparation.follow(container);
   departures.follow(container);
   arrivals.follow(container);
+  parking.follow(container);
   services.follow(container);
   removal.follow(container);
   if (container->erased && container->record.resources->last != 0) cache.tidy_soon();

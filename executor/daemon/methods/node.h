@@ -8,6 +8,7 @@
 #include "executor/daemon/monitoring/log_trimmer.h"
 #include "executor/daemon/monitoring/scrapes.h"
 #include "executor/daemon/moves/listener.h"
+#include "executor/daemon/moves/parking.h"
 #include "executor/daemon/resources/localization.h"
 #include "executor/daemon/resources/upgrader.h"
 #include "executor/daemon/runtime/workers.h"
@@ -47,6 +48,7 @@ struct Node : Features {
   Preparation preparation{core, images};
   Departures departures{core};
   Arrivals arrivals{core, {removal, scheduler, cache, localization}};
+  Parking parking{core, departures, arrivals, scheduler};
   MoveListener move_listener{core, departures, arrivals};
   Services services{core};
   Metrics metrics{core, scheduler, cache};

@@ -16,7 +16,8 @@ namespace {
 // cgroup.
 bool is_addressed(const Container& container, const api::PidSignalParameters& asked) {
   return container.spec.nodemanager && container.spec.user == asked.user && !container.is_complete() &&
-         (container.record.attempt.pid == asked.pid || !container.record.has_started());
+         (container.record.attempt.pid == asked.pid ||
+          contains(container.record.moves->former_pids, asked.pid) || !container.record.has_started());
 }
 
 Result<> signal_pid(Node& node, const Call& call, const api::PidSignalParameters& asked) {
@@ -26,6 +27,9 @@ Result<> signal_pid(Node& node, const Call& call, const api::PidSignalParameters
       fail(Cause::kNoSuchContainer, "no running container of ", quote(asked.user), " has pid ", asked.pid);
   if (asked.pid <= 1) return gone;  // to kill(), these stand for many processes
   ContainerPtr container = node.core.registry.census().with_pid(asked.pid);
+  if (auto saved = node.parking.once_with_pid(asked.pid);
+      saved && !(container && is_addressed(*container, asked)))
+    container = std::move(saved);
   if (!container || container->is_complete()) {
     if (killpg(asked.pid, 0) < 0 && errno == ESRCH) return gone;
     if (auto holding = container_holding(node.core, asked.pid, [](const Container& /*any*/) { return true; }))

@@ -38,6 +38,7 @@ mover::Order order_for(const Arrival& arrival) {
   const auto& [origin, token, launch, file] = arrival.wish;
   mover::Pull pull{origin.id, arrival.name, origin.mode != MoveMode::kRestart && !origin.keep_origin,
                    static_cast<uint32_t>(std::max<int64_t>(arrival.deadline_ms - now_ms(), 0))};
+  pull.break_connections = origin.break_connections;
   if (launch) pull.claimant = mover::Claimant{launch->spec.user, yarn_application_of(launch->id.str())};
   return {.peer = origin.from, .greeting = {.pull = pull}};
 }
@@ -100,10 +101,11 @@ void settle_later_files(Driver& driver, const ContainerPtr& container, bool fail
 constexpr int kDiscardTries = 3;
 
 // The images hold a job's memory, and nothing else would delete them.
-void discard_images(HelperLink& helper, const ContainerId& id, int tries, const Action& then) {
-  helper.perform(op::DiscardImages{id}, [&helper, id, tries, then](const Result<>& discarded) {
-    if (!discarded && tries > 1) return discard_images(helper, id, tries - 1, then);
-    if (!discarded) log_about(id, discarded.error().message);
+void discard_images(HelperLink& helper, const ContainerPtr& container, int tries, const Action& then) {
+  const op::DiscardImages request{container->id, container->state() == State::kCheckpointed};
+  helper.perform(request, [&helper, container, tries, then](const Result<>& discarded) {
+    if (!discarded && tries > 1) return discard_images(helper, container, tries - 1, then);
+    if (!discarded) log_about(container->id, discarded.error().message);
     then();
   });
 }
@@ -257,6 +259,7 @@ Result<> Arrivals::restore(const ContainerPtr& container, const mover::Go& go) {
   moves.transit->go_ms = now_ms();
   moves.report.phase = MovePhase::kStarting;
   moves.report.downtime_ms = go.frozen_ms;
+  if (go.usage) moves.earlier = *go.usage;
   if (!go.reason.empty()) moves.report.reason = printable(go.reason);
   const bool paused = go.paused && moves.report.mode == MoveMode::kLive;
   return core_.driver.request(container, event::Restore{std::move(moves), paused});
@@ -331,7 +334,7 @@ bool Arrivals::clear_away(const ArrivalPtr& arrival) {
 
 void Arrivals::discard(const ArrivalPtr& arrival) {
   arrival->busy = true;
-  discard_images(core_.helper, arrival->container->id, kDiscardTries, [this, arrival] {
+  discard_images(core_.helper, arrival->container, kDiscardTries, [this, arrival] {
     arrival->busy = false;
     arrival->discarded = true;
     advance(arrival);
@@ -384,7 +387,7 @@ Result<> Arrivals::settle(const ArrivalPtr& arrival) {
   if (!container || container->record.moves->report.phase != MovePhase::kUnsettled)
     return fail(Cause::kState, "no move of it waits for a decision");
   core_.driver.edit<MovePart>(container).transit->must_tell = false;
-  if (!arrival->discarded) discard_images(core_.helper, container->id, kDiscardTries, [] {});
+  if (!arrival->discarded) discard_images(core_.helper, container, kDiscardTries, [] {});
   finish(arrival);
   return {};
 }

@@ -1,9 +1,12 @@
 #include "executor/daemon/moves/departures.h"
 
+#include <sys/statvfs.h>
+
 #include "cgroups/swap.h"
 #include "cgroups/usage.h"
 #include "common/clock.h"
 #include "common/paths.h"
+#include "executor/daemon/moves/borrowed_cgroups.h"
 #include "executor/daemon/moves/launch_context.h"
 #include "executor/json/units.h"
 
@@ -33,6 +36,26 @@ Result<> check_can_be_read(const Usage& usage) {
   if (swapped == 0 || cgroups::read_spare_memory(swapped) >= swapped) return {};
   return fail(Cause::kState, format_size(swapped),
               " of it are in swap, and the node has too little memory to read them back: try again later");
+}
+
+// CRIU writes the job's memory out as it is, before any of it is compressed.
+Result<> check_disk(const Jobs& jobs, const Container& container) {
+  const uint64_t needed = jobs.cgroups_of(container).map(cgroups::read_memory_without_cache).value_or(0) +
+                          jobs.usage_of(container).swap_bytes;
+  struct statvfs disk {};
+  if (statvfs(paths::daemon_directory().c_str(), &disk) < 0 || disk.f_bavail * disk.f_frsize >= needed)
+    return {};
+  return fail(Cause::kState, "its memory needs ", format_size(needed), " on the disk of ",
+              paths::kStateDirectory, ", which has ", format_size(disk.f_bavail * disk.f_frsize), " free");
+}
+
+Result<> check_checkpoint(const Container& container, const api::CheckpointParameters& asked, bool exported) {
+  if (container.spec.nodemanager && (exported || asked.leave_running))
+    return fail(Cause::kState, "a NodeManager owns this container, so there can be no copy of it");
+  if ((asked.for_shutdown || asked.only_check) &&
+      (exported || asked.leave_running || asked.for_shutdown == asked.only_check))
+    return fail(Cause::kInvalid, "a check, or a checkpoint for a shutdown, takes no other option");
+  return {};
 }
 
 }  // namespace
@@ -85,6 +108,7 @@ Result<> Departures::offer(const MoverPtr& mover, const std::string& host, const
   const auto departure = std::make_shared<Departure>(Departure{TRY(find_offered(pull)), pull.name, mover});
   departure->report = {MoveKind::kOut, api::MoveMode::kLive, MovePhase::kCopying, host};
   departure->deadline_ms = now_ms() + pull.deadline_ms;
+  if (pull.break_connections) departure->outside = op::Outside::kBreak;
   mover->listen(
       [this, departure](Verb verb, const json::Value& asked, const Mover::Answer& reply) {
         if (const auto taken = take(departure, verb, asked, reply); !taken) reply(Failure(taken.error()));
@@ -121,17 +145,22 @@ Result<> Departures::offer(const MoverPtr& mover, const std::string& host, const
 }
 
 Result<> Departures::checkpoint(const ContainerPtr& container, const api::CheckpointParameters& asked,
-                                std::vector<Fd> exported) {
-  if (container->spec.nodemanager)
-    return fail(Cause::kState, "a NodeManager owns this container: its ApplicationMaster can move it");
+                                std::vector<Fd> exported, api::SavedFor reason) {
+  TRY(check_checkpoint(*container, asked, !exported.empty()));
+  if (container->is_movable()) TRY(check_disk(core_.jobs, *container));
   const auto departure = std::make_shared<Departure>(Departure{container, new_transit_name()});
   departure->report = {MoveKind::kCheckpoint, api::MoveMode::kLive, MovePhase::kCopying};
   departure->deadline_ms = now_ms() + asked.deadline_ms.value_or(api::kDefaultDeadlineMs);
   departure->leave_running = asked.leave_running;
-  mover::Order order{
-      .purpose = mover::Purpose::kSave,
-      .context = {asked.leave_running || !exported.empty(), json::from(launch_context_of(*container))}};
+  departure->outside = asked.leave_running ? op::Outside::kLeave : op::Outside::kKeep;
+  departure->reason = reason;
+  LaunchContext launch_context = launch_context_of(*container);
+  launch_context.usage = core_.jobs.usage_of(*container);
+  mover::Order order{.purpose = mover::Purpose::kSave,
+                     .context = {asked.leave_running || !exported.empty(), json::from(launch_context)}};
   order.job = TRY(begin(departure, asked.token));
+  order.job.only_check = asked.only_check;
+  order.job.flushes = asked.for_shutdown;
   mkdir(checkpoints_directory().c_str(), 0700);
   auto file = open_path(checkpoint_file(departure->name), O_WRONLY | O_CREAT | O_EXCL, 0600);
   if (!file) return give_up(container, file.error().message);
@@ -141,8 +170,8 @@ Result<> Departures::checkpoint(const ContainerPtr& container, const api::Checkp
       [this, departure](Verb verb, const json::Value& question, const Mover::Answer& reply) {
         if (const auto taken = take(departure, verb, question, reply); !taken) reply(Failure(taken.error()));
       },
-      [this, container](const Result<json::Value>& result) {
-        if (!result) (void)give_up(container, result.error().message);
+      [this, container, only_check = asked.only_check](const Result<json::Value>& result) {
+        if (!result || only_check) (void)give_up(container, result ? "" : result.error().message);
         advance(container);
       });
   return {};
@@ -186,6 +215,7 @@ Result<mover::Job> Departures::begin(const DeparturePtr& departure, const std::s
   const bool paused = container->state() == State::kPaused;
   MovePart moves = *container->record.moves;
   moves.transit = Transit{departure->name, Step::kCopying, departure->deadline_ms, paused};
+  moves.transit->saved_for = departure->reason;
   moves.report = departure->report;
   moves.token = token;
   TRY(core_.driver.request(container, event::Depart{std::move(moves)}));
@@ -199,7 +229,8 @@ Result<mover::Job> Departures::begin(const DeparturePtr& departure, const std::s
                     departure->precopy && !paused && !files_only,
                     {},
                     {.roots = {record.work_dir, record.log_dir}},
-                    files_only};
+                    files_only,
+                    departure->outside};
 }
 
 void Departures::attend(const DeparturePtr& departure) {
@@ -223,13 +254,19 @@ Result<mover::Go> Departures::hand_over(const Departure& departure) {
   const ContainerPtr& container = departure.container;
   const bool local = is_checkpoint(*container);
   const uint64_t frozen_ms = now_ms() - departure.frozen_ms;
+  const Usage usage = core_.jobs.usage_of(*container);
+  if (container->record.pause.by && container->record.scheduling->was_damaged(usage))
+    return fail(kKilledWhilePaused);
   TRY(take_step(core_, container, Event::kHandOver, [&](MovePart& moves) {
     moves.report.downtime_ms = frozen_ms;
     if (!local) moves.report.phase = MovePhase::kUnsettled;
-    if (local) moves.checkpoint = Checkpoint{departure.name, departure.leave_running};
+    if (local)
+      moves.checkpoint = Checkpoint{departure.name, departure.leave_running, departure.reason,
+                                    read_borrowed_cgroups(*container)};
   }));
   if (local) TRY(decide(container, departure.leave_running ? Event::kAborted : Event::kCommitted, ""));
-  return mover::Go{container->record.pause.by.has_value(), frozen_ms, container->record.moves->report.reason};
+  return mover::Go{container->record.pause.by.has_value(), frozen_ms, container->record.moves->report.reason,
+                   usage};
 }
 
 Result<> Departures::decide(const ContainerPtr& container, Event event, const std::string& failure) {
@@ -329,6 +366,8 @@ void Departures::advance(const ContainerPtr& container) {
   if (ended || (record.pause.by && !record.moves->transit->was_paused))
     (void)decide(container, Event::kGiveUp,
                  ended ? "the container ended first" : "the container had to be paused");
+  if (departure->reason == api::SavedFor::kPreemption && !record.pause.by)
+    (void)decide(container, Event::kGiveUp, "it was resumed");
   if (container->record.move_step() == Step::kHandedOver && !is_checkpoint(*container)) {
     container->unsettled =
         text(record.moves->report.peer,
@@ -336,20 +375,31 @@ void Departures::advance(const ContainerPtr& container) {
              container->id, " --stay|--moved`");
   }
   if (container->record.move_step() != Step::kHandedOver) container->unsettled.reset();
-  if (container->record.move_step() == Step::kLeaving) leave(container);
+  if (container->record.move_step() == Step::kLeaving) leave(departure);
   if (container->record.move_step() == Step::kLeaving || container->record.move_step() == Step::kReturning)
     wind_up(departure);
 }
 
+void Departures::leave(const DeparturePtr& departure) {
+  const ContainerPtr& container = departure->container;
+  if (container->record.moves->report.mode != api::MoveMode::kLive) return end_copy(container);
+  if (container->state() != State::kRelocating || std::exchange(departure->silencing, true)) return;
+  core_.helper.perform(op::SilenceSockets{container->id}, [this, container](const Result<>& done) {
+    if (!done && container->state() == State::kRelocating) log_about(container->id, done.error().message);
+    end_copy(container);
+  });
+}
+
 // A NodeManager would take any other status for a failure.
-void Departures::leave(const ContainerPtr& container) {
+void Departures::end_copy(const ContainerPtr& container) {
   const api::Move& move = container->record.moves->report;
   if (container->state() == State::kKilling || container->state() == State::kCheckpointed) return;
   // What a copy wrote in its handler would be in no other place.
   const bool gentle = !container->record.moves->files_went_along && !is_checkpoint(*container);
-  core_.driver.tell(container, event::Kill{gentle ? core_.settings.kill_grace : milliseconds(0),
-                                           is_checkpoint(*container) ? "" : "moved to " + move.peer,
-                                           container->spec.nodemanager ? 0 : kStatusMoved});
+  core_.driver.tell(
+      container, event::Kill{gentle ? core_.settings.kill_grace : milliseconds(0),
+                             is_checkpoint(*container) ? "" : "moved to " + move.peer,
+                             container->spec.nodemanager && !is_checkpoint(*container) ? 0 : kStatusMoved});
 }
 
 // DiscardImages returns only when no CRIU is at work on the container, which could undo a thaw.
@@ -361,14 +411,16 @@ void Departures::wind_up(const DeparturePtr& departure) {
   if ((container->record.move_step() == Step::kLeaving && !gone) ||
       std::exchange(departure->discarding, true))
     return;
-  core_.helper.perform(op::DiscardImages{container->id}, [this, departure](const Result<>& discarded) {
-    if (discarded) return finish(departure->container);
-    departure->container->effort.waiting_for = "the node to be mended: " + discarded.error().message;
-    run_after(core_.loop, kDiscardAgain, [this, departure] {
-      departure->discarding = false;
-      advance(departure->container);
-    });
-  });
+  core_.helper.perform(op::DiscardImages{container->id, container->state() == State::kCheckpointed},
+                       [this, departure](const Result<>& discarded) {
+                         if (discarded || failed_with(discarded, ENOPKG)) return finish(departure->container);
+                         departure->container->effort.waiting_for =
+                             "the node to be mended: " + discarded.error().message;
+                         run_after(core_.loop, kDiscardAgain, [this, departure] {
+                           departure->discarding = false;
+                           advance(departure->container);
+                         });
+                       });
 }
 
 void Departures::finish(const ContainerPtr& container) {
@@ -378,6 +430,7 @@ void Departures::finish(const ContainerPtr& container) {
   moves.report.phase = moves.report.failure.empty() ? MovePhase::kDone : MovePhase::kFailed;
   moves.former = std::exchange(moves.transit, std::nullopt).value_or(Transit{}).name;
   core_.driver.tell(container, event::Stay{std::move(moves)});
+  if (container->state() == State::kCheckpointed) core_.store.sync();
   if (is_checkpoint(*container) && container->stored) sweep_checkpoints(core_.registry);
 }
 

@@ -21,7 +21,7 @@ class Departures {
   Result<> hear(const std::string& host, const mover::Outcome& outcome, const Mover::Answer& answer);
 
   Result<> checkpoint(const ContainerPtr& container, const api::CheckpointParameters& asked,
-                      std::vector<Fd> exported);
+                      std::vector<Fd> exported, api::SavedFor reason);
 
   // Fails once the container has been handed over.
   Result<> give_up(const ContainerPtr& container, const std::string& why);
@@ -38,6 +38,9 @@ class Departures {
     bool precopy = false;
     bool leave_running = false;
     int64_t frozen_ms = 0;
+    op::Outside outside = op::Outside::kRefuse;
+    api::SavedFor reason = api::SavedFor::kRequest;
+    bool silencing = false;
     bool discarding = false;
     Slots::Ticket slot;
     Mover::Answer frozen;  // the mover waits for this
@@ -56,7 +59,8 @@ class Departures {
   std::string take_outcome(const ContainerPtr& container, const std::string& host,
                            const mover::Outcome& outcome);
   void advance(const ContainerPtr& container);
-  void leave(const ContainerPtr& container);
+  void leave(const DeparturePtr& departure);
+  void end_copy(const ContainerPtr& container);
   void wind_up(const DeparturePtr& departure);
   void finish(const ContainerPtr& container);
 

@@ -1,6 +1,7 @@
 #include "executor/daemon/moves/intake.h"
 
 #include "executor/daemon/life/written_files.h"
+#include "executor/daemon/moves/borrowed_cgroups.h"
 #include "executor/daemon/moves/journal.h"
 #include "executor/daemon/plans/admission.h"
 #include "executor/daemon/plans/versions.h"
@@ -31,6 +32,15 @@ bool restart_would_lose_work(const Arrival& arrival) {
 }
 
 }  // namespace
+
+Result<Wish> wish_to_restore(const Container& container, const api::RestoreParameters& asked) {
+  const auto& saved = container.record.moves->checkpoint;
+  if (!saved) return fail(Cause::kState, "it has no checkpoint: `bobbin checkpoint` makes one");
+  TRY(remake_borrowed_cgroups(container));
+  Wish wish{{container.id.str(), "", MoveMode::kLive, asked.deadline_ms}, asked.token};
+  wish.file.push_back(TRY(open_path(checkpoint_file(saved->name), O_RDONLY)));
+  return wish;
+}
 
 void Intake::take_in(const ArrivalPtr& arrival, const Done& done) {
   const api::Origin& origin = arrival->wish.origin;
@@ -78,7 +88,9 @@ Result<ContainerPtr> Intake::make(const Arrival& arrival, uint32_t uid, const st
       if (each.initial && spec.isolation == Isolation::kDocker)
         spec.resources.push_back({each.name, each.url});
     }
-    container = TRY(admit(std::move(spec), 0, core_.settings));
+    // A NodeManager's comes back only as itself, and has no more use for the streams that it started with.
+    const size_t attachments = spec.nodemanager ? api::kFirstFile + spec.nodemanager->files.size() : 0;
+    container = TRY(admit(std::move(spec), attachments, core_.settings));
     Record& made = container->draft();
     made.arrival = core_.registry.next_number();
     TRY(carry_resources(launch_context, live, managers_.cache, made.cache_dir, made.resources.edit()));
@@ -88,7 +100,7 @@ Result<ContainerPtr> Intake::make(const Arrival& arrival, uint32_t uid, const st
   MovePart& moves = record.moves.edit();
   record.uid = uid;
   record.starts = live ? launch_context.starts : 0;
-  if (live) moves.view = launch_context.view;
+  if (live) std::tie(moves.view, moves.earlier) = std::tie(launch_context.view, launch_context.usage);
   moves.report = {arrival.is_from_file() ? api::MoveKind::kRestore : api::MoveKind::kIn,
                   live ? MoveMode::kLive : MoveMode::kRestart, api::MovePhase::kWaiting, origin.from,
                   obstacle};
@@ -117,6 +129,8 @@ void Intake::make_way(const ArrivalPtr& arrival, const ContainerPtr& made, const
   const bool its_own = existing && existing->record.moves->checkpoint &&
                        existing->record.moves->checkpoint->name == arrival->name &&
                        !existing->record.removing;
+  if (made->spec.nodemanager && !arrival->wish.launch && !its_own)
+    return done(fail(Cause::kState, "only its NodeManager can start this container"));
   if (!existing || its_own) {
     const auto added = managers_.scheduler.has_room_for(*made).and_then([&](bool /*at_once*/) {
       return its_own ? revive(existing, *arrival, *made) : core_.driver.add(made);
@@ -144,19 +158,24 @@ void Intake::make_way(const ArrivalPtr& arrival, const ContainerPtr& made, const
       Timer(core_.loop, std::chrono::milliseconds(20), [=, this] { make_way(arrival, made, done); });
 }
 
-// A job that went on after its checkpoint goes back to the command and resources of that.
+// A job that went on after its checkpoint goes back to the command and resources of that. Those that a reboot
+// has cost the cache are fetched again, and seen at their old paths.
 Result<> Intake::revive(const ContainerPtr& existing, const Arrival& arrival, const Container& made) {
   if (!existing->record.is_stopped() || existing->record.moves->transit)
     return fail(Cause::kState, "the container is ", name_of(existing->state()),
                 ": one copy must end before another is restored");
   const Record& record = existing->record;
   event::Revive revive{*record.moves, {}, arrival.launch_context.spec.command};
-  if (revive.moves.checkpoint->left_running || existing->is_complete()) {
+  const bool lacks_one = std::ranges::any_of(record.resources->list, [&](const Resource& each) {
+    return each.role == Role::kLinked && !managers_.cache.holds(each.path);
+  });
+  if (revive.moves.checkpoint->left_running || existing->is_complete() || lacks_one) {
     TRY(carry_resources(arrival.launch_context, true, managers_.cache, record.cache_dir,
                         revive.resources.emplace(*record.resources)));
   }
   revive.moves.left_by.clear();
   revive.moves.report = made.record.moves->report;
+  revive.moves.earlier = made.record.moves->earlier;
   revive.moves.token = made.record.moves->token;
   revive.moves.transit = made.record.moves->transit;
   TRY(core_.driver.request(existing, revive));

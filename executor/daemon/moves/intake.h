@@ -18,6 +18,9 @@ struct Wish {
   std::vector<Fd> file;  // none, or one
 };
 
+// From the container's own checkpoint.
+Result<Wish> wish_to_restore(const Container& container, const api::RestoreParameters& asked);
+
 // One move or restore, at the target.
 struct Arrival {
   Wish wish;

@@ -90,7 +90,7 @@ std::string obstacle_to_dump(const Container& container) {
   if (container.is_service()) return "it is a service, whose children are not saved";
   if (!container.is_movable())
     return text("it is not movable: start it with ",
-                nodemanager ? "BOBBIN_MOVABLE=1" : "`bobbin run --movable`");
+                nodemanager ? "BOBBIN_MOVABLE=1, or set yarn.isolation=movable" : "`bobbin run --movable`");
   if (container.terms.is_foreground) return "it runs in the foreground, on its client's streams";
   if (std::string obstacle = obstacle_to_freeze(container); !obstacle.empty()) return obstacle;
   if (has_pending(*record.resources)) return "a resource is on its way to it";

@@ -21,8 +21,9 @@ struct LaunchContext {
   Machine machine;
   std::string obstacle;       // to a live move, as the origin sees it
   bool offers_files = false;  // for a restart
+  Usage usage;                // in a checkpoint
   BOBBIN_FIELDS(spec, arrival, uid, starts, resources, cache_dir, cache_mount, view, machine, obstacle,
-                offers_files)
+                offers_files, usage)
 };
 
 LaunchContext launch_context_of(const Container& container);

@@ -57,8 +57,9 @@ Result<> MoveListener::hear(const MoverPtr& mover, const mover::Caller& caller, 
 
 Result<> MoveListener::take_invitation(const MoverPtr& mover, const std::string& host,
                                        const mover::Invitation& invitation, const Mover::Answer& answer) {
-  const api::Origin origin{invitation.id, Address{host, invitation.port}.str(), invitation.mode,
-                           invitation.deadline_ms};
+  const api::Origin origin{invitation.id,   Address{host, invitation.port}.str(),
+                           invitation.mode, invitation.deadline_ms,
+                           false,           invitation.break_connections};
   const ArrivalPtr arrival = TRY(arrivals_.pull({origin}, [answer](const Result<ContainerPtr>& taken) {
     if (!taken) return answer(Failure(taken.error()));
     wait_on(*taken, [answer, container = *taken] {

@@ -23,15 +23,25 @@ struct Transit {
   std::vector<api::LocalResource> old_links;  // that come among those files, with their targets
   std::string kept_dir;                       // the work directory, set aside for a restore
   uint64_t kept_inode = 0;
+  api::SavedFor saved_for = api::SavedFor::kRequest;
   BOBBIN_FIELDS(name, step, deadline_ms, was_paused, origin_id, origin_arrival, keep_origin, must_tell, go_ms,
-                carries_files, old_links, kept_dir, kept_inode)
+                carries_files, old_links, kept_dir, kept_inode, saved_for)
+};
+
+// A file of a NodeManager's cgroup, which a reboot takes away.
+struct CgroupSetting {
+  std::string path;
+  std::string value;
+  BOBBIN_FIELDS(path, value)
 };
 
 // The one that `restore` runs, which is a file of this name in the daemon's directory.
 struct Checkpoint {
   std::string name;
   bool left_running = false;
-  BOBBIN_FIELDS(name, left_running)
+  api::SavedFor saved_for = api::SavedFor::kRequest;  // until a restore has been tried
+  std::vector<CgroupSetting> cgroups;
+  BOBBIN_FIELDS(name, left_running, saved_for, cgroups)
 };
 
 // A NodeManager's paths, as a job that has moved still sees them.
@@ -52,7 +62,10 @@ struct MovePart {
   std::optional<Checkpoint> checkpoint;
   std::optional<View> view;
   std::vector<std::string> kept_dirs;  // work directories from before a restore
-  BOBBIN_FIELDS(transit, report, former, token, left_by, files_went_along, checkpoint, view, kept_dirs)
+  Usage earlier;                       // what the job had used before its last restore
+  std::vector<int32_t> former_pids;    // by which a NodeManager may still know it
+  BOBBIN_FIELDS(transit, report, former, token, left_by, files_went_along, checkpoint, view, kept_dirs,
+                earlier, former_pids)
 
   const std::string& name() const { return transit ? transit->name : former; }
 };

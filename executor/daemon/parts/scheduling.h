@@ -18,12 +18,17 @@ struct Preemptor {
 };
 
 struct SchedulingPart {
-  bool swaps_out = false;                    // in the latest pause, as is...
-  std::optional<uint64_t> oom_kills_before;  // ...this
+  bool swaps_out = false;  // These three are of the latest pause.
+  bool goes_to_disk = false;
+  std::optional<uint64_t> oom_kills_before;
   std::optional<Preemptor> preempted_for;
   bool type_is_pending = false;  // the kernel has yet to hear of a NodeManager's promotion or demotion
-  BOBBIN_FIELDS(swaps_out, oom_kills_before, preempted_for, type_is_pending)
+  BOBBIN_FIELDS(swaps_out, goes_to_disk, oom_kills_before, preempted_for, type_is_pending)
 
+  void forget_pause() {
+    swaps_out = goes_to_disk = false;
+    oom_kills_before.reset();
+  }
   bool was_damaged(const Usage& now) const { return oom_kills_before && now.oom_kills > *oom_kills_before; }
 };
 

@@ -95,7 +95,7 @@ op::Launch launch_request(const Container& container) {
   const api::Spec& spec = container.spec;
   op::Launch launch{container.id, spec.user, spec.isolation.value_or(Isolation::kStandard),
                     spec.execution_type};
-  launch.inherit_from = container.inherit_from;
+  if (!container.record.moves->checkpoint) launch.inherit_from = container.inherit_from;  // who may be gone
   launch.work_dir = container.record.work_dir;
   if (container.is_movable()) launch.binds = movable_binds(container);
   for (const api::Mount& each : spec.mounts) launch.binds.push_back({each.source, each.target});

@@ -105,6 +105,15 @@ void Cache::mark_written_out() {
   }
 }
 
+void Cache::follow(const Record& record) {
+  if (!record.is_parked() || record.moves->checkpoint->saved_for != api::SavedFor::kShutdown) return;
+  for (const Resource& each : record.resources->list) {
+    const auto found = entries_.find(split_path(each.path).parent);
+    if (found != entries_.end() && !std::exchange(found->second.boot_id, "").empty())
+      (void)core_.store.save_cache_entry(found->second);
+  }
+}
+
 std::set<std::string> Cache::directories_in_use() const {
   std::set<std::string> used;
   for (const auto& [id, container] : core_.registry.all()) {

@@ -32,6 +32,8 @@ class Cache {
   void touch(const std::string& key);
 
   // Evicts what is out of date, what belongs to a departed application, and what is over the limit.
+  // A checkpoint for a shutdown has written its entries to disk, so the next boot can trust them.
+  void follow(const Record& record);
   void tidy_soon();
   // Deletes those of the chosen that nothing uses.
   void prune(const Chooser& chosen, std::function<void(Result<api::CacheReply>)> done);

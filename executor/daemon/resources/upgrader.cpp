@@ -1,6 +1,9 @@
 #include "executor/daemon/resources/upgrader.h"
 
+#include <unistd.h>
+
 #include "common/clock.h"
+#include "common/paths.h"
 #include "executor/daemon/plans/admission.h"
 #include "executor/daemon/plans/versions.h"
 #include "executor/daemon/runtime/workers.h"
@@ -57,6 +60,10 @@ Result<> Upgrader::check_restartable(const Container& container) {
   if (container.spec.attach)
     return fail(Cause::kState,
                 "it runs in the foreground, on its client's streams: only `run -d` can be restarted");
+  const Module module = op::kRights[runtime_of(container).launch(container).index()].module;
+  if (module != Module::kCore && access(paths::module_program(name_of(module)).c_str(), F_OK) < 0)
+    return fail(Cause::kState, "it could not start again: ", paths::module_program(name_of(module)),
+                " is not installed");
   if (container.update) return fail(Cause::kState, "an update is under way");
   if (container.state() == State::kRunning && !container.record.pause.by) return {};
   return fail(Cause::kState, "the container is ", name_of(container.state()),

@@ -28,8 +28,9 @@ bool may_pass(const Error& error) {
 
 Result<std::vector<Fd>> launch_descriptors(const Container& container, Fd status_file) {
   auto attached = [&](size_t index) {
-    return container.spec.attach ? container.attachments.at(index).duplicate()
-                                 : open_path("/dev/null", O_RDWR);
+    return container.spec.attach && !container.attachments.empty()
+               ? container.attachments.at(index).duplicate()
+               : open_path("/dev/null", O_RDWR);
   };
   std::vector<Fd> descriptors;
   descriptors.push_back(std::move(status_file));
@@ -210,6 +211,14 @@ void Jobs::end(uint64_t number, Ending ending) {
   attempts_.erase(number);
   if (ending.time_ms == 0) ending.time_ms = now_ms();
   news_.hear_ended(container, ending);
+}
+
+Usage Jobs::usage_of(const Container& container) const {
+  Usage usage = cgroups_of(container).map(cgroups::read_usage).value_or(Usage{});
+  const Usage& earlier = container.record.moves->earlier;
+  usage.cpu_seconds += earlier.cpu_seconds;
+  usage.memory_peak_bytes = std::max(usage.memory_peak_bytes, earlier.memory_peak_bytes);
+  return usage;
 }
 
 void Jobs::signal(const Container& container, int number, Done done) {

@@ -49,9 +49,8 @@ class Jobs {
   Result<cgroups::Placement> cgroups_of(const Container& container) const {
     return runtime_of(container).cgroups_of(container, layout_);
   }
-  Usage usage_of(const Container& container) const {
-    return cgroups_of(container).map(cgroups::read_usage).value_or(Usage{});
-  }
+  // Its CPU time and its peak include those from before a restore.
+  Usage usage_of(const Container& container) const;
 
   // Gives up what is left of an attempt that has ended.
   void release(const Container& container, Done done);

@@ -19,7 +19,7 @@ Phase phase_of(const Container& container) {
   if (container.record.is_waiting()) return Phase::kQueued;
   if (container.state() == State::kKilling) return Phase::kLeaving;
   if (travels_paused(container)) return Phase::kHeld;
-  if (container.state() == State::kPaused)
+  if (container.state() == State::kPaused || (container.record.is_parked() && paused_by))
     return paused_by == api::PausedBy::kScheduler ? Phase::kPaused : Phase::kHeld;
   if (paused_by) return Phase::kPausing;
   return container.update && !container.update->admitted ? Phase::kGrowing : Phase::kActive;
@@ -42,7 +42,8 @@ bool is_scheduled(const Container& container) {
 
 bool asks_for_room(const Container& container) {
   const api::Limits& limits = container.update ? container.update->limits : container.spec.limits;
-  return container.terms.is_scheduled_here && !container.record.is_stopped() &&
+  return container.terms.is_scheduled_here &&
+         (!container.record.is_stopped() || container.record.is_parked()) &&
          resources_of(limits) != Resources{};
 }
 
@@ -57,11 +58,13 @@ scheduler::Claim claim_of(const Container& container) {
   }
   // A preemption cancels a move while that can be done. After that, there is nothing here to pause.
   if (container.record.move_step() == Step::kHandedOver ||
+      (container.record.is_parked() && !container.record.pause.by) ||
       (container.record.is_receiving() && !container.record.is_waiting() &&
        (container.record.is_restoring() || !container.record.has_started())))
     claim.type = ExecutionType::kGuaranteed;
-  const bool frozen_for_good =
-      travels_paused(container) || (claim.phase == Phase::kLeaving && container.record.stop.while_paused);
+  const bool frozen_for_good = travels_paused(container) ||
+                               (container.record.is_parked() && container.record.pause.by) ||
+                               (claim.phase == Phase::kLeaving && container.record.stop.while_paused);
   if (!container.record.is_waiting() && container.state() != State::kPaused && !frozen_for_good) {
     claim.holds = container.update && !container.update->admitted ? present : claim.request;
   }

@@ -62,7 +62,8 @@ void PausedMemory::watch(const ContainerPtr& container) {
 
 void PausedMemory::look() {
   std::erase_if(ending_, [](const ContainerPtr& each) {
-    return each->is_complete() || now_ms() > each->record.stop.ordered_ms + kEndingMs;
+    return each->record.is_stopped() ||
+           (!each->record.is_being_parked() && now_ms() > each->record.stop.ordered_ms + kEndingMs);
   });
   if (const std::string kills = count_kernel_kills(); std::exchange(kernel_kills_, kills) != kills) {
     for (const auto& [container, pause] : std::map(paused_)) end_if_damaged(container);
@@ -113,7 +114,7 @@ void PausedMemory::relieve(scheduler::NodeMemory node, const cgroups::Swap& swap
   const std::vector<Relief> reliefs = scheduler::relieve(node, jobs);
   for (size_t index = 0; index < jobs.size(); ++index) {
     if (reliefs[index] == Relief::kSwapOut) swap_out(containers[index]);
-    if (reliefs[index] == Relief::kEnd) {
+    if (reliefs[index] == Relief::kEnd && !send_to_disk(containers[index])) {
       end(containers[index],
           text("the node ran short of memory, and it still occupied ", format_size(jobs[index].kept),
                " while paused; `bobbin doctor` says what a pause can free here"));
@@ -175,6 +176,18 @@ void PausedMemory::swap_in(const ContainerPtr& container) {
 void PausedMemory::end_if_damaged(const ContainerPtr& container) {
   if (container->record.scheduling->was_damaged(core_.jobs.usage_of(*container)))
     end(container, kKilledWhilePaused);
+}
+
+// moves/ makes the checkpoint. A job that is still here at the next look could not be saved.
+bool PausedMemory::send_to_disk(const ContainerPtr& container) {
+  if (!core_.settings.checkpoints || !container->is_movable() || container->record.scheduling->goes_to_disk)
+    return false;
+  core_.driver.edit<SchedulingPart>(container).goes_to_disk = true;
+  Driver::note(*container, "its memory is needed, and goes to disk");
+  core_.driver.save(container);
+  ending_.push_back(container);
+  survey_.good_until_ms = 0;
+  return true;
 }
 
 // It gets no TERM: thawing it would bring back the very memory that is needed.

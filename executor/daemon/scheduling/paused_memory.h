@@ -41,6 +41,7 @@ class PausedMemory {
   void swap_out(const ContainerPtr& container);
   void swap_in(const ContainerPtr& container);
   void end_if_damaged(const ContainerPtr& container);
+  bool send_to_disk(const ContainerPtr& container);
   void end(const ContainerPtr& container, std::string_view why);
 
   int64_t resident(const Container& container) const;

@@ -95,6 +95,11 @@ Result<bool> Scheduler::has_room_for(const Container& container) const {
               name_of(container.spec.execution_type), " containers are waiting (queue.max)");
 }
 
+bool Scheduler::would_fit(const Container& container) const {
+  return !asks_for_room(container) ||
+         (allocated() + resources_of(container.spec.limits)).within(core_.settings.policy.capacity);
+}
+
 void Scheduler::reconsider(const ContainerPtr& container) {
   track(container);
   if (is_scheduled(*container)) return plan_now();
@@ -103,7 +108,8 @@ void Scheduler::reconsider(const ContainerPtr& container) {
 
 Result<> Scheduler::resume(const ContainerPtr& container) {
   const bool gave_up_its_room =
-      container->state() == State::kPaused || container->record.pause.by == api::PausedBy::kScheduler;
+      container->state() == State::kPaused || container->record.pause.by == api::PausedBy::kScheduler ||
+      (container->record.pause.by && (container->record.is_parked() || container->record.is_being_parked()));
   if (!is_scheduled(*container) || !gave_up_its_room || container->state() == State::kKilling)
     return core_.driver.request(container, event::Resume{});
   TRY(check_could_fit(container->spec.limits));
@@ -212,8 +218,9 @@ void Scheduler::admit(const ContainerPtr& container) {
   container->effort.waiting_for.reset();
   container->effort.waits_for_room = false;
   if (container->state() == State::kQueued) return core_.driver.tell(container, event::Start{});
-  const auto resumed =
-      container->state() == State::kPaused ? core_.driver.request(container, event::Resume{}) : Result<>();
+  const auto resumed = container->state() == State::kPaused || container->record.is_parked()
+                           ? core_.driver.request(container, event::Resume{})
+                           : Result<>();
   if (!resumed) tick_ = Timer(core_.loop, kTick, [this] { plan_soon(); });
   if (container->update && !container->update->admitted) updater_.hear_decision(container, resumed);
 }

@@ -23,6 +23,9 @@ class Scheduler {
   // For a new container: true if it can start at once, false if it may wait.
   Result<bool> has_room_for(const Container& container) const;
 
+  // Whether one that holds no room could have its own at once.
+  bool would_fit(const Container& container) const;
+
   // Takes a container as it is now, and plans from the loop.
   void track(const ContainerPtr& container);
   // Looks at a container anew, at once. Its own state may change during the call.

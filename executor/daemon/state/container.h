@@ -78,7 +78,7 @@ class Container {
   bool is_service() const { return spec.service.has_value(); }
   bool is_movable() const { return spec.isolation == Isolation::kMovable; }
   bool is_opportunistic() const { return spec.execution_type == ExecutionType::kOpportunistic; }
-  bool lacks_attachments() const { return spec.attach && attachments.empty(); }
+  bool lacks_attachments() const { return spec.attach && attachments.empty() && !record.moves->checkpoint; }
   bool removes_itself() const { return spec.auto_remove && !record.exit.left_results; }
   const std::vector<std::string>& command() const {
     return record.upgrade->command.empty() ? spec.command : record.upgrade->command;

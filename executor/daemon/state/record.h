@@ -126,6 +126,16 @@ struct Record {
   }
   bool is_restoring() const { return is_receiving() && moves->report.mode == api::MoveMode::kLive; }
 
+  // Bobbin has saved it for a shutdown or a preemption, and will bring it back. Meanwhile it is paused and
+  // resumed, and holds room, as if it ran.
+  bool is_parked() const {
+    return state == State::kCheckpointed && moves->checkpoint &&
+           moves->checkpoint->saved_for != api::SavedFor::kRequest;
+  }
+  bool is_being_parked() const {
+    return moves->transit && moves->transit->saved_for != api::SavedFor::kRequest;
+  }
+
   void diagnose(std::string_view sentence) { diagnostics += text(diagnostics.empty() ? "" : "; ", sentence); }
 };
 

@@ -5,7 +5,7 @@
 namespace bobbin::daemon {
 namespace {
 
-// Version 1 was flat. Each key is OLD, or OLD>NEW.
+// Version 1 was flat. Each key is OLD, OLD>NEW, or OLD>INNER>NEW.
 constexpr std::string_view kCoreKeys =
     "state arrival created_ms uid client_pid work_dir log_dir cache_dir starts removing diagnostics timeline "
     "moments_left_out";
@@ -23,14 +23,15 @@ constexpr auto kGroupedKeys = std::to_array<std::pair<const char*, const char*>>
     {"moves",
      "transit move>report former_move>former move_token>token left_by files_went_along checkpoint view "
      "kept_dirs"},
-    {"scheduling", "preempted_for type_is_pending"},
+    {"scheduling",
+     "preempted_for type_is_pending pause>swaps_out>swaps_out pause>oom_kills_before>oom_kills_before"},
 });
 
 json::Object pick(const json::Value& flat, std::string_view keys) {
   json::Object members;
   for (const std::string& key : split(keys, ' ')) {
     const auto names = split(key, '>');
-    members.push_back({names.back(), flat[names.front()]});
+    members.push_back({names.back(), names.size() == 3 ? flat[names[0]][names[1]] : flat[names.front()]});
   }
   return members;
 }
