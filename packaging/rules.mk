@@ -23,7 +23,7 @@ uninstall::
 	  share/man/man1/bobbin.1 share/man/man1/bobbin-*.1 $(patsubst packaging/man/%,share/man/man?/%,$(wildcard packaging/man/*.[58])) \
 	  share/bash-completion/completions/bobbin share/zsh/*/_bobbin \
 	  $(if $(UNIT),$(patsubst packaging/systemd/UNIT%,lib/systemd/system/$(UNIT)%,$(wildcard packaging/systemd/UNIT*))); }
-	@! { $(SYSTEMD_RUNS); } || { systemctl daemon-reload; systemctl stop $(UNIT)-containers.service 2>/dev/null; rm -df /run/$(UNIT)-containers; }
+	@! { $(SYSTEMD_RUNS); } || { systemctl daemon-reload; systemctl stop $(patsubst %,$(UNIT)-%.service,reboot boot containers) 2>/dev/null; rm -df /run/$(UNIT)-containers; }
 
 # The packages hold the objects that `make` builds and the tests run, linked again for /usr.
 deb:
