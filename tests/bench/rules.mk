@@ -12,10 +12,11 @@ $(STAGE)/tests/bench-job: $(BUILD)/obj/tests/bench/job.o
 $(STAGE)/tests/tls-copy: $(BUILD)/obj/tests/bench/tls_copy.o $(BUILD)/stage.paths.o $(LIBRARIES)
 	$(call quiet,LINK) $(LINK) -o $@ $^ $(shell pkg-config --libs openssl)
 
-$(STAGE)/tests/move-both-ways: tests/bench/move-both-ways
+$(STAGE)/tests/%-both-ways: tests/bench/%-both-ways
 	@$(AS_OWNER) install -D $< $@
 
 # Those that run in the VM, with what else each needs.
+VM_BENCH_checkpoint := verifier save-both-ways tsc-khz
 VM_BENCH_docker := start-docker make-image tsc-khz
 VM_BENCH_reclaim := tsc-khz
 VM_BENCH_move := verifier tls-copy move-both-ways lab/sandbox lab/two-nodes lab/on-node tsc-khz
@@ -29,5 +30,5 @@ else
 bench:
 	@tools/install-packages packages.txt tests/bench/packages.txt $(if $(VM_BENCH),tests/vm/packages.txt)
 	@$(MAKE) $(addprefix $(STAGE)/,$(PROGRAMS) $(addprefix tests/,bench bench-job mpi-job $(VM_BENCH)))
-	$(if $(VM_BENCH),@tests/vm/run $(if $(filter move,$(B)),--memory 6144),@tests/lab/sandbox) $(STAGE) /var/opt/bobbin/tests/bench '$(B)' $(HADOOP_EXECUTOR)
+	$(if $(VM_BENCH),@tests/vm/run $(if $(filter checkpoint move,$(B)),--memory 6144),@tests/lab/sandbox) $(STAGE) /var/opt/bobbin/tests/bench '$(B)' $(HADOOP_EXECUTOR)
 endif

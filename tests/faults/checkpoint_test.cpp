@@ -34,6 +34,7 @@ void sweep_checkpoint(Sweep& sweep) {
 
 VM_FAULT_TEST(criu_dump, "Dump") { sweep_checkpoint(sweep); }
 VM_FAULT_TEST(cargo_sealed, "Cargo") { sweep_checkpoint(sweep); }
+VM_FAULT_TEST(sockets_silenced, "SilenceSockets") { sweep_checkpoint(sweep); }
 
 void play_import(Trial& trial) {
   trial.arm();

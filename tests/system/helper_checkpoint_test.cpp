@@ -263,6 +263,16 @@ HOST_TEST(helper_checkpoint, saves_no_job_that_holds_a_file_that_its_user_could_
   }
 }
 
+HOST_TEST(helper_checkpoint, carries_no_file_that_its_user_could_not_read) {
+  const Node node;
+  const std::string file = scratch("drop-box");
+  const std::string holds = "open(F, '>>" + file + "')";
+  for (const auto& [mode, answer] : {std::pair{0666, kAccepted}, {0622, "Permission denied"}}) {
+    write_file(file, "root's", mode);
+    EXPECT_CONTAINS(dump_after(node, holds, [&] { unlink(file.c_str()); }), answer);
+  }
+}
+
 HOST_TEST(helper_checkpoint, saves_no_job_that_would_gain_by_roots_opening_its_descriptors) {
   const Node node;
   EXPECT_CONTAINS(dump_after(node, "open(F, '/proc/self/maps')"), "root must not open");

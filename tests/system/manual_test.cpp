@@ -55,10 +55,10 @@ void write_program(const std::string& name, const std::string& script) {
 // The rest install or build, or need another host's tools: tests/packaging and the yarn tier do what they do.
 TEST(manual, has_no_example_that_these_tests_do_not_know_of) {
   const std::map<std::string, size_t> known = {
-      {"api.md", 1},        {"commands.md", 1},  {"diagnostics.md", 1}, {"docker.md", 1},
-      {"doctor.md", 1},     {"install.md", 3},   {"monitoring.md", 1},  {"moves.md", 3},
-      {"preemption.md", 1}, {"resources.md", 1}, {"scheduling.md", 2},  {"selinux.md", 1},
-      {"services.md", 3},   {"testing.md", 3},   {"yarn.md", 1}};
+      {"api.md", 1},     {"commands.md", 1},   {"diagnostics.md", 1}, {"docker.md", 1},
+      {"doctor.md", 1},  {"install.md", 3},    {"maintenance.md", 2}, {"monitoring.md", 1},
+      {"moves.md", 3},   {"preemption.md", 1}, {"resources.md", 1},   {"scheduling.md", 2},
+      {"selinux.md", 1}, {"services.md", 3},   {"testing.md", 3},     {"yarn.md", 1}};
   for (const std::string& page : list_directory(kManual + std::string("docs"))) {
     const Note note(page);
     if (page.ends_with(".md"))
@@ -155,6 +155,19 @@ VM_SOAK_TEST(manual, moves) {
   expect_ok(run(script_of(lines.at(3))));
   play("docs/moves.md", 2, {{"node1:7470", address_of(Node::kA)}});
   for (const char* id : {"sort1", "zk"}) expect_verified(id);
+}
+
+VM_SOAK_TEST(manual, maintenance) {
+  const Cluster cluster;
+  start_verifier("job", 1);
+  play("docs/maintenance.md", 0);
+  expect_working("job");
+  cluster.enter(Node::kB);
+  expect_ok(cli({"daemon", "start"}));
+  cluster.enter(Node::kA);
+  play("docs/maintenance.md", 1, {{"node2:7470", address_of(Node::kB)}});
+  cluster.enter(Node::kB);
+  expect_verified("job");
 }
 
 HOST_TEST(manual, joining_a_cluster) {

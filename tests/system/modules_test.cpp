@@ -37,7 +37,8 @@ TEST(modules, none_is_setuid_and_only_root_can_execute_one) {
 HOST_TEST(modules, the_setuid_program_links_no_library_that_only_a_module_needs) {
   const std::string libraries = expect_ok(run({{"readelf", "--dynamic", kHelper}}));
   EXPECT_CONTAINS(libraries, "libcap");
-  for (const char* library : {"libcrypto", "libzstd", "libseccomp"}) EXPECT_LACKS(libraries, library);
+  for (const char* library : {"libcrypto", "libnftables", "libseccomp", "libzstd"})
+    EXPECT_LACKS(libraries, library);
 }
 
 HOST_TEST(modules, one_that_is_absent_or_not_roots_does_not_run) {
@@ -51,6 +52,15 @@ HOST_TEST(modules, one_that_is_absent_or_not_roots_does_not_run) {
   EXPECT_EQ(helper.launch(movable), kAccepted);
   must(chown(program_path("module-movable").c_str(), uid_of(kServiceUser), 0), "chown");
   EXPECT_CONTAINS(helper.launch(movable), "only root may be able to change it");
+}
+
+HOST_TEST(modules, a_job_goes_on_when_what_is_asked_of_it_needs_one_that_is_absent) {
+  start("job", {"sleep", "infinity"}, {"--movable"});
+  const Replaced movable("module-movable");
+  const Replaced checkpoint("module-checkpoint");
+  expect_refusal(cli({"upgrade", "job", "--", "true"}), {"bobbin-module-movable is not installed"});
+  expect_refusal(cli({"checkpoint", "job"}), {"checkpoint job"});
+  EXPECT_EQ(state_of("job"), "RUNNING");
 }
 
 HOST_TEST(modules, a_running_helper_keeps_the_ones_that_it_started_with) {

@@ -99,6 +99,12 @@ TEST(released, a_record_of_version_1_keeps_each_value_in_its_place) {
   expect_whole(ok(json::parse(stored)), flattened(ok(daemon::parse_record(stored))));
 }
 
+TEST(released, a_pause_of_version_1_keeps_what_it_knew_of_the_jobs_memory) {
+  const daemon::Record record =
+      ok(daemon::parse_record(R"({"arrival":1,"pause":{"swaps_out":true,"oom_kills_before":7}})"));
+  EXPECT(record.scheduling->swaps_out && record.scheduling->oom_kills_before == 7);
+}
+
 TEST(released, the_database_opens_with_every_field) {
   const Released old;
   const auto progress = old.rows("SELECT id, progress FROM containers");

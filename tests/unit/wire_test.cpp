@@ -46,7 +46,7 @@ Strings requests() {
       op::Docker{DockerVerb::kKill, "c_17", "15"},
       op::DockerShell{id(), Shell::kSh},
       op::CheckCriu{},
-      op::Dump{id(), {id(), 3}, false, true},
+      op::Dump{id(), {id(), 3}, false, op::DumpFor::kFile, op::Outside::kKeep},
       op::ReceiveDump{id(), "frank", {id(), 1}},
       op::Restore{launch()},
       op::DiscardImages{id()},
@@ -56,7 +56,8 @@ Strings requests() {
       op::SwapIn{id()},
       op::Unmount{"heidi", "/work/bucket"},
       op::SignalDocker{id(), 4242, 15},
-      op::LaunchMovable{launch()}};
+      op::LaunchMovable{launch()},
+      op::SilenceSockets{id()}};
   EXPECT_EQ(operations.size(), std::variant_size_v<Operation>);
   Strings encoded;
   for (const Operation& operation : operations) encoded.push_back(wire::encode(Request{99, operation}));

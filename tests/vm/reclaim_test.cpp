@@ -1,6 +1,7 @@
 // What a pause frees, with each kind of swap, on a machine that is really short of memory.
 #include <cstdio>
 
+#include "tests/system/harness/cluster.h"
 #include "tests/system/harness/doctor.h"
 #include "tests/system/harness/nodemanager.h"
 #include "tests/system/harness/scheduling.h"
@@ -90,6 +91,26 @@ VM_TEST(reclaim, with_swap_on_disk_a_guaranteed_job_uses_a_paused_jobs_memory) {
   const Swap swap = Swap::on_disk(1024);
   EXPECT_CONTAINS(doctors_report(), "to swap on disk");
   expect_both_to_survive("random", 512, 512);
+}
+
+VM_SOAK_TEST(reclaim, with_no_swap_a_nodemanagers_movable_victim_waits_on_disk_for_its_resume) {
+  configure_bobbin(std::string("yarn.isolation=movable\nmovable.mounts=") + kPrefix + "/tests");
+  turn_on_checkpoints();
+  const SmallNode node(360);
+  const YarnContainer victim(std::string("exec >out 2>&1; exec ") + kVerifier + " 200 sleep");
+  Process launch(victim.launch());
+  EVENTUALLY_EQ(read_file(victim.work_dir + "/out"), "ready\n");
+  const long pid = victim.pid();
+  expect_ok(cli({"pause", "--nodemanager", victim.id}, kServiceUser));
+  const Gate gate;
+  start_holding("g", "random", meminfo_mib("MemAvailable") - kSlackMiB / 2, gate, {});
+  EVENTUALLY_EQ(state_of(victim.id), "CHECKPOINTED");
+  expect_ok(signal_pid(pid, 0));
+  gate.open();
+  expect_intact("g");
+  expect_ok(cli({"resume", "--nodemanager", victim.id}, kServiceUser));
+  write_file(victim.work_dir + "/finish", "");
+  expect_exit(launch.finish(), 42);
 }
 
 VM_TEST(reclaim, a_job_that_is_preempted_for_cpus_alone_stays_in_memory) {

@@ -1,4 +1,5 @@
 // The guards of a restore that only the real CRIU reaches. They share one job, since a restore is slow here.
+#include <sys/mount.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -35,6 +36,47 @@ VM_SOAK_TEST(restore_guards, a_job_is_restored_with_no_more_than_its_user_and_it
   }
   EXPECT(!pipe_owners.empty());
   EXPECT_EQ(pipe_owners, Words(pipe_owners.size(), "alice\n"));
+}
+
+VM_SOAK_TEST(restore_guards, root_writes_in_no_shared_directory_and_makes_none_writable) {
+  turn_on_checkpoints();
+  const std::string own = scratch("own");
+  const std::string shared = scratch("shared");
+  const std::string fixed = scratch("fixed");
+  make_directory(own, "alice");
+  for (const std::string& each : {shared, fixed}) make_directory(each, "root", 0777);
+  must(mount(fixed.c_str(), fixed.c_str(), nullptr, MS_BIND, nullptr), "bind it");
+  must(mount(nullptr, fixed.c_str(), nullptr, MS_BIND | MS_REMOUNT | MS_RDONLY, nullptr),
+       "make it read-only");
+  start(
+      "job", {"sh", "-c", "exec 3>/own/gone 4>/shared/file; rm /own/gone; echo ready; exec sleep infinity"},
+      {"--movable", "--mount", own + ":/own", "--mount", shared + ":/shared", "--mount", fixed + ":/fixed"});
+  EVENTUALLY_EQ(stdout_of("job"), "ready\n");
+  expect_ok(cli({"checkpoint", "job"}));
+  {
+    const ChangedMode taken(own, "root", 0755);
+    expect_refusal(cli({"restore", "job"}), {"Read-only file system"});
+  }
+  {
+    const ChangedMode taken(shared + "/file", "root", 0644);
+    expect_refusal(cli({"restore", "job"}), {"/shared/file", "write to it"});
+  }
+  const Outcome restored = cli({"restore", "job"});
+  must(umount2(fixed.c_str(), MNT_DETACH), "unmount it");
+  expect_ok(restored);
+  expect_ok(
+      cli({"exec", "job", "--", "sh", "-c", "touch /own/new /shared/new && ! touch /fixed/new 2>/dev/null"}));
+}
+
+VM_SOAK_TEST(restore_guards, no_packet_is_dropped_for_an_address_that_is_not_the_nodes) {
+  turn_on_checkpoints();
+  start("job", {"python3", "-uSc", R"(
+import socket, time
+link = socket.socket(socket.AF_INET6); link.setsockopt(socket.SOL_IP, 15, 1); link.bind(("2001:db8::1", 0))
+link.setblocking(False); link.connect_ex(("::1", 9)); print("ready"); time.sleep(9999))"},
+        {"--movable"});
+  EVENTUALLY_EQ(stdout_of("job"), "ready\n");
+  expect_refusal(cli({"checkpoint", "job"}), {"no address of this node's"});
 }
 
 }  // namespace

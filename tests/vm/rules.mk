@@ -20,7 +20,12 @@ STAGED += $(STAGE)/tests/verifier
 $(STAGE)/tests/verifier: $(BUILD)/obj/tests/system/jobs/verifier.o
 	$(call quiet,LINK) $(LINK) -static -o $@ $^
 
-.PHONY: test-vm vm-shell
+VM_JOBS := $(addprefix $(STAGE)/tests/,redis-count pool.py talk.py)
+STAGED += $(VM_JOBS) $(STAGE)/tests/JvmTalk.class
+$(VM_JOBS): $(STAGE)/tests/%: tests/vm/jobs/%
+	@$(AS_OWNER) install -D $< $@
+
+.PHONY: test-vm test-reboot vm-shell
 
 test-vm: stage
 	tests/vm/run --selinux --timeout 1800 $(STAGE) /var/opt/bobbin/tests/system-tests $(if $(T),'$(T)',--sample)
@@ -30,7 +35,15 @@ soak:: stage
 	tests/vm/run --selinux --timeout 3600 $(STAGE) /var/opt/bobbin/tests/system-tests
 	CI= tests/vm/run --timeout 3600 $(STAGE) /var/opt/bobbin/tests/system-tests
 	tests/vm/run --selinux --timeout 1800 $(addprefix --add ,Makefile selinux tools tests/vm) $(STAGE) tests/vm/install-module $(STAGE)
-	tests/vm/run --selinux --memory 3072 --timeout 7200 $(STAGE) /var/opt/bobbin/tests/system-tests --soak
+	tests/vm/run --timeout 600 $(STAGE) /var/opt/bobbin/tests/system-tests --soak from_sssd
+	CI= tests/vm/run --selinux --memory 3072 --timeout 7200 $(STAGE) /var/opt/bobbin/tests/system-tests --soak
+
+test-reboot: all $(VM_JOBS) $(addprefix $(STAGE)/tests/,JvmTalk.class tsc-khz)
+	$(AS_OWNER) $(MAKE) install MAVEN= DESTDIR=$(BUILD)/tree
+	tests/vm/run --systemd --bare --reboots --peer 'tests/vm/jobs/talk.py 7000' --timeout 1800 \
+	  $(addprefix --add ,tests/vm/reboot tests/packaging/support.sh $(BUILD)/tree) $(STAGE) tests/vm/reboot $(BUILD)/tree $(STAGE)/tests
+
+soak:: test-reboot
 
 vm-shell: stage
 	tests/vm/run --terminal $(STAGE) bash

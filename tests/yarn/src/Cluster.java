@@ -119,8 +119,18 @@ final class Cluster {
       DockerTests.prepareNode(settings);
     }
     if (setup == Setup.STANDARD) {
-      Path file = Lab.PREFIX.resolve("etc/hadoop/container-executor.cfg");
-      Lab.write(file, Lab.read(file).replace("[bobbin]\n", "[bobbin]\nyarn.isolation=standard\n"));
+      configure("yarn.isolation=standard");
     }
+    if (setup == Setup.MOVABLE || setup == Setup.VM_REBOOT) {
+      configure("yarn.isolation=movable\nmovable.mounts=" + Lab.ROOT);
+    }
+    if (setup == Setup.VM_REBOOT) {
+      Lab.run("bobbin", "setup", "--checkpoints");
+    }
+  }
+
+  private static void configure(String lines) throws Exception {
+    Path file = Lab.PREFIX.resolve("etc/hadoop/container-executor.cfg");
+    Lab.write(file, Lab.read(file).replace("[bobbin]\n", "[bobbin]\n" + lines + "\n"));
   }
 }

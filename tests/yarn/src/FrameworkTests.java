@@ -3,6 +3,7 @@ package io.bobbin.yarn.tests;
 import static io.bobbin.yarn.tests.PauseTests.finish;
 import static io.bobbin.yarn.tests.Setup.ASYNC;
 import static io.bobbin.yarn.tests.Setup.FAIR;
+import static io.bobbin.yarn.tests.Setup.MOVABLE;
 import static io.bobbin.yarn.tests.Setup.QUEUES;
 import static io.bobbin.yarn.tests.Setup.RESTARTS;
 import static io.bobbin.yarn.tests.Setup.SECURE;
@@ -27,12 +28,12 @@ final class FrameworkTests {
 
   private FrameworkTests() {}
 
-  @Scenario({QUEUES, FAIR, SECURE})
+  @Scenario({QUEUES, FAIR, MOVABLE, SECURE})
   static void sparkJobIsPreemptedTwiceAndLosesNothing(Cluster cluster) throws Exception {
     preemptTwice(cluster, Submission.ofSpark(cluster, "alice", SUM), () -> { });
   }
 
-  @Scenario({QUEUES, FAIR})
+  @Scenario({QUEUES, FAIR, MOVABLE})
   static void mapreduceJobIsPreemptedTwiceAndLosesNothing(Cluster cluster) throws Exception {
     preemptTwice(cluster, Submission.ofMapReduce(), () -> { });
   }

@@ -26,10 +26,14 @@ enum Setup {
   ASYNC,
   /** As QUEUES, with the FairScheduler. */
   FAIR,
+  /** As QUEUES, with every container movable. */
+  MOVABLE,
   /** As QUEUES, with Kerberos and HDFS, and no standby. */
   SECURE,
   /** As QUEUES, in the VM, with the NodeManager's cgroups and no standby. */
   VM_QUEUES,
+  /** As MOVABLE, in the VM, with checkpoints and no standby. */
+  VM_REBOOT,
   /** Two queues, with Hadoop's own heartbeats and waits. Hadoop kills... */
   KILLING,
   /** ...and Bobbin pauses. */

@@ -29,6 +29,7 @@ public final class Relocation {
   private String[] racks;
   private Mode mode = Mode.AUTO;
   private boolean keepOrigin;
+  private boolean breakConnections;
 
   /**
    * The context is the one that the origin was started with. The priority is that of the request
@@ -67,6 +68,12 @@ public final class Relocation {
     return this;
   }
 
+  /** Lets a live move close the job's TCP connections to other hosts and programs. */
+  public Relocation breakConnections() {
+    breakConnections = true;
+    return this;
+  }
+
   Container origin() {
     return origin;
   }
@@ -102,6 +109,7 @@ public final class Relocation {
     environment.put("BOBBIN_RELOCATE_MODE", mode.name().toLowerCase(Locale.ROOT));
     environment.put("BOBBIN_RELOCATE_DEADLINE", Math.max(left.toMillis(), 1) + "ms");
     environment.put("BOBBIN_RELOCATE_KEEP_ORIGIN", keepOrigin ? "1" : "0");
+    environment.put("BOBBIN_RELOCATE_BREAK_CONNECTIONS", breakConnections ? "1" : "0");
     return ContainerLaunchContext.newInstance(context.getLocalResources(), environment,
         context.getCommands(), context.getServiceData(), context.getTokens(),
         context.getApplicationACLs(), context.getContainerRetryContext());
