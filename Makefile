@@ -85,7 +85,7 @@ $(BUILD)/obj/%.o: %.cpp
 $(BUILD)/folders/%.cpp: FORCE
 	@$(AS_OWNER) tools/write-includes $@ $(call sources_in,$*)
 $(BUILD)/folders/%.o: $(BUILD)/folders/%.cpp
-	$(call quiet,CXX) $(COMPILE) $(FORTIFY) $(CXXFLAGS) $(PRECOMPILED) -c -o $@ $<
+	$(call quiet,CXX) $(COMPILE) $(FORTIFY) $(CXXFLAGS) $(LIGHTER) $(PRECOMPILED) -c -o $@ $<
 
 # $(call precompile,NAME,HEADERS,FLAGS,OBJECTS). The headers that many objects start with are read once.
 # FLAGS are the objects' own. The helper's sources are read as they stand.
@@ -101,6 +101,9 @@ $(eval $(call precompile,daemon,executor/daemon/life/driver.h,$(FORTIFY) $(CXXFL
   $(patsubst %,$(BUILD)/folders/%.o,$(filter executor/daemon/%,$(FOLDERS))) $(call objects,executor/daemon/main.cpp)))
 
 $(BUILD)/folders/executor/service.o: CPPFLAGS += $(PMIX_FLAGS)
+# These wait for system calls and move no bytes themselves, and -O1 builds them in three quarters of the time.
+LIGHT_FOLDERS := $(filter executor/daemon/%,$(FOLDERS)) $(SLOW_FOLDERS) executor/peers checkpoint/module helper/docker
+$(patsubst %,$(BUILD)/folders/%.o,$(sort $(LIGHT_FOLDERS))): private LIGHTER = $(if $(filter -O2,$(CXXFLAGS)),-O1)
 
 # Tests are quicker to build than to optimize. The benchmarks' floors must be fast, though.
 $(BUILD)/obj/tests/%.o: tests/%.cpp
