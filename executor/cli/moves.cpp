@@ -87,8 +87,7 @@ struct Drained {
 
 std::optional<std::string> why_left(const api::Container& container) {
   if (container.nodemanager)
-    return text("only its ApplicationMaster can move it (user ", container.user,
-                "); `bobbin checkpoint --all` keeps a movable one through a reboot");
+    return text("only its ApplicationMaster can move it (user ", container.user, ")");
   if (container.service) return "it is a service, whose children cannot follow a move";
   if (container.state == State::kCheckpointed) return "it is CHECKPOINTED: restore it, and drain again";
   return std::nullopt;

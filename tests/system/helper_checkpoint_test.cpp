@@ -78,7 +78,9 @@ class Node : public Helper {
   }
 
   [[nodiscard]] std::string restore(const std::string& user, Isolation level = Isolation::kMovable) const {
-    std::string answer = start(op::Restore{launch_as(user, level)});
+    op::Launch request = launch_as(user, level);
+    request.binds = {{scratch(""), scratch(""), 0}};
+    std::string answer = start(op::Restore{request});
     EVENTUALLY_EQ(ask(op::Release{id_of("direct")}), kAccepted);
     return answer;
   }
