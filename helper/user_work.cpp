@@ -1,5 +1,7 @@
 // The operations that check a user, or start a job or a program as one.
 
+#include <unistd.h>
+
 #include "common/process.h"
 #include "common/socket.h"
 #include "helper/shared/directories.h"

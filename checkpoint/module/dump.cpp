@@ -4,6 +4,7 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
+#include "cgroups/vfork.h"
 #include "checkpoint/module/criu.h"
 #include "checkpoint/module/held_files.h"
 #include "checkpoint/module/images.h"
@@ -88,6 +89,16 @@ Result<> freeze(const cgroups::Cgroup& cgroup) {
   return {};
 }
 
+Result<> freeze_outside_vfork(const cgroups::Cgroup& cgroup) {
+  for (int tries = 0; tries < cgroups::kMaxVforkTries; ++tries) {
+    TRY(freeze(cgroup));
+    if (!cgroups::is_in_vfork(cgroup)) return {};
+    TRY(cgroup.write("cgroup.freeze", "0"));
+    poll(nullptr, 0, cgroups::kVforkRestMs);
+  }
+  return fail(Cause::kState, cgroups::kStuckInVfork);
+}
+
 // CRIU freezes the job again when it has taken the pages, and only then writes them out.
 Result<> thaw_after(pid_t criu, const cgroups::Cgroup& cgroup) {
   const Fd process = TRY(open_pidfd(criu));
@@ -129,7 +140,7 @@ Result<> perform(const Context& helper, const op::Dump& request, Call& call) {
   const Fd round = TRY(images.begin_round(binding));
   Manifest manifest{"", request.last, record.user, record.uid, init.groups};
   const bool runs = !request.last && cgroup.number("cgroup.freeze") == 0;
-  if (runs) TRY(freeze(cgroup));
+  if (runs) TRY(freeze_outside_vfork(cgroup));
   const Job job = TRY(Job::of(init.pid, init.root));
   Words externals;
   TRY(name_mounts(job, externals, manifest));

@@ -132,6 +132,22 @@ socket.create_connection(listener.getsockname()); print("right"))"});
   expect_right("job");
 }
 
+// The child opens the FIFO before it starts its program.
+VM_TEST(real_programs, a_job_in_the_middle_of_a_vfork_does_not_hang_its_checkpoint) {
+  turn_on_checkpoints();
+  start_movable("job", {"python3", "-uSc", R"(
+import os
+os.mkfifo("fifo"); print("ready")
+os.posix_spawnp("sh", ["sh", "-c", "until [ -e finish ]; do /bin/true; done; echo right"], os.environ,
+                file_actions=[(os.POSIX_SPAWN_OPEN, 3, "fifo", os.O_RDONLY, 0), (os.POSIX_SPAWN_CLOSE, 3)])
+os.wait())"});
+  EVENTUALLY_EQ(processes_in(cgroup_of("job")).size(), 3);
+  expect_refusal(cli({"checkpoint", "job"}), {"vfork"});
+  expect_ok(run({{"sh", "-c", ": >" + state_path("work/job/fifo")}}));
+  for (int round = 0; round < 3; ++round) expect_ok(cli({"checkpoint", "--check", "job"}));
+  expect_right("job");
+}
+
 // After a pause its wait has already been taken up once.
 VM_TEST(real_programs, tail_outlives_every_kind_of_dump) {
   const Cluster cluster;

@@ -2,6 +2,7 @@
 
 #include <csignal>
 
+#include "cgroups/vfork.h"
 #include "common/clock.h"
 #include "executor/daemon/life/written_files.h"
 #include "executor/daemon/state/boot.h"
@@ -203,7 +204,14 @@ void Driver::await_frozen(const ContainerPtr& container) {
   const Milliseconds limit = core_.settings.pause_timeout;
   const Done finish = [this, container](const Result<>& frozen) {
     const auto over = waits_.extract(container);
-    tell(container, event::Frozen{frozen});
+    const bool for_criu = frozen && container->effort.holding_still &&
+                          container->record.moves->report.mode == api::MoveMode::kLive;
+    const auto in_vfork = [](const auto& placement) {
+      return placement.front().open().map(cgroups::is_in_vfork);
+    };
+    tell(container,
+         event::Frozen{frozen,
+                       for_criu && core_.jobs.cgroups_of(*container).and_then(in_vfork).value_or(false)});
   };
   Timer deadline(core_.loop, limit, [finish, limit] {
     finish(fail(

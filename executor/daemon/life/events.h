@@ -39,7 +39,7 @@ struct AwaitRoom {};  // a resume that is left to the scheduler
 struct Kill { Milliseconds grace{}; std::string diagnostic; std::optional<int32_t> status; };  // With no grace, no TERM.
 struct Preempt { std::string reason; };  // However it ends, that counts as a preemption.
 struct Answered { Order order{}; Result<> outcome; };
-struct Frozen { Result<> outcome; };
+struct Frozen { Result<> outcome; bool in_vfork = false; };
 struct Alarm {};
 
 // Upgrades.

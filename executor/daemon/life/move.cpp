@@ -12,6 +12,7 @@ void Rules::on(const event::HoldStill& /*hold*/) {
   if (!is(State::kRelocating)) return refuse();
   effort_.holding_still = true;
   effort_.held_still.reset();
+  effort_.vfork_tries = 0;
   ++effort_.changes;
 }
 

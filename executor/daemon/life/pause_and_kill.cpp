@@ -1,5 +1,6 @@
 // A request only records the new state. pursue() then drives the kernel to match it, one order at a time, in
 // this daemon or in the next. A pause, a move and an upgrade all freeze and stop a job through it.
+#include "cgroups/vfork.h"
 #include "executor/daemon/life/rules.h"
 
 namespace bobbin::daemon {
@@ -123,6 +124,7 @@ void Rules::on(const event::Answered& answered) {
 }
 
 void Rules::hear_thawed(const Result<>& thawed) {
+  if (effort_.holding_still) return emit(effect::SetAlarm{Milliseconds(cgroups::kVforkRestMs)});
   if (!is(State::kResuming))
     return emit(effect::SetAlarm{Milliseconds(record_.stop.kill_at_ms - facts_.now_ms + 1)});
   if (thawed) return go(Trigger::kThawed);
@@ -132,8 +134,9 @@ void Rules::hear_thawed(const Result<>& thawed) {
 
 // A freeze that fails is undone. A preemption kills instead, with no TERM.
 void Rules::on(const event::Frozen& frozen) {
+  if (frozen.in_vfork && ++effort_.vfork_tries < cgroups::kMaxVforkTries) return give(Order::kThaw);
   if (effort_.holding_still) {
-    effort_.held_still = frozen.outcome;
+    effort_.held_still = frozen.in_vfork ? fail(Cause::kState, cgroups::kStuckInVfork) : frozen.outcome;
     return keep(Keep::kInMemory);
   }
   if (frozen.outcome) {

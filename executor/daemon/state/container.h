@@ -19,6 +19,7 @@ struct Effort {
   bool links_swapped = false;
   bool holding_still = false;  // for a move
   std::optional<Result<>> held_still;
+  int vfork_tries = 0;
   bool releasing = false;
   int interruptions = 0;
   int holds = 0;                 // that keep it from starting: a fault of the node's that may pass, or a move
