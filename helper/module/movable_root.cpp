@@ -90,6 +90,13 @@ std::set<std::string> ways_to_mounts(const Mounts& mounts, const std::string& di
   return ways;
 }
 
+// It is hidden, no directory, not for this user, or its server has gone.
+template <class T>
+bool is_out_of_reach(const Result<T>& opened) {
+  return !opened && (opened.error().cause == Cause::kDenied ||
+                     contains(std::array{ENOENT, ENOTDIR, EACCES, ENOTCONN, ESTALE}, opened.error().number));
+}
+
 Result<> add_system_path(const std::string& path, const Mounts& mounts, std::vector<Tree>& trees) {
   const auto source = open_path(path, O_PATH | O_DIRECTORY);
   if (TRY(link_at(path)) || failed_with(source, ENOENT)) return {};
@@ -97,13 +104,15 @@ Result<> add_system_path(const std::string& path, const Mounts& mounts, std::vec
   trees.push_back({path, TRY(context(clone_mount(*source, MOUNT_ATTR_RDONLY), "bind ", path)), true});
   if (path == "/sys") return {};
   for (const std::string& way : ways_to_mounts(mounts, path)) {
-    if (const auto inner = open_path(path + way, O_PATH | O_DIRECTORY))
-      trees.push_back({path + way, TRY(clone_mount(*inner, MOUNT_ATTR_RDONLY)), true});
+    auto inner = open_path(path + way, O_PATH | O_DIRECTORY);
+    if (!is_out_of_reach(inner))
+      trees.push_back({path + way, TRY(clone_mount(TRY(std::move(inner)), MOUNT_ATTR_RDONLY)), true});
   }
   return {};
 }
 
-// It takes the place of those that it would hide. A mount beneath it is left out if the user may not have it.
+// It takes the place of those that it would hide. A mount beneath it is left out if the user may not have it,
+// or its disk has failed.
 Result<> add_bind(const Account& user, const Bind& bind, const Mounts& mounts, std::vector<Tree>& trees) {
   const std::string target = "/" + join(path_names(bind.target), "/");
   auto top = TRY(clone_binds(user, {{bind.source, target, bind.mode}}));
@@ -111,8 +120,9 @@ Result<> add_bind(const Account& user, const Bind& bind, const Mounts& mounts, s
   trees.push_back(std::move(top.front()));
   const std::string source = TRY(path_of(TRY(reach(user, bind.source, 0))));
   for (const std::string& way : ways_to_mounts(mounts, source)) {
-    if (auto inner = clone_binds(user, {{source + way, target + way}}))
-      trees.push_back(std::move(inner->front()));
+    auto inner = clone_binds(user, {{source + way, target + way}});
+    if (!is_out_of_reach(inner) && !failed_with(inner, EIO))
+      trees.push_back(std::move(TRY(std::move(inner)).front()));
   }
   return {};
 }
@@ -152,7 +162,7 @@ Result<std::vector<Tree>> clone_trees(const Account& user, const std::vector<Bin
   for (const char* path : kSystemPaths) TRY(add_system_path(path, mounts, trees));
   for (const char* path : kNameServices) TRY(add_system_path(path, mounts, trees));
   for (const std::string& path : listed) {
-    if (reach(user, path, 0)) TRY(add_bind(user, {path, path}, mounts, trees));
+    if (!is_out_of_reach(reach(user, path, 0))) TRY(add_bind(user, {path, path}, mounts, trees));
   }
   for (const Bind& each : binds) TRY(add_bind(user, each, mounts, trees));
   return trees;
