@@ -22,16 +22,16 @@ Result<> Logs::open(const std::string& directory) {
   return {};
 }
 
-void Logs::close_the_rest(int spared) const {
+bool Logs::close_the_rest(int spared) const {
   std::array kept = {spared, streams_[0].pipe.get(), streams_[0].log.get(), streams_[1].pipe.get(),
                      streams_[1].log.get()};
   std::ranges::sort(kept);
   int next = 0;
   for (const int each : kept) {
-    if (each > next) close_range(next, each - 1, 0);
+    if (each > next && close_range(next, each - 1, 0) < 0) return false;
     next = std::max(next, each + 1);
   }
-  close_range(next, ~0U, 0);
+  return close_range(next, ~0U, 0) == 0;
 }
 
 void Logs::copy() {
@@ -44,7 +44,7 @@ Result<> Logs::copy_elsewhere() {
   const pid_t parent = fork();
   TRY(check(parent, "fork"));
   if (parent == 0) {
-    const pid_t copier = setsid() < 0 ? -1 : fork();
+    const pid_t copier = setsid() < 0 || !close_the_rest(-1) ? -1 : fork();
     if (copier == 0) copy_to_the_end();
     _exit(copier < 0 ? 1 : 0);
   }
@@ -55,7 +55,6 @@ Result<> Logs::copy_elsewhere() {
 
 // It has every signal blocked, and so ends after the last writer.
 void Logs::copy_to_the_end() {
-  close_the_rest(-1);
   while (streams_[0].pipe || streams_[1].pipe) {
     std::array<pollfd, 2> watched{{{pipes()[0], POLLIN, 0}, {pipes()[1], POLLIN, 0}}};
     poll(watched.data(), watched.size(), -1);

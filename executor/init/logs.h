@@ -12,7 +12,7 @@ class Logs {
   // Makes standard output and standard error lead to `stdout` and `stderr` in the directory.
   Result<> open(const std::string& directory);
   // Closes every descriptor but its own, and `spared`.
-  void close_the_rest(int spared) const;
+  bool close_the_rest(int spared) const;
   // For an init that is about to become the job: leaves the copying to a process that is not the job's child.
   Result<> copy_elsewhere();
 
