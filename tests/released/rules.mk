@@ -2,6 +2,7 @@
 
 RELEASE := b516e62
 RELEASED_STAGE ?= $(BUILD)/released/build/stage
+RELEASED_PROGRAMS := $(filter-out libexec/bobbin/bobbin-module-% %/bobbin-filter,$(PROGRAMS))
 
 STAGED += $(STAGE)/tests/released.tar.gz
 $(STAGE)/tests/released.tar.gz: tests/released/$(RELEASE).tar.gz
@@ -9,7 +10,7 @@ $(STAGE)/tests/released.tar.gz: tests/released/$(RELEASE).tar.gz
 
 $(BUILD)/released/build/stage:
 	$(AS_OWNER) sh -c 'mkdir -p $(BUILD)/released && git archive $(RELEASE) | tar -x -C $(BUILD)/released'
-	$(MAKE) -C $(BUILD)/released BUILD=build $(addprefix build/stage/,$(PROGRAMS) $(addprefix tests/,verifier tsc-khz start-docker make-image))
+	$(MAKE) -C $(BUILD)/released BUILD=build $(addprefix build/stage/,$(RELEASED_PROGRAMS) $(addprefix tests/,verifier tsc-khz start-docker make-image))
 
 .PHONY: test-upgrade
 test-upgrade: stage $(RELEASED_STAGE)
