@@ -21,7 +21,7 @@ bool LogCopy::copy(const Fd& pipe, const Fd& log) {
   if (lost_bytes_ > 0) append(log, "");
   for (int reads = 0; reads < kMostReads; ++reads) {
     const ssize_t count = read(pipe.get(), buffer.data(), buffer.size());
-    if (count <= 0) return count < 0 && errno == EAGAIN;
+    if (count <= 0) return count < 0 && errno != EBADF;
     append(log, {buffer.data(), static_cast<size_t>(count)});
     if ((unchecked_bytes_ += count) < kCheckEveryBytes) continue;
     unchecked_bytes_ = 0;
