@@ -70,7 +70,10 @@ void expect_confined(Trial& trial, long pid, const Words& wanted, const std::str
 void end_sleeper(long pid) {
   must(kill(static_cast<pid_t>(pid), SIGUSR1), "end the job");
   EXPECT_EQ(exit_status_of("job"), kSleepersStatus);
-  EXPECT_EQ(stdout_of("job"), "ran\n");
+  // If it is the write to the log that fails, the log says so.
+  if (const std::string output = stdout_of("job");
+      output != "\nbobbin: up to 4 bytes could not be written here\n")
+    EXPECT_EQ(output, "ran\n");
 }
 
 void remove_job(const std::string& id) {
