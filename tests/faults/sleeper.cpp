@@ -20,12 +20,13 @@ std::optional<long> look_for_sleeper(const std::string& id) {
 }
 
 // Only the death of the init, which takes the job with it, can be too late to keep the job from running.
+// At Hadoop's level it is the init's fork that copies the logs, and the job then has no reader.
 void expect_no_launch(const Trial& trial, const Outcome& started) {
   const Note note("run's " + show(started.status) + " " + started.err);
   EXPECT(trial.has_struck());
   const bool listed = !listed_ids().empty();
   const int status = listed ? exit_status_of("job") : started.status;
-  if (trial.has_killed("bobbin-init") && status == 128 + SIGKILL) return;
+  if (trial.has_killed("bobbin-init") && (status == 128 + SIGKILL || status == 128 + SIGPIPE)) return;
   EXPECT(stdout_of("job").empty() && !exists(scratch("ran")));
   EXPECT(status == 125 || status == 126 || status == 155);
   EXPECT_NE(listed ? status_of("job")["diagnostics"].text() : started.err, "");
