@@ -68,9 +68,10 @@ void expect_confined(Trial& trial, long pid, const Words& wanted, const std::str
                     wanted);
 }
 
-void end_sleeper(long pid) {
+void end_sleeper(long pid, bool lost_its_copier) {
   must(kill(static_cast<pid_t>(pid), SIGUSR1), "end the job");
   EXPECT_EQ(exit_status_of("job"), kSleepersStatus);
+  if (lost_its_copier && stdout_of("job").empty()) return;
   // If it is the write to the log that fails, the log says so.
   if (const std::string output = stdout_of("job");
       output != "\nbobbin: up to 4 bytes could not be written here\n")
@@ -91,7 +92,7 @@ void play_launch(Trial& trial, const Words& options, const Words& wanted) {
   if (const long pid = await_sleeper(); pid != 0) {
     expect_ok(started);
     expect_confined(trial, pid, wanted);
-    end_sleeper(pid);
+    end_sleeper(pid, trial.has_killed("bobbin-init"));
   } else {
     expect_no_launch(trial, started);
   }

@@ -19,7 +19,7 @@ Words as_alice();
 Words as_isolated_alice();
 void expect_confined(Trial& trial, long pid, const Words& wanted, const std::string& id = "job");
 // Expects its status, and that it ran once.
-void end_sleeper(long pid);
+void end_sleeper(long pid, bool lost_its_copier = false);
 void remove_job(const std::string& id = "job");
 
 // The job runs as it does without a fault, or else it has not run and its container says why.
