@@ -124,6 +124,9 @@ final class Cluster {
     if (setup == Setup.MOVABLE || setup == Setup.VM_REBOOT) {
       configure("yarn.isolation=movable\nmovable.mounts=" + Lab.ROOT);
     }
+    if (setup == Setup.MOVABLE) {
+      settings.set("yarn.resourcemanager.nodes.exclude-path", Lab.write(RebootTests.EXCLUDED, ""));
+    }
     if (setup == Setup.VM_REBOOT) {
       Lab.run("bobbin", "setup", "--checkpoints");
     }
