@@ -4,10 +4,10 @@
 #include <unistd.h>
 
 #include <cstdio>
-#include <future>
 
 #include "executor/api/address.h"
 #include "executor/cli/commands.h"
+#include "executor/cli/many.h"
 #include "executor/cli/reboot.h"
 #include "executor/cli/stopwatch.h"
 #include "executor/client/client.h"
@@ -115,8 +115,8 @@ Drained drain_one(const api::Container& container, api::SendAwayParameters asked
 
 // Those that wait go first, since they would take the room that the others leave.
 Result<std::vector<api::Container>> containers_to_drain() {
-  auto containers = TRY(Client().call<api::ListReply>("List", api::ListParameters{})).containers;
-  std::erase_if(containers, [](const api::Container& each) { return each.state == State::kComplete; });
+  auto containers =
+      TRY(list_containers([](const api::Container& each) { return each.state != State::kComplete; }));
   std::stable_partition(containers.begin(), containers.end(),
                         [](const api::Container& each) { return each.state != State::kRunning; });
   return containers;
@@ -197,20 +197,13 @@ Result<int> drain(const Options& options) {
   if (options.open) return options.json ? print_json(std::vector<Drained>()).map([] { return 0; }) : 0;
   const auto containers = TRY(containers_to_drain());
   std::vector<Drained> drained(containers.size());
-  std::atomic<size_t> next = 0;
-  std::vector<std::future<void>> lanes;
-  for (size_t lane = 0; lane < options.targets.size(); ++lane) {
-    lanes.push_back(std::async(std::launch::async, [&, lane] {
-      for (size_t index = next++; index < containers.size(); index = next++) {
-        const Drained& each = drained[index] = drain_one(containers[index], asked, options.targets, lane);
-        if (!options.json)
-          (void)print(printable(text(each.id, ": ", each.outcome == "moved" ? "" : each.outcome + ": ",
-                                     each.detail)) +
-                      "\n");
-      }
-    }));
-  }
-  lanes.clear();
+  work_in_lanes(containers.size(), options.targets.size(), [&](size_t index, size_t lane) {
+    const Drained& each = drained[index] = drain_one(containers[index], asked, options.targets, lane);
+    if (!options.json)
+      (void)print(
+          printable(text(each.id, ": ", each.outcome == "moved" ? "" : each.outcome + ": ", each.detail)) +
+          "\n");
+  });
   const size_t left = TRY(containers_to_drain()).size();  // a NodeManager may have launched more
   TRY(options.json
           ? print_json(drained)

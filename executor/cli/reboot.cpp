@@ -1,9 +1,9 @@
 #include "executor/cli/reboot.h"
 
-#include <future>
 #include <thread>
 
 #include "executor/api/moves.h"
+#include "executor/cli/many.h"
 #include "executor/client/client.h"
 #include "executor/json/units.h"
 #include "executor/output/output.h"
@@ -23,30 +23,16 @@ struct Kept {
   BOBBIN_FIELDS(id, outcome, detail)
 };
 
-Result<std::vector<api::Container>> list_containers(
-    const std::function<bool(const api::Container&)>& is_wanted) {
-  auto containers = TRY(client::Client().call<api::ListReply>("List", api::ListParameters{})).containers;
-  std::erase_if(containers, std::not_fn(is_wanted));
-  return containers;
-}
-
 void do_to_each(const Options& options, const std::vector<api::Container>& containers,
                 const std::function<Kept(const api::Container&)>& work, std::vector<Kept>& results) {
   const size_t first = results.size();
   results.resize(first + containers.size());
-  std::atomic<size_t> next = 0;
-  std::array<std::future<void>, kSavesAtOnce> lanes;
-  for (auto& lane : lanes) {
-    lane = std::async(std::launch::async, [&] {
-      for (size_t index = next++; index < containers.size(); index = next++) {
-        const Kept& each = results[first + index] = work(containers[index]);
-        if (!options.json)
-          (void)print(
-              printable(text(each.id, ": ", each.outcome == "failed" ? "failed: " : "", each.detail)) + "\n");
-      }
-    });
-  }
-  for (auto& lane : lanes) lane.get();
+  work_in_lanes(containers.size(), kSavesAtOnce, [&](size_t index, size_t /*lane*/) {
+    const Kept& each = results[first + index] = work(containers[index]);
+    if (!options.json)
+      (void)print(printable(text(each.id, ": ", each.outcome == "failed" ? "failed: " : "", each.detail)) +
+                  "\n");
+  });
 }
 
 Result<int> conclude(const Options& options, const std::vector<Kept>& results) {
