@@ -1,6 +1,6 @@
 # make            build                  sudo make demo   build, and show a job being paused
 # make install    PREFIX=/usr/local      sudo make test   every test; T=part-of-a-name chooses
-# make uninstall  make deb               sudo make demo-spark   the same for real Spark, beside Hadoop's kill
+# make uninstall  make deb  make rpm     sudo make demo-spark   the same for real Spark, beside Hadoop's kill
 # make format     make lint              sudo make bench  sudo make soak
 
 VERSION := 0.1.0
@@ -11,6 +11,15 @@ STATE_DIR ?= $(if $(filter /usr,$(PREFIX)),,$(PREFIX))/var/lib/bobbin
 UNIT := $(if $(filter /usr,$(PREFIX)),bobbin,$(if $(filter /usr/local,$(PREFIX)),bobbin-local))
 BUILD := build
 STAGE := $(BUILD)/stage
+
+# What a build can go without: checkpoints docker libcgroup mpi selinux. Two of them go by themselves where their
+# libraries are missing or too old, as on RHEL 9.
+OPTIONAL := checkpoints docker libcgroup mpi selinux
+missing = $(shell pkg-config --exists '$2' 2>/dev/null || echo $1)
+MISSING := $(call missing,libcgroup,libcgroup >= 2) $(call missing,mpi,pmix >= 4.1.3)
+LEFT_OUT := $(sort $(WITHOUT) $(MISSING))
+$(foreach name,$(filter-out $(OPTIONAL),$(WITHOUT)),$(error WITHOUT takes $(OPTIONAL), not $(name)))
+lacks = $(filter $1,$(LEFT_OUT))
 
 # ---- What is linked into each program ----
 
@@ -36,16 +45,21 @@ ROOT_PROGRAMS := helper $(addprefix module-,exec swap movable service fuse devic
 # The other programs take what they need from two archives.
 COMMON_SOURCES := $(wildcard common/*.cpp)
 COMMON_PARTS := common $(filter-out $(SOURCES.common),$(COMMON_SOURCES))
-KERNEL_PARTS := cgroups $(filter-out $(SOURCES.cgroups),$(wildcard cgroups/*.cpp checkpoint/*.cpp))
+KERNEL_PARTS := cgroups $(filter-out $(SOURCES.cgroups) checkpoint/connections.cpp,$(wildcard cgroups/*.cpp checkpoint/*.cpp))
 # A folder is compiled as one file, since most of the work is in the headers and templates that its files share.
 # The slowest come first, so that no core is left waiting at the end.
-SLOW_FOLDERS := $(addprefix executor/,cli daemon/methods admin/doctor daemon/moves admin frontend service)
-FOLDERS := $(SLOW_FOLDERS) $(filter-out $(SLOW_FOLDERS) executor/cli/manual executor/daemon executor/monitor executor/unit, \
+SLOW_FOLDERS := $(addprefix executor/,cli daemon/methods admin/doctor daemon/moves admin frontend)
+FOLDERS := $(SLOW_FOLDERS) $(filter-out $(SLOW_FOLDERS) $(addprefix executor/,admin/optional cli/manual daemon monitor service unit), \
   $(patsubst %/,%,$(sort $(dir $(wildcard executor/*/*.cpp executor/*/*/*.cpp)))))
-sources_in = $(or $(SOURCES.$1),$(filter-out %/main.cpp %/pmix_gate.cpp,$(sort $(wildcard $1/*.cpp))))
+sources_in = $(or $(SOURCES.$1),$(filter-out %/main.cpp,$(sort $(wildcard $1/*.cpp))))
 sources_of = $(foreach part,$1,$(if $(filter %.cpp,$(part)),$(part),$(call sources_in,$(part))))
 CGROUP_LIBS = $(shell pkg-config --libs mount)
-PROGRAMS := bin/bobbin bin/bobbind bin/container-executor $(addprefix libexec/bobbin/bobbin-,$(ROOT_PROGRAMS) admin init monitor worker localizer mover hook service unit)
+PROGRAMS.checkpoints := $(addprefix libexec/bobbin/bobbin-,module-checkpoint hook connections)
+PROGRAMS.docker := libexec/bobbin/bobbin-module-docker
+PROGRAMS.mpi := libexec/bobbin/bobbin-service
+ALL_PROGRAMS := bin/bobbin bin/bobbind bin/container-executor \
+  $(addprefix libexec/bobbin/bobbin-,$(ROOT_PROGRAMS) admin init monitor worker localizer mover hook connections service unit)
+PROGRAMS := $(filter-out $(foreach name,$(LEFT_OUT),$(PROGRAMS.$(name))),$(ALL_PROGRAMS))
 
 # ---- Compiling ----
 
@@ -102,7 +116,7 @@ $(eval $(call precompile,daemon,executor/daemon/life/driver.h,$(FORTIFY) $(CXXFL
 
 $(BUILD)/folders/executor/service.o: CPPFLAGS += $(PMIX_FLAGS)
 # These wait for system calls and move no bytes themselves, and -O1 builds them in three quarters of the time.
-LIGHT_FOLDERS := $(filter executor/daemon/%,$(FOLDERS)) $(SLOW_FOLDERS) executor/peers checkpoint/module helper/docker
+LIGHT_FOLDERS := $(filter executor/daemon/%,$(FOLDERS)) $(SLOW_FOLDERS) executor/service executor/peers checkpoint/module helper/docker
 $(patsubst %,$(BUILD)/folders/%.o,$(sort $(LIGHT_FOLDERS))): private LIGHTER = $(if $(filter -O2,$(CXXFLAGS)),-O1)
 
 # Tests are quicker to build than to optimize. The benchmarks' floors must be fast, though.
@@ -131,7 +145,7 @@ $(BUILD)/%.paths.o: $(BUILD)/%.paths.cpp
 LIBRARIES := $(EXECUTOR_LIB) $(COMMON_LIB)
 
 # Each needs only some of the libraries, and the linker drops the rest.
-ROOT_LIBS = $(CGROUP_LIBS) $(shell pkg-config --libs libcap libseccomp libcrypto libzstd libnftables)
+ROOT_LIBS = $(CGROUP_LIBS) $(shell pkg-config --libs libcap libseccomp libcrypto libzstd $(if $(call lacks,checkpoints),,libnftables))
 define link_for_root
 $(BUILD)/%/libexec/bobbin/bobbin-$1: $(call parts,$(PARTS.$1)) $(BUILD)/%.paths.o
 	$$(call quiet,LINK) $$(LINK) -pie -static-libstdc++ -static-libgcc -o $$@ $$^ $$(ROOT_LIBS)
@@ -140,15 +154,21 @@ $(foreach program,$(ROOT_PROGRAMS),$(eval $(call link_for_root,$(program))))
 
 $(BUILD)/%/bin/bobbind: $(call objects,executor/daemon/main.cpp) $(BUILD)/%.paths.o $(LIBRARIES)
 	$(call quiet,LINK) $(LINK) -pie -o $@ $^ $(CGROUP_LIBS) $(shell pkg-config --libs sqlite3 re2)
-$(BUILD)/%/libexec/bobbin/bobbin-admin: $(call objects,executor/admin/main.cpp) $(BUILD)/%.paths.o $(LIBRARIES)
-	$(call quiet,LINK) $(LINK) -pie -o $@ $^ $(CGROUP_LIBS) $(shell pkg-config --libs openssl libarchive libnftables libseccomp libselinux pugixml sqlite3)
+ADMIN_SOURCES := executor/admin/main.cpp $(foreach name,libcgroup selinux,executor/admin/optional/$(if $(call lacks,$(name)),no_)$(name).cpp)
+$(BUILD)/left-out: FORCE
+	@$(AS_OWNER) tools/write-includes $@ $(LEFT_OUT)
+$(BUILD)/%/libexec/bobbin/bobbin-admin: $(call objects,$(ADMIN_SOURCES)) $(BUILD)/%.paths.o $(LIBRARIES) $(BUILD)/left-out
+	$(call quiet,LINK) $(LINK) -pie -o $@ $(filter %.o %.a,$^) $(CGROUP_LIBS) $(shell pkg-config --libs openssl libarchive libseccomp pugixml sqlite3 \
+	  $(if $(call lacks,libcgroup),,libcgroup) $(if $(call lacks,selinux),,libselinux))
+$(BUILD)/%/libexec/bobbin/bobbin-connections: $(call objects,checkpoint/boot/main.cpp checkpoint/connections.cpp) $(BUILD)/%.paths.o $(COMMON_LIB)
+	$(call quiet,LINK) $(LINK) -pie -o $@ $^ $(shell pkg-config --libs libnftables)
 $(BUILD)/%/libexec/bobbin/bobbin-unit: $(call objects,executor/unit/main.cpp) $(BUILD)/%.paths.o $(LIBRARIES)
 	$(call quiet,LINK) $(LINK) -pie -o $@ $^ $(CGROUP_LIBS)
 $(BUILD)/%/libexec/bobbin/bobbin-mover: $(call objects,executor/mover/main.cpp) $(BUILD)/%.paths.o $(LIBRARIES)
 	$(call quiet,LINK) $(LINK) -pie -o $@ $^ $(shell pkg-config --libs openssl)
 $(BUILD)/%/libexec/bobbin/bobbin-localizer: $(call objects,executor/localizer/main.cpp) $(LIBRARIES)
 	$(call quiet,LINK) $(LINK) -pie -o $@ $^ $(shell pkg-config --libs libcurl libarchive libcrypto zlib)
-$(BUILD)/%/libexec/bobbin/bobbin-service: $(call objects,executor/service/main.cpp executor/service/pmix_gate.cpp) $(BUILD)/%.paths.o $(LIBRARIES)
+$(BUILD)/%/libexec/bobbin/bobbin-service: $(call parts,executor/service/main.cpp executor/service) $(BUILD)/%.paths.o $(LIBRARIES)
 	$(call quiet,LINK) $(LINK) -pie -o $@ $^ $(shell pkg-config --libs-only-L --libs-only-l pmix libssl libcrypto)
 
 # The rest are static: they start faster, cost less for each container, and ignore LD_PRELOAD.
@@ -167,23 +187,26 @@ $(BUILD)/%/libexec/bobbin/bobbin-hook: $(call objects,checkpoint/hook/main.cpp) 
 
 # ---- Targets ----
 
-.PHONY: all install uninstall stage demo test soak deps format lint clean FORCE
+.PHONY: all install uninstall stage programs demo test soak deps format lint clean FORCE
 
 all: $(addprefix $(BUILD)/install/,$(PROGRAMS))
 
 # The helper becomes setuid only in `bobbin setup`. An upgrade keeps the owner and mode that it gave.
 install:: all
 	@tools/install-programs $(BUILD)/install '$(DESTDIR)$(PREFIX)' $(PROGRAMS)
+	@rm -f $(foreach program,$(filter-out $(PROGRAMS),$(ALL_PROGRAMS)),'$(DESTDIR)$(PREFIX)/$(program)')
+	@$(if $(LEFT_OUT),echo 'This build is without: $(LEFT_OUT).')
 
 # The configuration, the state and the accounts stay.
 uninstall::
 	@[ -n '$(DESTDIR)' ] || packaging/retire '$(PREFIX)' '$(STATE_DIR)' $(UNIT)
-	@rm -f $(foreach program,$(PROGRAMS),'$(DESTDIR)$(PREFIX)/$(program)')
+	@rm -f $(foreach program,$(ALL_PROGRAMS),'$(DESTDIR)$(PREFIX)/$(program)')
 	@rm -df '$(DESTDIR)$(PREFIX)/libexec/bobbin'
 
 STAGED := $(addprefix $(STAGE)/,$(PROGRAMS))
 -include $(wildcard packaging/rules.mk tests/*/rules.mk plugin/rules.mk selinux/rules.mk)
 stage: $(STAGED)
+programs: $(addprefix $(STAGE)/,$(PROGRAMS))
 
 install::
 	@[ -n '$(DESTDIR)' ] || echo 'Installed. Next: sudo $(PREFIX)/bin/bobbin setup'
@@ -192,7 +215,7 @@ deps:
 	@tools/install-packages packages.txt
 
 demo: deps
-	@$(MAKE) $(addprefix $(STAGE)/,$(PROGRAMS))
+	@$(MAKE) programs
 	@tests/lab/sandbox $(STAGE) tools/demo
 
 TIERS := $(foreach tier,unit fuzz system vm yarn,$(if $(wildcard tests/$(tier)/rules.mk),$(tier)))

@@ -29,14 +29,14 @@ Result<std::vector<MountEntry>> cgroup_mounts() {
   return mounts;
 }
 
-// A v1 mount's options name its controllers. One with none, such as systemd's own, is left alone, and so is a
-// second mount of a hierarchy.
+// A v1 mount's options name its controllers. One with none is left alone, and so is a second mount of a
+// hierarchy.
 Result<> add_v1_hierarchy(Layout& layout, const MountEntry& mount) {
   const std::string known = TRY(read_path("/proc/cgroups", 64 << 10));
   std::vector<std::string> controllers;
   for (const std::string& name : mount.options) {
     const bool taken = std::ranges::any_of(layout, [&](const Hierarchy& each) { return each.has(name); });
-    if (keyed_line(known, name) && !taken) controllers.push_back(name);
+    if ((keyed_line(known, name) || name == kSystemds) && !taken) controllers.push_back(name);
   }
   if (controllers.empty()) return {};
   Fd root = TRY(open_path(mount.path, kDirectory));
@@ -48,10 +48,7 @@ Result<Layout> find_hierarchies() {
   const auto mounts = TRY(cgroup_mounts());
   const auto unified = std::ranges::find(mounts, "cgroup2", &MountEntry::type);
   if (unified == mounts.end())
-    return fail(
-        "no cgroup2 file system is mounted: run `mkdir -p /run/cgroup2 && mount -t cgroup2 none "
-        "/run/cgroup2`, "
-        "or boot with systemd.unified_cgroup_hierarchy=1");
+    return Failure(Error{"no cgroup2 file system is mounted: run `bobbin setup` as root", ENODEV});
   Fd root = TRY(open_path(unified->path, kDirectory));
   auto controllers = split(TRY(read_beneath(root, "cgroup.controllers", 4096)), ' ');
   Layout layout;

@@ -11,6 +11,9 @@ namespace bobbin::cgroups {
 // The controllers that Bobbin sets limits with.
 constexpr std::array<std::string_view, 3> kControllers = {"memory", "cpu", "pids"};
 
+// It passes for a controller. On a cgroup v1 host, this hierarchy says which unit's end kills a process.
+constexpr std::string_view kSystemds = "name=systemd";
+
 struct Hierarchy {
   std::string mount;
   Version version = Version::kV2;
@@ -26,6 +29,7 @@ struct Hierarchy {
 // The v2 hierarchy comes first, and is always there. On a hybrid host the v1 hierarchies follow.
 using Layout = std::vector<Hierarchy>;
 
+// Fails with ENODEV if v2 is not mounted.
 Result<Layout> discover();
 
 }  // namespace bobbin::cgroups

@@ -19,17 +19,6 @@ Result<Fd> open_resolving(int directory, const std::string& path, int flags, mod
   return fail_with_errno(number, "open ", printable(path));
 }
 
-// Hands the file to `take` piece by piece.
-template <class Take>
-Result<> read_pieces(int file, const Take& take) {
-  std::array<char, 8192> piece;
-  while (true) {
-    const ssize_t count = TEMP_FAILURE_RETRY(read(file, piece.data(), piece.size()));
-    if (count <= 0) return check(count, "read");
-    TRY(take(std::string_view(piece.data(), count)));
-  }
-}
-
 }  // namespace
 
 Fd& Fd::operator=(Fd&& other) noexcept {
@@ -75,12 +64,13 @@ Result<Fd> make_beneath(const Fd& directory, std::string_view path, mode_t mode)
 
 Result<std::string> read_all(const Fd& file, size_t limit) {
   std::string content;
-  TRY(read_pieces(file.get(), [&](std::string_view piece) -> Result<> {
-    if (content.size() + piece.size() > limit) return fail("larger than the limit of ", limit, " bytes");
-    content += piece;
-    return {};
-  }));
-  return content;
+  std::array<char, 8192> piece;
+  while (true) {
+    const ssize_t count = TEMP_FAILURE_RETRY(read(file.get(), piece.data(), piece.size()));
+    if (count <= 0) return check(count, "read").map([&] { return std::move(content); });
+    if (content.size() + count > limit) return fail("larger than the limit of ", limit, " bytes");
+    content.append(piece.data(), count);
+  }
 }
 
 Result<std::string> read_path(const std::string& path, size_t limit) {
@@ -103,10 +93,6 @@ Result<> write_all(int file, std::string_view bytes) {
 Result<> write_beneath(const Fd& directory, const std::string& name, std::string_view bytes) {
   const Fd file = TRY(open_beneath(directory, name, O_WRONLY | O_TRUNC));
   return check(write(file.get(), bytes.data(), bytes.size()), "write ", bytes, " to ", name);
-}
-
-Result<> copy_contents(int from, int to) {
-  return read_pieces(from, [&](std::string_view piece) { return write_all(to, piece); });
 }
 
 Result<Fd> make_memory_file(std::string_view content) {

@@ -58,7 +58,6 @@ Result<std::string> read_path(const std::string& path, size_t limit);
 Result<std::string> read_beneath(const Fd& directory, const std::string& name, size_t limit);
 Result<> write_all(int file, std::string_view bytes);
 Result<> write_beneath(const Fd& directory, const std::string& name, std::string_view bytes);
-Result<> copy_contents(int from, int to);
 
 // A file with no name, for what a child reads or writes. Reading it starts from its first byte.
 Result<Fd> make_memory_file(std::string_view content = {});

@@ -6,7 +6,6 @@
 #include <unistd.h>
 
 #include <csignal>
-#include <cstdlib>
 
 namespace bobbin {
 namespace {
@@ -52,11 +51,6 @@ std::vector<char*> c_strings(const std::vector<std::string>& strings) {
   for (const auto& each : strings) pointers.push_back(const_cast<char*>(each.c_str()));
   pointers.push_back(nullptr);
   return pointers;
-}
-
-std::string environment_variable(const char* name) {
-  const char* value = std::getenv(name);
-  return value != nullptr ? value : "";
 }
 
 Result<Fd> open_pidfd(pid_t pid) { return own(syscall(SYS_pidfd_open, pid, 0), "open process ", pid); }

@@ -20,9 +20,6 @@ Failure execute(const Fd& program, const std::vector<std::string>& arguments,
 // The null-terminated array that exec takes. It points into `strings`.
 std::vector<char*> c_strings(const std::vector<std::string>& strings);
 
-// Of this process's environment; empty if it is not set.
-std::string environment_variable(const char* name);
-
 Result<Fd> open_pidfd(pid_t pid);
 
 // A wait status as a shell reports it: the exit code, or 128 + the signal.

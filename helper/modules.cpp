@@ -16,7 +16,8 @@ Result<Fd> open_module(Module module) {
   auto program = open_trusted(paths::module_program(name_of(module)), O_RDONLY);
   if (!failed_with(program, ENOENT)) return blame(Cause::kConfiguration, std::move(program));
   const std::string path = paths::module_program(name_of(module));
-  return Failure(Error{text("feature disabled: ", path, " is not installed"), ENOPKG, Cause::kDenied});
+  return Failure(
+      Error{text("feature disabled: ", path, " is not installed on this node"), ENOPKG, Cause::kDenied});
 }
 
 Result<> check_enabled(Module module) {

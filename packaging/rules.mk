@@ -1,9 +1,9 @@
-# What is installed beside the programs, and the Debian packages.
+# What is installed beside the programs, and the packages.
 
 SHARED := $(BUILD)/shared
 SYSTEMD_RUNS = [ -n '$(UNIT)' ] && [ -z '$(DESTDIR)' ] && [ -d /run/systemd/system ]
 
-.PHONY: shared deb
+.PHONY: shared deb rpm
 
 all: shared
 $(BUILD)/manual: $(call objects,executor/cli/manual/main.cpp) $(BUILD)/install.paths.o $(LIBRARIES)
@@ -29,4 +29,11 @@ uninstall::
 deb:
 	@tools/install-packages packages.txt packaging/packages.txt
 	@$(MAKE) all $(if $(MAVEN),plugin)
-	+@$(AS_OWNER) env CXXFLAGS='$(CXXFLAGS)' $(if $(MAVEN),,DEB_BUILD_PROFILES=nojava) packaging/build-debs $(BUILD)
+	+@$(AS_OWNER) env CXXFLAGS='$(CXXFLAGS)' DEB_BUILD_PROFILES='$(if $(MAVEN),,nojava) $(if $(call lacks,mpi),pkg.bobbin.nompi)' \
+	  packaging/build-packages deb $(BUILD)
+
+rpm:
+	@tools/install-packages packages.txt packaging/rpm-packages.txt
+	@$(MAKE) all $(if $(MAVEN),plugin)
+	+@$(AS_OWNER) env CXXFLAGS='$(CXXFLAGS)' packaging/build-packages rpm $(BUILD) \
+	  $(foreach name,$(LEFT_OUT) $(if $(MAVEN),,yarn),--without $(name))

@@ -1,6 +1,7 @@
 // bobbin-hook: see checkpoint/hook.h. It is not setuid.
 #include "checkpoint/hook.h"
 
+#include "common/environment.h"
 #include "common/packets.h"
 #include "common/process.h"
 #include "common/start_signal.h"

@@ -10,6 +10,7 @@
 #include "checkpoint/module/images.h"
 #include "checkpoint/module/sockets.h"
 #include "checkpoint/module/waits.h"
+#include "common/copy.h"
 #include "common/process.h"
 #include "helper/module/first_process.h"
 #include "helper/module/movable_root.h"

@@ -10,6 +10,7 @@
 #include <map>
 #include <set>
 
+#include "common/copy.h"
 #include "helper/shared/privilege.h"
 
 namespace bobbin::helper {

@@ -27,8 +27,9 @@ constexpr unsigned long kFollowsNoLink = 0x2000;  // ST_NOSYMFOLLOW
 
 Result<> change_mount(const Fd& mount, uint64_t set, uint64_t clear, unsigned flags = 0) {
   mount_attr attributes{.attr_set = set, .attr_clr = clear};
-  return check(mount_setattr(mount.get(), "", AT_EMPTY_PATH | flags, &attributes, sizeof attributes),
-               "mount_setattr");
+  return check(
+      syscall(SYS_mount_setattr, mount.get(), "", AT_EMPTY_PATH | flags, &attributes, sizeof attributes),
+      "mount_setattr");
 }
 
 Result<Fd> mounts_of(const std::string& process) {
@@ -111,9 +112,9 @@ Result<std::vector<StandIns::Replaced>> StandIns::replace_for_job(const std::vec
     TRY(change_mount(tree.mount, added_.back(), 0));
   }
   for (size_t index = 0; index < targets.size(); ++index)
-    replaced[index].copy =
-        Fd(open_tree(AT_FDCWD, targets[index].c_str(),
-                     OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_RECURSIVE | AT_SYMLINK_NOFOLLOW));
+    replaced[index].copy = Fd(
+        static_cast<int>(syscall(SYS_open_tree, AT_FDCWD, targets[index].c_str(),
+                                 OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_RECURSIVE | AT_SYMLINK_NOFOLLOW)));
   return replaced;
 }
 

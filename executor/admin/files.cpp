@@ -1,7 +1,6 @@
 #include "executor/admin/files.h"
 
 #include <pwd.h>
-#include <selinux/selinux.h>
 #include <unistd.h>
 
 #include <cstdio>
@@ -11,6 +10,7 @@
 #include "common/operation_table.h"
 #include "common/paths.h"
 #include "executor/accounts/command.h"
+#include "executor/admin/optional.h"
 
 namespace bobbin::admin {
 
@@ -23,8 +23,6 @@ std::vector<Expectation> expected_files(const Service& service, const Settings& 
   std::vector<Expectation> files = {
       {paths::program("bobbin"), false, 0, 0, 0755},
       {paths::program("container-executor"), false, 0, 0, 0755},
-      {paths::internal_program("bobbin-hook"), false, 0, 0, 0755},
-      {paths::internal_program("bobbin-service"), false, 0, 0, 0755},
       {paths::internal_program("bobbin-unit"), false, 0, 0, 0755},
       {paths::program("bobbind"), false, 0, 0, 0755, "bobbind_exec_t"},
       {paths::internal_program("bobbin-mover"), false, 0, 0, 0755, "bobbin_mover_exec_t"},
@@ -47,6 +45,10 @@ std::vector<Expectation> expected_files(const Service& service, const Settings& 
       {settings.log_dir, true, uid, gid, 0711, "bobbin_shared_t"},
       {text(paths::kStateDirectory, "/", labels::kTmpDirectory), true, uid, gid, 0711, labels::kShared},
   };
+  for (const char* name : {"bobbin-hook", "bobbin-connections", "bobbin-service"}) {
+    if (access(paths::internal_program(name).c_str(), F_OK) == 0)
+      files.push_back({paths::internal_program(name), false, 0, 0, 0755});
+  }
   for (const char* module : names_of(Module{})) {
     if (access(paths::module_program(module).c_str(), F_OK) == 0)
       files.push_back({paths::module_program(module), false, 0, 0, 0700, "bobbin_helper_exec_t"});
@@ -87,8 +89,7 @@ bool lacks_label(const Expectation& expected) {
 
 Result<bool> apply_label(const Fd& file, const Expectation& expected) {
   if (!lacks_label(expected)) return false;
-  TRY(check(fsetfilecon(file.get(), text("system_u:object_r:", expected.type, ":s0").c_str()), "label ",
-            expected.path));
+  TRY(context(selinux::set_type(file, expected.type), "label ", expected.path));
   return true;
 }
 
@@ -99,11 +100,6 @@ Result<> replace_file(const std::string& path, std::string_view content) {
   TRY(context(write_all(file.get(), content), draft));
   TRY(check(fsync(file.get()), "sync ", draft));
   return check(std::rename(draft.c_str(), path.c_str()), "replace ", path);
-}
-
-std::string command_to_reinstall() {
-  if (std::string_view(paths::kPrefix) == "/usr") return "apt-get install --reinstall bobbin";
-  return "make install PREFIX=" + shell_word(paths::kPrefix);
 }
 
 }  // namespace bobbin::admin

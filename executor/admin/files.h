@@ -4,6 +4,7 @@
 
 #include "common/fd.h"
 #include "executor/accounts/accounts.h"
+#include "executor/admin/packages.h"
 #include "executor/settings/settings.h"
 
 namespace bobbin::admin {
@@ -30,8 +31,5 @@ Result<bool> apply_label(const Fd& file, const Expectation& expected);
 
 // In one step, even across a power cut. Only root can read the new file, until its expectation is applied.
 Result<> replace_file(const std::string& path, std::string_view content);
-
-// The command that puts the programs back as they were built.
-std::string command_to_reinstall();
 
 }  // namespace bobbin::admin

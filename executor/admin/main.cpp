@@ -1,21 +1,28 @@
 // bobbin-admin: the parts of `bobbin` that need shared libraries, kept apart so that `bobbin` starts fast.
 #include <unistd.h>
 
-#include "checkpoint/connections.h"
+#include "common/paths.h"
+#include "executor/accounts/command.h"
 #include "executor/admin/admin.h"
 #include "executor/admin/gc.h"
-#include "executor/admin/yarn_hierarchy.h"
+#include "executor/admin/hierarchies.h"
 #include "executor/client/start_protocol.h"
 #include "executor/output/output.h"
 
 namespace bobbin::admin {
 namespace {
 
-// What a reboot has taken away, and a restore needs.
+Result<> renew_silences() {
+  const std::string program = paths::internal_program("bobbin-connections");
+  if (access(program.c_str(), F_OK) < 0 || access(paths::images_directory().c_str(), F_OK) < 0) return {};
+  return run_command({program}).map([](const std::string& /*said*/) {});
+}
+
+// What a reboot has taken away.
 Result<> boot() {
-  Result<> renewed = checkpoint::renew_silences();
+  Result<> renewed = renew_silences();
   const Config config = TRY(Config::load());
-  TRY(prepare_yarn_hierarchy(config, TRY(configured_service(config))));
+  TRY(prepare_hierarchies(config, TRY(configured_service(config))));
   return renewed;
 }
 

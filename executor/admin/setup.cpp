@@ -12,8 +12,8 @@
 #include "executor/admin/config_edit.h"
 #include "executor/admin/doctor/doctor.h"
 #include "executor/admin/files.h"
+#include "executor/admin/hierarchies.h"
 #include "executor/admin/swap.h"
-#include "executor/admin/yarn_hierarchy.h"
 #include "executor/client/client.h"
 #include "executor/output/output.h"
 
@@ -25,8 +25,9 @@ namespace fs = std::filesystem;
 struct Summary {
   std::string service_user;
   std::string configuration;
+  bool changed = false;
   std::vector<std::string> changes;
-  BOBBIN_FIELDS(service_user, configuration, changes)
+  BOBBIN_FIELDS(service_user, configuration, changed, changes)
 };
 
 Result<> make_parents(const std::string& path) {
@@ -58,11 +59,11 @@ class Setup {
     TRY(write_config(before, TRY(with_required_keys(wanted, service.user, service.group)), service));
     TRY(hand_over_state(service));
     for (const Expectation& expected : expected_files(service, settings)) TRY(apply(expected));
-    for (auto& change : TRY(prepare_yarn_hierarchy(config, service))) changes_.push_back(std::move(change));
+    for (auto& change : TRY(prepare_hierarchies(config, service))) changes_.push_back(std::move(change));
     if (request.swap_bytes) TRY(context(add_swap(config, service, *request.swap_bytes, changes_), "--swap"));
     if (request.no_swap) TRY(context(remove_swap(config, changes_), "--no-swap"));
     if (request.listen) TRY(open_the_port(wanted != before));
-    return Summary{user, paths::config_file(), changes_};
+    return Summary{user, paths::config_file(), !changes_.empty(), changes_};
   }
 
  private:
@@ -79,6 +80,7 @@ class Setup {
     if (request.listen) TRY(context(Address::parse_own(*request.listen), "--listen"));
     if (request.listen) content = TRY(with_bobbin_key(content, "relocate.listen", *request.listen));
     if (!request.checkpoints && !request.join && !request.listen) return content;
+    TRY(check_installed(Module::kCheckpoint));
     return with_bobbin_key(content, "checkpoint.enabled", "true");
   }
 

@@ -1,7 +1,6 @@
 #include "executor/admin/swap.h"
 
 #include <linux/fs.h>
-#include <selinux/selinux.h>
 #include <sys/ioctl.h>
 #include <sys/statvfs.h>
 #include <sys/swap.h>
@@ -22,6 +21,7 @@
 #include "executor/json/units.h"
 #include "executor/output/output.h"
 
+#include "executor/admin/optional.h"
 #include "executor/systemd/units.h"
 
 namespace bobbin::admin {
@@ -80,7 +80,7 @@ Result<> fill(const std::string& path, uint64_t bytes) {
   const int flags = FS_NOCOW_FL;
   (void)ioctl(file.get(), FS_IOC_SETFLAGS, &flags);
   TRY(check(fallocate(file.get(), 0, 0, static_cast<off_t>(bytes)), "give ", path, " ", format_size(bytes)));
-  if (is_selinux_enabled() == 1) (void)fsetfilecon(file.get(), "system_u:object_r:swapfile_t:s0");
+  if (selinux::is_on()) (void)selinux::set_type(file, "swapfile_t");
   TRY(run_command({"/sbin/mkswap", "--label", std::string(kLabel), path}));
   return check(fsync(file.get()), "sync ", path);
 }

@@ -3,6 +3,7 @@
 #include <poll.h>
 #include <unistd.h>
 
+#include "common/environment.h"
 #include "common/packets.h"
 #include "common/process.h"
 #include "common/terminal.h"

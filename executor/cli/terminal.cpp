@@ -5,6 +5,7 @@
 
 #include <csignal>
 
+#include "common/environment.h"
 #include "common/process.h"
 
 namespace bobbin::cli {

@@ -5,6 +5,7 @@
 #include <cstdio>
 
 #include "common/clock.h"
+#include "common/environment.h"
 #include "common/fd.h"
 #include "common/paths.h"
 #include "common/process.h"

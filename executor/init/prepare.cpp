@@ -5,6 +5,7 @@
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
+#include "common/copy.h"
 #include "common/labels.h"
 #include "common/start_signal.h"
 #include "executor/files/links.h"

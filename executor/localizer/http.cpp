@@ -1,8 +1,11 @@
 #include "executor/localizer/http.h"
 
+// What replaces CURLOPT_PROTOCOLS came only in libcurl 7.85.
+#define CURL_DISABLE_DEPRECATION
 #include <curl/curl.h>
 
 #include <ctime>
+#include <map>
 
 #include "executor/localizer/inflater.h"
 #include "executor/tasks/source.h"
@@ -14,6 +17,7 @@ using Clock = std::chrono::steady_clock;
 
 constexpr size_t kMaxErrorBody = 8 << 10;
 constexpr size_t kMaxValidator = 1024;
+constexpr size_t kMaxHeaders = 1000;
 constexpr long kBufferBytes = 512 << 10;
 
 bool is_success(long status) { return status < 300 || status == 304; }
@@ -26,9 +30,14 @@ Failure refusal(long status) {
   return status >= 500 || status == 408 || status == 429 ? transient(message) : fail(message);
 }
 
+std::string lower_case(std::string word) {
+  for (char& each : word) each = static_cast<char>(std::tolower(static_cast<unsigned char>(each)));
+  return word;
+}
+
 // Many servers call a .gz file encoded, and some give a character set here.
-bool is_compression(std::string encoding, const std::string& path) {
-  for (char& each : encoding) each = static_cast<char>(std::tolower(static_cast<unsigned char>(each)));
+bool is_compression(const std::string& header, const std::string& path) {
+  const std::string encoding = lower_case(header);
   if (encoding.ends_with("gzip")) return !path.ends_with(".gz") && !path.ends_with(".tgz");
   return encoding == "deflate" || encoding == "br" || encoding == "zstd";
 }
@@ -52,6 +61,7 @@ struct Http::Exchange {
   Clock::time_point heard = Clock::now();
   std::array<char, CURL_ERROR_SIZE> detail{};
   Inflater inflater;
+  std::map<std::string, std::string> headers;  // of the latest response
 
   template <class T>
   T info(CURLINFO which) const {
@@ -60,10 +70,9 @@ struct Http::Exchange {
     return value;
   }
 
-  std::string header(const char* name) const {
-    curl_header* found = nullptr;
-    if (curl_easy_header(curl, name, 0, CURLH_HEADER, -1, &found) != CURLHE_OK) return "";
-    return std::strlen(found->value) <= kMaxValidator ? found->value : "";
+  std::string header(const std::string& name) const {
+    const auto found = headers.find(lower_case(name));
+    return found != headers.end() && found->second.size() <= kMaxValidator ? found->second : "";
   }
 
   Head read_head() const {
@@ -119,7 +128,16 @@ struct Http::Exchange {
     auto& exchange = *static_cast<Exchange*>(self);
     const auto more = exchange.take({bytes, count});
     if (!more) exchange.outcome = Failure(more.error());
-    return more.value_or(false) ? count : CURL_WRITEFUNC_ERROR;
+    return more.value_or(false) ? count : count + 1;  // any other number ends the transfer
+  }
+
+  static size_t on_header(char* bytes, size_t /*one*/, size_t count, void* self) {
+    auto& headers = static_cast<Exchange*>(self)->headers;
+    const std::string_view line(bytes, count);
+    if (line.starts_with("HTTP/")) headers.clear();
+    if (const size_t colon = line.find(':'); colon != std::string_view::npos)
+      headers.emplace(lower_case(std::string(line.substr(0, colon))), trim(line.substr(colon + 1)));
+    return headers.size() <= kMaxHeaders ? count : count + 1;
   }
 
   static int on_progress(void* self, curl_off_t /*all*/, curl_off_t /*got*/, curl_off_t /*to_send*/,
@@ -130,21 +148,23 @@ struct Http::Exchange {
   }
 
   // A redirect never leaves HTTP, nor drops TLS.
-  void configure(curl_slist* headers) {
-    const char* protocols = request.url.starts_with("https:") ? "https" : "http,https";
+  void configure(curl_slist* asked) {
+    const long protocols = CURLPROTO_HTTPS | (request.url.starts_with("https:") ? 0 : CURLPROTO_HTTP);
     curl_easy_setopt(curl, CURLOPT_URL, request.url.c_str());
-    curl_easy_setopt(curl, CURLOPT_PROTOCOLS_STR, protocols);
-    curl_easy_setopt(curl, CURLOPT_REDIR_PROTOCOLS_STR, protocols);
+    curl_easy_setopt(curl, CURLOPT_PROTOCOLS, protocols);
+    curl_easy_setopt(curl, CURLOPT_REDIR_PROTOCOLS, protocols);
     curl_easy_setopt(curl, CURLOPT_FOLLOWLOCATION, 1L);
     curl_easy_setopt(curl, CURLOPT_MAXREDIRS, 10L);
     curl_easy_setopt(curl, CURLOPT_NOBODY, request.take ? 0L : 1L);
-    curl_easy_setopt(curl, CURLOPT_HTTPHEADER, headers);
+    curl_easy_setopt(curl, CURLOPT_HTTPHEADER, asked);
     curl_easy_setopt(curl, CURLOPT_USERAGENT, "bobbin");
 
     curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
     curl_easy_setopt(curl, CURLOPT_BUFFERSIZE, kBufferBytes);
     curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, detail.data());
     curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, &on_body);
+    curl_easy_setopt(curl, CURLOPT_HEADERFUNCTION, &on_header);
+    curl_easy_setopt(curl, CURLOPT_HEADERDATA, this);
     curl_easy_setopt(curl, CURLOPT_WRITEDATA, this);
     curl_easy_setopt(curl, CURLOPT_NOPROGRESS, 0L);
     curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, &on_progress);
@@ -159,8 +179,8 @@ struct Http::Exchange {
     return may_pass(code) ? transient(message) : fail(message);
   }
 
-  Result<Head> run(curl_slist* headers) {
-    configure(headers);
+  Result<Head> run(curl_slist* asked) {
+    configure(asked);
     const CURLcode code = curl_easy_perform(curl);
     TRY(outcome);
     if (code != CURLE_OK && (!head || wanted)) return explain(code);

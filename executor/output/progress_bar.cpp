@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "common/environment.h"
 #include "common/process.h"
 #include "executor/json/units.h"
 

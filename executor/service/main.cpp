@@ -11,6 +11,7 @@
 #include "executor/server/interfaces.h"
 #include "executor/service/supervisor.h"
 
+#include "common/environment.h"
 #include "common/process.h"
 
 namespace bobbin::service {

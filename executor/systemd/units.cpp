@@ -3,6 +3,7 @@
 #include <sys/un.h>
 #include <sysexits.h>
 
+#include "common/environment.h"
 #include "common/packets.h"
 #include "common/paths.h"
 #include "common/process.h"

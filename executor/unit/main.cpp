@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "cgroups/layout.h"
+#include "common/environment.h"
 #include "common/process.h"
 #include "executor/accounts/accounts.h"
 #include "executor/client/start_protocol.h"
@@ -40,11 +41,14 @@ Result<> become_daemon(const Fd& caller) {
 }
 
 // systemd removes a unit's cgroup once that is empty, and a cgroup with a process of its own cannot give
-// controllers to its children. So one process waits in a leaf.
+// controllers to its children. So one process waits in a leaf. Under cgroup v1 the unit has none in v2.
 Result<> hold_cgroup() {
-  const cgroups::Layout layout = TRY(cgroups::discover());
-  const cgroups::Cgroup unit = TRY(layout.front().open(text(kUnit, "-containers.service")));
-  TRY(cgroups::Cgroup(TRY(make_beneath(unit.directory(), "holder", 0755)), cgroups::Version::kV2).enter());
+  const auto unit = cgroups::discover().and_then(
+      [](const cgroups::Layout& layout) { return layout.front().open(text(kUnit, "-containers.service")); });
+  if (!failed_with(unit, ENOENT) && !failed_with(unit, ENODEV)) {
+    if (!unit) return Failure(unit.error());
+    TRY(cgroups::Cgroup(TRY(make_beneath(unit->directory(), "holder", 0755)), cgroups::Version::kV2).enter());
+  }
   TRY(notify_ready());
   while (true) pause();
 }

@@ -168,6 +168,9 @@ Result<> perform(const Context& helper, const op::ReleaseDocker& request, Call& 
   TRY(Staging::remove(request.id));
   TRY(remove_container(helper, TRY(Engine::open()), engine_name(request.id, record.cgroup_parent),
                        record.docker.parent));
+  const cgroups::Place own = own_cgroup(helper.layout, record.cgroup_parent, request.id);
+  if (unlinkat(own.hierarchy->root.get(), own.path.c_str(), AT_REMOVEDIR) < 0 && errno != ENOENT)
+    return fail_with_errno(errno, "remove cgroup ", own.absolute());
   return helper.records.remove(request.id);
 }
 

@@ -1,6 +1,7 @@
 // Docker's command line, run as root. It gets none of the caller's descriptors, environment or files.
 #pragma once
 
+#include "cgroups/placement.h"
 #include "common/docker.h"
 #include "common/fd.h"
 #include "common/ids.h"
@@ -35,5 +36,11 @@ class Engine {
 
 // The engine's name for a container. No caller can make it that of one which the operator named otherwise.
 std::string engine_name(const ContainerId& id, const std::string& cgroup_parent);
+
+// The v2 cgroup that Bobbin gives a container where the engine gives it none.
+inline cgroups::Place own_cgroup(const cgroups::Layout& layout, const std::string& parent,
+                                 const ContainerId& id) {
+  return {&layout.front(), text(cgroups::containers_path(parent), "/", cgroups::container_name(id))};
+}
 
 }  // namespace bobbin::helper

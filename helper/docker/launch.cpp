@@ -36,6 +36,20 @@ Result<T> of_image(Result<T> result) {
   return result;
 }
 
+// No call sets limits or cgroups through a pidfd. While the init lives, its pid has not been another's.
+Result<> check_alive(const Fd& process) {
+  pollfd ended{process.get(), POLLIN, 0};
+  return poll(&ended, 1, 0) == 0 ? Result<>() : fail("Bobbin's init ended in the image");
+}
+
+Result<> adopt(const cgroups::Place& place, const Fd& process, pid_t pid) {
+  TRY(check(mkdirat(place.hierarchy->root.get(), place.path.c_str(), 0755), "make cgroup ",
+            place.absolute()));
+  const cgroups::Cgroup cgroup = TRY(place.open());
+  TRY(check_alive(process));
+  return cgroup.write("cgroup.procs", text(pid));
+}
+
 class DockerLauncher {
  public:
   DockerLauncher(const Context& helper, const op::LaunchDocker& request, Call& call, const Engine& engine,
@@ -71,7 +85,10 @@ class DockerLauncher {
     const pid_t pid = TRY(peer_of(init)).pid;
     const Fd process = TRY(open_pidfd(pid));
     record.docker.cgroups = TRY(cgroups_of(pid, engine_id));
+    const auto own = missing_cgroup(record.docker.cgroups);
+    if (own) record.docker.cgroups.push_back(own->absolute());
     TRY(helper_.records.replace(launch_.id, record));
+    if (own) TRY(blame(Cause::kCgroup, adopt(*own, process, pid)));
     // An engine that does not label its containers ignores the options.
     if (!asked_.privileged)
       TRY(context(labels::check_job(pid, launch_.id.str()), "start dockerd with --selinux-enabled"));
@@ -81,9 +98,7 @@ class DockerLauncher {
     for (const auto& [opened, mount] : sources_) {
       if (opened && mount->writable) TRY(make_writable(process, opened, mount->target));
     }
-    // No call sets limits through a pidfd. While the init lives, its pid has not been another's.
-    if (pollfd ended{process.get(), POLLIN, 0}; poll(&ended, 1, 0) != 0)
-      return fail("Bobbin's init ended in the image");
+    TRY(check_alive(process));
     TRY(inherited.apply_to(pid));
     TRY(send_bytes(init, "streams",
                    std::array{descriptor(Launch::kStdin), descriptor(Launch::kStdout),
@@ -217,6 +232,12 @@ class DockerLauncher {
       }
     }
     return found;
+  }
+
+  // On a cgroup v1 host the engine gives its container none in v2, which is where a job is frozen and killed.
+  std::optional<cgroups::Place> missing_cgroup(const Words& engines) const {
+    if (engines.empty() || cgroups::place_in_engines(helper_.layout, engines)) return std::nullopt;
+    return own_cgroup(helper_.layout, helper_.cgroup_parent, launch_.id);
   }
 
   const Context& helper_;

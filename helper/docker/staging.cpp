@@ -24,7 +24,7 @@ Result<> clear_read_only(const Fd& source, const std::string& target) {
   const struct stat found = TRY(mounted.status());
   if (found.st_dev != wanted.st_dev || found.st_ino != wanted.st_ino) return fail("something else is there");
   mount_attr attributes{.attr_clr = MOUNT_ATTR_RDONLY};
-  return check(mount_setattr(mounted.get(), "", AT_EMPTY_PATH, &attributes, sizeof attributes),
+  return check(syscall(SYS_mount_setattr, mounted.get(), "", AT_EMPTY_PATH, &attributes, sizeof attributes),
                "mount_setattr");
 }
 
@@ -62,15 +62,17 @@ Result<std::string> Staging::add(const Fd& source, bool writable) {
   const Fd point =
       TRY(S_ISDIR(TRY(source.status()).st_mode) ? make_beneath(top_, name, 0700)
                                                 : open_beneath(top_, name, O_RDONLY | O_CREAT, 0600));
-  const Fd tree =
-      TRY(own(open_tree(source.get(), "", OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_EMPTY_PATH | AT_RECURSIVE),
-              "open_tree"));
+  const Fd tree = TRY(own(syscall(SYS_open_tree, source.get(), "",
+                                  OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_EMPTY_PATH | AT_RECURSIVE),
+                          "open_tree"));
   mount_attr attributes{.attr_set = MOUNT_ATTR_NOSUID | (writable ? 0U : MOUNT_ATTR_RDONLY),
                         .propagation = MS_SLAVE};
-  TRY(check(mount_setattr(tree.get(), "", AT_EMPTY_PATH | AT_RECURSIVE, &attributes, sizeof attributes),
+  TRY(check(syscall(SYS_mount_setattr, tree.get(), "", AT_EMPTY_PATH | AT_RECURSIVE, &attributes,
+                    sizeof attributes),
             "mount_setattr"));
   mount_attr for_now{.attr_set = MOUNT_ATTR_RDONLY};
-  TRY(check(mount_setattr(tree.get(), "", AT_EMPTY_PATH, &for_now, sizeof for_now), "mount_setattr"));
+  TRY(check(syscall(SYS_mount_setattr, tree.get(), "", AT_EMPTY_PATH, &for_now, sizeof for_now),
+            "mount_setattr"));
   TRY(attach(tree, point));
   return text(path_, "/", name);
 }

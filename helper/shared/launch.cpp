@@ -4,8 +4,6 @@
 //         `---------------------------------------------> the service account --> bobbin-monitor
 #include <linux/sched.h>
 #include <sched.h>
-#include <sys/mount.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -56,8 +54,7 @@ class Launcher {
     if (kind.delegate != nullptr) TRY(blame(Cause::kCgroup, delegate_cgroups(kind.delegate)));
     start_signal_ = TRY(make_packet_pair());
 
-    const pid_t pid = TRY(clone_into_cgroup());
-    if (pid == 0) run_first_process();
+    const pid_t pid = TRY(start_first_process(true));
     return become_monitor(helper_, request_, call_, {pid, user_.account().uid}, cgroups_.front(),
                           start_signal_.first);
   }
@@ -87,15 +84,28 @@ class Launcher {
     return {};
   }
 
-  Result<pid_t> clone_into_cgroup() const {
+  // To be born in a cgroup saves the milliseconds that a move takes. But once cgroup.kill has been used on
+  // that cgroup or on the helper's, kernels with commit b69bb476dee9 and without 8e3599202166 kill such a
+  // child before it runs. So the child says that it lives, and if it does not, a second one moves itself.
+  Result<pid_t> start_first_process(bool born_there) {
     const Fd& cgroup = service_leaf_ ? service_leaf_ : cgroups_.front().directory();
     const uint64_t namespaces = confined() ? CLONE_NEWPID | CLONE_NEWIPC | CLONE_NEWUTS : 0;
-    clone_args arguments{.flags = CLONE_INTO_CGROUP | namespaces,
+    clone_args arguments{.flags = (born_there ? CLONE_INTO_CGROUP : 0) | namespaces,
                          .exit_signal = SIGCHLD,
                          .cgroup = static_cast<uint64_t>(cgroup.get())};
-    const long pid = syscall(SYS_clone3, &arguments, sizeof arguments);
+    FdPair alive = TRY(make_pipe());
+    const auto pid = static_cast<pid_t>(syscall(SYS_clone3, &arguments, sizeof arguments));
     TRY(check(pid, "start the container's first process"));
-    return static_cast<pid_t>(pid);
+    if (pid == 0 && (born_there || write_beneath(cgroup, "cgroup.procs", "0")) &&
+        write_all(alive.second.get(), "1"))
+      run_first_process();
+    if (pid == 0) _exit(kStatusBobbinFailed);
+    alive.second.close();
+    if (char said = 0; TEMP_FAILURE_RETRY(read(alive.first.get(), &said, 1)) == 1) return pid;
+    kill(pid, SIGKILL);
+    TRY(wait_for_child(pid));
+    return born_there ? start_first_process(false)
+                      : fail(Cause::kCgroup, "no process can enter the container's cgroup");
   }
 
   [[noreturn]] void run_first_process() {

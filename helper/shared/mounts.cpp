@@ -1,7 +1,5 @@
 #include "helper/shared/mounts.h"
 
-#include <sys/mount.h>
-// libmount's header comes second, because it defines whichever MS_ flags it does not find.
 #include <libmount.h>
 #include <linux/magic.h>
 #include <sys/vfs.h>
@@ -88,19 +86,20 @@ Result<std::string> path_of(const Fd& file) {
 }
 
 Result<Fd> clone_mount(const Fd& source, uint64_t restrictions, unsigned depth) {
-  Fd tree = TRY(own(open_tree(source.get(), "", OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_EMPTY_PATH | depth),
-                    "open_tree"));
+  Fd tree = TRY(own(
+      syscall(SYS_open_tree, source.get(), "", OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_EMPTY_PATH | depth),
+      "open_tree"));
   mount_attr attributes{.attr_set = restrictions | MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV,
                         .propagation = MS_PRIVATE};
-  TRY(check(mount_setattr(tree.get(), "", AT_EMPTY_PATH | depth, &attributes, sizeof attributes),
+  TRY(check(syscall(SYS_mount_setattr, tree.get(), "", AT_EMPTY_PATH | depth, &attributes, sizeof attributes),
             "mount_setattr"));
   return tree;
 }
 
 Result<> attach(const Fd& tree, const Fd& target) {
-  return check(
-      move_mount(tree.get(), "", target.get(), "", MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH),
-      "move_mount");
+  return check(syscall(SYS_move_mount, tree.get(), "", target.get(), "",
+                       MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH),
+               "move_mount");
 }
 
 Result<> set_propagation(unsigned long flag) {

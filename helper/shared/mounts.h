@@ -1,6 +1,11 @@
 // Mounting. Those from set_propagation on are for a new mount namespace.
 #pragma once
 
+#include <sys/mount.h>
+#include <sys/syscall.h>
+// It has the newer calls' types, which glibc gained only in 2.36. It must come second.
+#include <linux/mount.h>
+
 #include "common/core_operations.h"
 #include "common/fd.h"
 #include "helper/shared/users.h"

@@ -2,6 +2,7 @@
 // it again.
 #include <csignal>
 
+#include "common/environment.h"
 #include "common/process.h"
 #include "tests/bench/support/bench.h"
 #include "tests/bench/support/node.h"

@@ -29,6 +29,6 @@ bench:
 else
 bench:
 	@tools/install-packages packages.txt tests/bench/packages.txt $(if $(VM_BENCH),tests/vm/packages.txt)
-	@$(MAKE) $(addprefix $(STAGE)/,$(PROGRAMS) $(addprefix tests/,bench bench-job mpi-job $(VM_BENCH)))
+	@$(MAKE) programs $(addprefix $(STAGE)/tests/,bench bench-job mpi-job $(VM_BENCH))
 	$(if $(VM_BENCH),@tests/vm/run $(if $(filter checkpoint move,$(B)),--memory 6144),@tests/lab/sandbox) $(STAGE) /var/opt/bobbin/tests/bench '$(B)' $(HADOOP_EXECUTOR)
 endif

@@ -12,12 +12,16 @@ test-install: all $(addprefix $(STAGE)/,$(PROGRAMS))
 	+tests/packaging/files
 	tests/lab/sandbox $(STAGE) tests/packaging/completion $(SHARED)/share/bash-completion/*/bobbin $(SHARED)/share/zsh/*/_bobbin
 
-test-packages: deb $(addprefix $(STAGE)/,$(PROGRAMS) tests/tsc-khz)
+PACKAGES_VM = tests/vm/run --bare --timeout 1800 $(addprefix --add ,Makefile packaging tests/packaging $(addprefix $(BUILD)/,deb rpm from-clone))
+test-packages: $(addprefix $(STAGE)/,$(PROGRAMS) tests/tsc-khz)
 	@tools/install-packages tests/packaging/soak-packages.txt tests/vm/packages.txt plugin/packages.txt
+	$(MAKE) deb
+	$(MAKE) rpm
 	$(AS_OWNER) lintian --fail-on error,warning $(BUILD)/deb/*.deb
+	$(AS_OWNER) rpmlint --strict --rpmlintrc packaging/bobbin.rpmlintrc packaging/bobbin.spec $(BUILD)/rpm/*.rpm
 	+$(AS_OWNER) tests/packaging/install-from-clone $(BUILD)/from-clone
-	tests/vm/run --systemd --bare --timeout 1800 $(addprefix --add ,Makefile packaging tests/packaging $(BUILD)/deb $(BUILD)/from-clone) \
-	  $(STAGE) tests/packaging/under-systemd $(BUILD)/deb $(BUILD)/from-clone
+	$(PACKAGES_VM) --systemd $(STAGE) tests/packaging/under-systemd $(BUILD)/deb $(BUILD)/from-clone
+	$(PACKAGES_VM) --cgroup-v1 --kernel $(OLDEST_KERNEL) $(STAGE) tests/packaging/under-systemd $(BUILD)/rpm $(BUILD)/from-clone
 
 SUITES := bookworm trixie
 test-readme:

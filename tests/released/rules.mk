@@ -2,7 +2,7 @@
 
 RELEASE := b516e62
 RELEASED_STAGE ?= $(BUILD)/released/build/stage
-RELEASED_PROGRAMS := $(filter-out libexec/bobbin/bobbin-module-% %/bobbin-filter,$(PROGRAMS))
+RELEASED_PROGRAMS := $(filter-out libexec/bobbin/bobbin-module-% %/bobbin-filter %/bobbin-connections,$(PROGRAMS))
 
 STAGED += $(STAGE)/tests/released.tar.gz
 $(STAGE)/tests/released.tar.gz: tests/released/$(RELEASE).tar.gz

@@ -1,4 +1,5 @@
-// The runner behind every C++ test tier. Usage: TIER-tests [--soak] [--sample] [--list] [PART_OF_A_NAME]
+// The runner behind every C++ test tier. Usage: TIER-tests [--soak] [--sample] [--common] [--list]
+// [--except=PART_OF_A_NAME]... [PART_OF_A_NAME]...
 #include <algorithm>
 #include <chrono>
 #include <cstdio>
@@ -29,7 +30,9 @@ struct Test {
 
 struct Options {
   std::string tier;
-  std::string filter;
+  std::vector<std::string> filters;
+  std::vector<std::string> excepted;
+  bool common = false;  // only those that run on the host too
   bool soak = false;
   bool list = false;
   bool sample = false;  // of the tests that run on the host too, every sixth
@@ -143,7 +146,12 @@ bool is_chosen(const Test& test, const Options& options) {
   if (test.where == (in_vm() ? Where::kHostOnly : Where::kVmOnly)) return false;
   if (is_soak(test) != options.soak || test.where == (in_vm() ? Where::kSoakOnly : Where::kVmSoakOnly))
     return false;
-  return test.name.find(options.filter) != std::string_view::npos;
+  if (options.common && test.where != Where::kEverywhere) return false;
+  const auto names_it = [&](const std::string& part) {
+    return test.name.find(part) != std::string_view::npos;
+  };
+  return std::ranges::none_of(options.excepted, names_it) &&
+         (options.filters.empty() || std::ranges::any_of(options.filters, names_it));
 }
 
 // Suites by name, whatever the order of linking; within a suite, the order of its file.
@@ -178,8 +186,12 @@ Options parse_options(const std::vector<std::string_view>& arguments) {
       options.sample = true;
     } else if (arguments[i] == "--list") {
       options.list = true;
+    } else if (arguments[i] == "--common") {
+      options.common = true;
+    } else if (arguments[i].starts_with("--except=")) {
+      options.excepted.emplace_back(arguments[i].substr(arguments[i].find('=') + 1));
     } else if (!arguments[i].empty()) {
-      options.filter = arguments[i];
+      options.filters.emplace_back(arguments[i]);
     }
   }
   return options;
@@ -194,7 +206,7 @@ int run_tier(const Options& options) {
   check_set_max_msg_size(2 * kLongestMessage);
   Totals totals;
   for (const Test& test : tests) run_and_report(test, totals);
-  if (tests.empty()) std::printf("no test has \"%s\" in its name\n", options.filter.c_str());
+  if (tests.empty()) std::puts("no test has such a name");
   std::printf("%s: %d passed, %d failed, %d skipped\n", options.tier.c_str(), totals.passed, totals.failed,
               totals.skipped);
   return totals.failed > 0 || tests.empty() ? 1 : 0;

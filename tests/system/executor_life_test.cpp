@@ -262,6 +262,21 @@ TEST(executor_cgroups, a_job_in_the_nodemanagers_is_paused_killed_whole_and_rela
   }
 }
 
+// Some kernels kill a process that is born in such a cgroup, or whose parent is in one.
+TEST(executor_cgroups, a_job_starts_in_one_that_was_once_killed) {
+  const YarnHierarchy hierarchy;
+  YarnContainer container("grep ^0:: /proc/$$/cgroup");
+  write_file(hierarchy.add(container, "") + "/cgroup.kill", "1");
+  EXPECT_CONTAINS(expect_ok(run(container.launch())), YarnHierarchy::name() + "/" + container.id);
+}
+
+TEST(executor_cgroups, a_job_starts_after_the_helpers_own_was_once_killed) {
+  daemon_pid();
+  stop_daemon();
+  write_file(unified_mount() + "/" + cgroup_parent() + "/monitors/cgroup.kill", "1");
+  EXPECT_CONTAINS(expect_ok(run_job({"cat", "/proc/self/cgroup"}, {"--id", "job"})), "/containers/c-job\n");
+}
+
 TEST(executor_cgroups, the_nodemanagers_memory_limit_holds_and_a_kill_for_it_is_explained) {
   const YarnHierarchy hierarchy;
   YarnContainer container(std::string("exec ") + kProbe + " hog 128");

@@ -63,6 +63,29 @@ HOST_TEST(modules, a_job_goes_on_when_what_is_asked_of_it_needs_one_that_is_abse
   EXPECT_EQ(state_of("job"), "RUNNING");
 }
 
+HOST_TEST(modules, a_part_that_is_not_installed_is_named_when_it_is_asked_for) {
+  const Replaced checkpoint("module-checkpoint");
+  const Replaced docker("module-docker");
+  const Replaced service("service");
+  expect_ok(cli({"setup"}));
+  expect_ok(run_job({"true"}));
+  expect_refusal(cli({"setup", "--checkpoints"}), {"bobbin-module-checkpoint, which is not installed"});
+  expect_refusal(run_job({}, {"--service"}), {"bobbin-mpi"});
+  configure("[docker]\nmodule.enabled=true");
+  EXPECT_CONTAINS(run_job({"true"}, {"--image", "app"}).err, "bobbin-module-docker is not installed");
+  EXPECT_CONTAINS(cli({"doctor", "--quick"}).out, "bobbin-module-docker, which is not installed");
+}
+
+HOST_TEST(modules, the_doctor_speaks_apt_or_dnf_as_the_host_does) {
+  configure_bobbin("checkpoint.enabled=true\ncheckpoint.criu=/usr/bin/true");
+  expect_ok(cli({"setup"}));
+  EXPECT_CONTAINS(cli({"doctor", "--quick"}).out, "apt-get install --reinstall criu");
+  must(rename("/etc/debian_version", "/etc/set_aside"), "rename");
+  const std::string report = cli({"doctor", "--quick"}).out;
+  must(rename("/etc/set_aside", "/etc/debian_version"), "rename");
+  EXPECT_CONTAINS(report, "dnf install criu");
+}
+
 HOST_TEST(modules, a_running_helper_keeps_the_ones_that_it_started_with) {
   const Helper helper;
   const Replaced module("module-movable");

@@ -11,13 +11,13 @@ UNIT_SOURCES := $(sort $(UNIT_TEST_SOURCES) tests/support/main.cpp $(COMMON_SOUR
   $(addprefix executor/daemon/life/,move.cpp pause_and_kill.cpp start_and_end.cpp upgrade.cpp) \
   $(wildcard $(shell sed -n 's/^.include "\(.*\)\.h"$$/\1.cpp/p' $(UNIT_TEST_SOURCES))))
 UNIT_GENERATED := $(BUILD)/obj/interfaces.o $(BUILD)/stage.paths.o
-UNIT_LIBS = $(CGROUP_LIBS) $(shell pkg-config --libs check sqlite3 libarchive libcurl libseccomp libselinux openssl pugixml zlib)
+UNIT_LIBS = $(CGROUP_LIBS) $(shell pkg-config --libs check sqlite3 libarchive libcurl libseccomp openssl pugixml zlib)
 
 UNIT_TESTS := $(BUILD)/unit-tests
 SANITIZED_TESTS := $(BUILD)/sanitized-tests
 SANITIZE := -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all
 
-UNIT_OBJECTS := $(call objects,$(filter tests/% helper/%,$(UNIT_SOURCES))) $(BUILD)/stage.paths.o
+UNIT_OBJECTS := $(call objects,$(filter tests/% helper/% executor/service/%,$(UNIT_SOURCES))) $(BUILD)/stage.paths.o
 $(UNIT_TESTS): $(UNIT_OBJECTS) $(LIBRARIES)
 	$(call quiet,LINK) $(LINK) -o $@ $^ $(UNIT_LIBS)
 

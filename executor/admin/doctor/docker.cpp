@@ -109,6 +109,8 @@ Finding check_engine(const Node& node) {
 // The engine's finding comes first.
 Findings check_docker(const Node& node) {
   if (!node.config.has_docker() || !client::is_manager()) return {};
+  if (const auto installed = check_installed(Module::kDocker); !installed)
+    return {{kDocker, Status::kWarn, installed.error().message, command_to_reinstall("bobbin-docker")}};
   Findings findings = {check_engine(node)};
   for (const char* waiver : {"docker.privileged-containers.enabled", "docker.service-mode.enabled"}) {
     if (node.config.enabled(kDockerSection, waiver))

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <csignal>
 
+#include "common/environment.h"
 #include "common/isolation.h"
 #include "common/process.h"
 #include "executor/admin/admin.h"

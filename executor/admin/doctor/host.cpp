@@ -71,11 +71,8 @@ Findings check_kernel() {
 
 Findings check_cgroups(const Result<cgroups::Layout>& layout) {
   if (!layout) {
-    const bool unmounted = layout.error().message.starts_with("no cgroup2");
-    return {{kCgroups, Status::kFail, layout.error().message,
-             unmounted ? "mkdir -p /run/cgroup2 && mount -t cgroup2 -o nsdelegate none /run/cgroup2 && " +
-                             fix::restart_daemon()
-                       : ""}};
+    return {
+        {kCgroups, Status::kFail, layout.error().message, failed_with(layout, ENODEV) ? fix::set_up() : ""}};
   }
   Findings findings = {{kCgroups, Status::kOk,
                         text(layout->size() > 1 ? "hybrid, with v2 at " : "v2 at ", layout->front().mount)}};

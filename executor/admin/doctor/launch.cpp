@@ -1,6 +1,7 @@
 // The canaries that only start and end, and the choice of their user.
 #include <pwd.h>
 
+#include "common/environment.h"
 #include "common/process.h"
 #include "executor/admin/doctor/canary.h"
 #include "executor/json/units.h"

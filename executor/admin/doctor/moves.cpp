@@ -47,13 +47,16 @@ std::string replace_criu(const Node& node) {
     if (other != criu && check_version(other, node.service))
       return fix::set_key(node.config, "checkpoint.criu", other);
   }
-  const std::string install = "apt-get update && apt-get install --reinstall criu";
+  const std::string install = command_to_install("criu");
   return criu == kUsualCrius[0]
              ? install
              : text(install, " && ", fix::set_key(node.config, "checkpoint.criu", kUsualCrius[0]));
 }
 
 Findings check_criu(const Node& node) {
+  if (const auto installed = check_installed(Module::kCheckpoint); !installed)
+    return {
+        {kCheckpoints, Status::kFail, installed.error().message, command_to_reinstall("bobbin-checkpoints")}};
   const std::string criu = node.config.criu();
   const auto good = check_version(criu, node.service);
   if (good) return {};
@@ -61,7 +64,7 @@ Findings check_criu(const Node& node) {
   const bool untrusted = access(criu.c_str(), F_OK) == 0 && !open_trusted(criu, O_PATH);
   return {{kCheckpoints, Status::kFail,
            text("CRIU cannot dump and restore: ", good.error().message,
-                untrusted ? "" : "; 3.19 or later is needed, which Debian has from release 13 on"),
+                untrusted ? "" : "; 3.19 or later is needed, which Debian 12 and Ubuntu 22.04 lack"),
            replace_criu(node)}};
 }
 

@@ -1,5 +1,4 @@
 // Whether SELinux confines Bobbin's parts, and what it has denied them.
-#include <selinux/selinux.h>
 #include <sys/klog.h>
 #include <unistd.h>
 
@@ -7,6 +6,7 @@
 #include "executor/admin/denials.h"
 #include "executor/admin/doctor/doctor.h"
 #include "executor/admin/doctor/fixes.h"
+#include "executor/admin/optional.h"
 
 namespace bobbin::admin {
 namespace {
@@ -17,14 +17,6 @@ constexpr int kReadAllOfKernelLog = 3;
 constexpr auto kDomains =
     std::to_array({"bobbind_t", "bobbin_helper_t", "bobbin_monitor_t", "bobbin_worker_t", "bobbin_mover_t",
                    "bobbin_criu_t", "bobbin_docker_t", "bobbin_container_t", "bobbin_restored_t"});
-
-bool is_permissive(const char* domain) {
-  const std::string context = text("system_u:system_r:", domain, ":s0");
-  av_decision decision{};
-  return security_compute_av_flags(context.c_str(), context.c_str(), string_to_security_class("process"), 0,
-                                   &decision) == 0 &&
-         (decision.flags & SELINUX_AVD_FLAGS_PERMISSIVE) != 0;
-}
 
 std::string kernel_log() {
   std::string log(kLogBytesRead, '\0');
@@ -42,17 +34,19 @@ std::string end_of_audit_log() {
 }  // namespace
 
 Findings check_selinux() {
-  if (is_selinux_enabled() != 1)
+  if (!selinux::is_on())
     return {{kSelinux, Status::kOk, "off, so jobs of one user can reach each other's files"}};
+  if (const auto built = selinux::check_built_in(); !built)
+    return {{kSelinux, Status::kWarn, "on, but " + built.error().message}};
   if (!labels::policy_is_loaded())
     return {{kSelinux, Status::kWarn, "on, but Bobbin's module is not loaded, so it confines nothing",
-             text(command_to_reinstall(), " && ", fix::set_up())}};
-  if (security_getenforce() == 0)
+             text(command_to_load_module(), " && ", fix::set_up())}};
+  if (!selinux::is_enforcing())
     return {{kSelinux, Status::kWarn, "permissive, so what Bobbin's policy denies is only logged",
              "setenforce 1"}};
   Findings findings = {{kSelinux, Status::kOk, "enforcing, with Bobbin's module"}};
   for (const char* domain : kDomains) {
-    if (is_permissive(domain))
+    if (selinux::is_permissive(domain))
       findings.push_back(
           {kSelinux, Status::kWarn, text(domain, " is permissive"), text("semanage permissive -d ", domain)});
   }
@@ -77,10 +71,9 @@ std::optional<Finding> check_shared_label(const std::string& directory) {
 }
 
 Findings check_domain_of_daemon(pid_t pid) {
-  char* found = nullptr;
-  if (!labels::policy_is_loaded() || getpidcon_raw(pid, &found) < 0) return {};
-  const std::string context = found;
-  freecon(found);
+  if (!labels::policy_is_loaded()) return {};
+  const std::string context = read_or_nothing(text("/proc/", pid, "/attr/current")).c_str();
+  if (context.empty()) return {};
   if (context.find(":bobbind_t:") != std::string::npos) return {};
   return {{kSelinux, Status::kFail, text("the daemon runs as ", context, ", outside its domain"),
            fix::restart_daemon()}};

@@ -5,6 +5,7 @@
 
 #include "common/devices.h"
 #include "common/directory.h"
+#include "common/environment.h"
 #include "common/paths.h"
 #include "common/process.h"
 #include "common/trusted_path.h"
@@ -69,12 +70,12 @@ Result<> check_hierarchy(const Node& node, Findings& findings) {
   for (const cgroups::Hierarchy& each : node.layout) {
     const auto status =
         each.open(*path).and_then([](const auto& cgroup) { return cgroup.directory().status(); });
-    if (!status || status->st_uid != node.service.uid) unprepared.push_back(each.mount);
+    if (!each.has(cgroups::kSystemds) && (!status || status->st_uid != node.service.uid))
+      unprepared.push_back(each.mount);
   }
   if (unprepared.empty()) return {};
   findings.push_back({kYarn, Status::kWarn,
-                      text(node.service.user, " has no cgroup ", *path, " in ", join(unprepared, ", "),
-                           "; cgroups do not outlast a reboot"),
+                      text(node.service.user, " has no cgroup ", *path, " in ", join(unprepared, ", ")),
                       fix::set_up()});
   return {};
 }

@@ -1,5 +1,7 @@
 #include "executor/daemon/plans/service_spec.h"
 
+#include <unistd.h>
+
 #include "common/paths.h"
 #include "executor/api/service.h"
 
@@ -28,6 +30,10 @@ Result<> settle_service(api::Spec& spec) {
   if (spec.child_of) return check_stand_in(spec);
   if (spec.service && (spec.service->timeout_ms == 0 || spec.service->timeout_ms > kMaxServiceTimeoutMs))
     return fail(Cause::kInvalid, "a service's time-out must be from 1 ms to 1 h");
+  if (spec.command.empty() && access(stock_service().c_str(), F_OK) < 0)
+    return fail(Cause::kDenied,
+                "the stock service is not installed on this node: it is in the package bobbin-mpi, and needs "
+                "PMIx 4.1.3 to build");
   if (spec.command.empty()) spec.command = {stock_service()};
   return {};
 }

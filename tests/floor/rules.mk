@@ -1,0 +1,34 @@
+# The oldest toolchain that Bobbin supports, and aarch64. CI builds with both, and the soak runs what they build.
+
+.PHONY: test-floor soak-floor soak-arm64 soak-kernels
+
+# $(call build_with,TOOLCHAIN,ARGUMENTS). Each has a build directory of its own.
+build_with = home=$$(tests/floor/prepare $1) && $$home/env $(MAKE) BUILD=$(BUILD)/$1 MAVEN= $2
+
+test-floor:
+	+$(call build_with,oldest,BUILD=$(BUILD)/oldest-O0 CXXFLAGS=-O0 FORTIFY= programs)
+	+$(call build_with,arm64,BUILD=$(BUILD)/arm64-O0 CXXFLAGS=-O0 FORTIFY= programs)
+	@echo 'floor: 2 passed, 0 failed, 0 skipped'
+
+# These programs find the old libraries by an RPATH, and have no stock service, since PMIx is left out.
+NEED_THE_STOCK_SERVICE := $(addprefix --except=,children. mpi. services. stand_in.)
+soak-floor:
+	+$(call build_with,oldest,stage $(BUILD)/oldest/unit-tests)
+	$(BUILD)/oldest/unit-tests
+	tests/lab/sandbox $(BUILD)/oldest/stage $(SYSTEM_TESTS) --except=hardening. $(NEED_THE_STOCK_SERVICE) $(T)
+
+# No MPI program is built for it, and the injector cannot fail a call there.
+ARM64_VM = tests/vm/run --arm64 $$(tests/floor/prepare arm64)/root/usr/lib/aarch64-linux-gnu --timeout 3600 $(BUILD)/arm64/stage
+soak-arm64:
+	@tools/install-packages tests/floor/soak-packages.txt
+	+$(call build_with,arm64,stage)
+	$(ARM64_VM) $(SYSTEM_TESTS) confinement. checkpoint.
+	$(ARM64_VM) $(SYSTEM_TESTS) --common --except=mpi. --except=injection. $(or $(T),--sample)
+
+# The oldest kernel that Debian still serves, and one that kills a process born in a cgroup that was once killed.
+OLDEST_KERNEL := bookworm/linux-image-cloud-amd64
+KILLING_KERNEL := trixie-backports/linux-image-6.16.3+deb13-cloud-amd64
+soak-kernels: stage
+	tests/vm/run --kernel $(OLDEST_KERNEL) --timeout 3600 $(STAGE) $(SYSTEM_TESTS) --common $(T)
+	tests/vm/run --kernel $(KILLING_KERNEL) --timeout 600 $(STAGE) $(SYSTEM_TESTS) once_killed
+	tests/vm/run --kernel $(OLDEST_KERNEL) --cgroup-v1 --timeout 1800 $(STAGE) $(SYSTEM_TESTS) docker_run.
