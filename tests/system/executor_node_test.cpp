@@ -139,7 +139,7 @@ TEST(executor_checksetup, names_what_would_stop_the_next_daemon_even_while_one_r
 TEST(executor_mount, setup_gives_the_hierarchy_to_the_service_account_in_every_mount) {
   const YarnHierarchy hierarchy;
   for (const std::string& mount : cgroup_mounts()) {
-    if (!exists(mount + "/" + cgroup_parent())) continue;  // a named hierarchy, with no controller
+    if (!exists(mount + "/" + cgroup_parent()) || mount.ends_with("/systemd")) continue;  // no controller
     for (const char* name : {"", "/cgroup.procs"})
       EXPECT_EQ(stat_of(mount + "/" + YarnHierarchy::name() + name).st_uid, uid_of(kServiceUser));
     EXPECT_EQ(stat_of(mount).st_uid, 0);

@@ -71,7 +71,7 @@ HOST_TEST(modules, a_part_that_is_not_installed_is_named_when_it_is_asked_for) {
   expect_ok(run_job({"true"}));
   expect_refusal(cli({"setup", "--checkpoints"}), {"bobbin-module-checkpoint, which is not installed"});
   expect_refusal(run_job({}, {"--service"}), {"bobbin-mpi"});
-  configure("[docker]\nmodule.enabled=true");
+  configure("feature.docker.enabled=true");
   EXPECT_CONTAINS(run_job({"true"}, {"--image", "app"}).err, "bobbin-module-docker is not installed");
   EXPECT_CONTAINS(cli({"doctor", "--quick"}).out, "bobbin-module-docker, which is not installed");
 }

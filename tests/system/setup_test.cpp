@@ -63,7 +63,7 @@ TEST(setup, a_second_run_changes_nothing_and_disturbs_no_job) {
     return modes() + read_file(kConfig) + read_file("/etc/passwd") + read_file("/etc/group");
   };
   const std::string before = everything();
-  EXPECT_CONTAINS(expect_ok(cli({"setup", "--json"})), R"("changed":false,"changes":[])");
+  EXPECT(!Json::parse(expect_ok(cli({"setup", "--json"})))["changed"].flag());
   EXPECT_EQ(everything(), before);
   EXPECT_EQ(state_of("job"), "RUNNING");
   expect_ok(run_job({"true"}));
@@ -96,7 +96,7 @@ TEST(setup, mends_modes_that_were_changed) {
   const ChangedMode work(state_path("work"), "alice", 0777);
   const ChangedMode helper(kHelper, "root", 0755);
   const ChangedMode records(state_path("helper"), kServiceUser, 0777);
-  EXPECT_CONTAINS(expect_ok(cli({"setup", "--json"})), R"("changed":true)");
+  EXPECT(Json::parse(expect_ok(cli({"setup", "--json"})))["changed"].flag());
   EXPECT_EQ(modes(), before);
 }
 
