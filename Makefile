@@ -39,8 +39,10 @@ PARTS.module-fuse := $(MODULE) helper/fuse/main.cpp
 PARTS.module-devices := $(MODULE) helper/devices helper/devices/main.cpp
 PARTS.module-docker := $(MODULE) common/terminal.cpp helper/docker helper/docker/main.cpp
 PARTS.module-checkpoint := $(MODULE) checkpoint/connections.cpp checkpoint/key.cpp checkpoint/seal.cpp checkpoint/module checkpoint/module/main.cpp
+PARTS.module-runc := $(MODULE) helper/runc helper/runc/main.cpp
+PARTS.module-traffic := $(MODULE) helper/traffic/main.cpp
 PARTS.filter := common helper/filter/main.cpp
-ROOT_PROGRAMS := helper $(addprefix module-,exec swap movable service fuse devices docker checkpoint) filter
+ROOT_PROGRAMS := helper $(addprefix module-,exec swap movable service fuse devices docker checkpoint runc traffic) filter
 
 # The other programs take what they need from two archives.
 COMMON_SOURCES := $(wildcard common/*.cpp)
@@ -167,7 +169,7 @@ $(BUILD)/%/libexec/bobbin/bobbin-unit: $(call objects,executor/unit/main.cpp) $(
 $(BUILD)/%/libexec/bobbin/bobbin-mover: $(call objects,executor/mover/main.cpp) $(BUILD)/%.paths.o $(LIBRARIES)
 	$(call quiet,LINK) $(LINK) -pie -o $@ $^ $(shell pkg-config --libs openssl)
 $(BUILD)/%/libexec/bobbin/bobbin-localizer: $(call objects,executor/localizer/main.cpp) $(LIBRARIES)
-	$(call quiet,LINK) $(LINK) -pie -o $@ $^ $(shell pkg-config --libs libcurl libarchive libcrypto zlib)
+	$(call quiet,LINK) $(LINK) -pie -o $@ $^ $(shell pkg-config --libs libcurl libarchive libcrypto pugixml zlib)
 $(BUILD)/%/libexec/bobbin/bobbin-service: $(call parts,executor/service/main.cpp executor/service) $(BUILD)/%.paths.o $(LIBRARIES)
 	$(call quiet,LINK) $(LINK) -pie -o $@ $^ $(shell pkg-config --libs-only-L --libs-only-l pmix libssl libcrypto)
 

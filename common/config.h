@@ -59,6 +59,10 @@ class Config {
   bool has_docker() const {
     return enabled(kTopSection, "feature.docker.enabled") || enabled("docker", kModuleEnabledKey);
   }
+  bool has_runc() const {
+    return enabled(kTopSection, "feature.runc.enabled") || enabled("runc", kModuleEnabledKey);
+  }
+  bool has_traffic_control() const { return enabled(kTopSection, "feature.tc.enabled"); }
   bool has_devices() const {
     return enabled("gpu", kModuleEnabledKey) || enabled("fpga", kModuleEnabledKey) ||
            enabled("devices", kModuleEnabledKey);

@@ -30,6 +30,24 @@ inline bool is_image_id(std::string_view image) {
          image.find_first_not_of("0123456789abcdef", 7) == std::string_view::npos;
 }
 
+// A reference's first name is its registry only if it looks like a host. Docker Hub has several spellings.
+inline std::string registry_of(const std::string& image) {
+  const std::string first = image.substr(0, image.find('/'));
+  const bool is_host =
+      first != image && (first.find_first_of(".:") != std::string::npos || first == "localhost");
+  return is_host && first != "index.docker.io" ? first : "docker.io";
+}
+
+// One spelling for all the names of a repository's images.
+inline std::string repository_of(const std::string& image) {
+  const std::string registry = registry_of(image);
+  std::string name = image.substr(0, image.find('@'));
+  name = name.substr(0, name.find(':', name.rfind('/') + 1));
+  if (name.starts_with(registry + "/") || name.starts_with("index.docker.io/"))
+    name.erase(0, name.find('/') + 1);
+  return text(registry, registry == "docker.io" && !contains(name, '/') ? "/library/" : "/", name);
+}
+
 struct DockerMount {
   std::string source;  // a path, or the name of a volume
   std::string target;

@@ -22,10 +22,13 @@ enum class Module : uint8_t {
   kFuse,
   kDevices,
   kDocker,
-  kCheckpoint
+  kCheckpoint,
+  kRunc,
+  kTraffic
 };
 constexpr auto names_of(Module /*tag*/) {
-  return std::array{"core", "exec", "swap", "movable", "service", "fuse", "devices", "docker", "checkpoint"};
+  return std::array{"core",    "exec",   "swap",       "movable", "service", "fuse",
+                    "devices", "docker", "checkpoint", "runc",    "traffic"};
 }
 
 enum class Manner : uint8_t {
@@ -90,7 +93,7 @@ constexpr std::tuple kTable{
     Row<struct LaunchDocker>     {{"LaunchDocker",    kDocker,     kOnce,       kLaunch}},
     Row<struct ReleaseDocker>    {{"ReleaseDocker",   kDocker,     kCleanUp,    kEngine | kMount}},
     Row<struct LoadImage>        {{"LoadImage",       kDocker,     kOnce,       kEngine | kWork}},
-    Row<struct Docker>           {{"Docker",          kDocker,     kRepeatable, kEngine}},
+    Row<struct Docker>           {{"Docker",          kDocker,     kRepeatable, kEngine | kMount}},
     Row<struct DockerShell>      {{"DockerShell",     kDocker,     kOnce,       kEngine | kBecome}},
     Row<struct CheckCriu>        {{"CheckCriu",       kCheckpoint, kRepeatable, 0}},
     Row<struct Dump>             {{"Dump",            kCheckpoint, kOnce,       kReach | kBecome | kInspect | kMount | kFilter}},
@@ -105,6 +108,8 @@ constexpr std::tuple kTable{
     Row<struct SignalDocker>     {{"SignalDocker",    kDocker,     kCleanUp,    kEngine | kCaps<CAP_KILL>}},
     Row<struct LaunchMovable>    {{"LaunchMovable",   kMovable,    kOnce,       kLaunch | kCaps<CAP_MKNOD>}},
     Row<struct SilenceSockets>   {{"SilenceSockets",  kCheckpoint, kRepeatable, kReach | kInspect}},
+    Row<struct LaunchRunc>       {{"LaunchRunc",      kRunc,       kOnce,       kLaunch | kCaps<CAP_MKNOD>}},
+    Row<struct Shape>            {{"Shape",           kTraffic,    kRepeatable, kFilter | kCaps<CAP_SETPCAP>}},
 };
 // clang-format on
 

@@ -7,6 +7,7 @@
 #include "common/core_operations.h"
 #include "common/devices.h"
 #include "common/docker.h"
+#include "common/traffic.h"
 
 namespace bobbin {
 
@@ -127,7 +128,8 @@ struct Docker {
   DockerVerb verb = DockerVerb::kListImages;
   std::string subject;
   std::string detail;
-  BOBBIN_FIELDS(verb, subject, detail)
+  std::string login;  // for a pull: NAME:PASSWORD in base64, which is given to the image's registry alone
+  BOBBIN_FIELDS(verb, subject, detail, login)
 };
 
 // A shell in a recorded Docker container, if terminals are enabled; it answers with the exit status. Safe
@@ -215,6 +217,27 @@ struct Cargo {
   Round round;
   bool unseal = false;
   BOBBIN_FIELDS(user, round, unseal)
+};
+
+// The last two waive trust rule 1, and are off unless Hadoop's keys turn them on.
+
+// As Launch, on a read-only root of squashfs layers, the lowest first. The kernel parses files of the
+// caller's: that is the waiver. Otherwise it is safe because:
+// - the layers and the mounts' sources are opened as the user, and the sources must be on an allow-list;
+// - nothing is setuid or a device there, and the job has no_new_privs;
+// - root makes mount points only in its own overlay, before anything of the host's is attached.
+struct LaunchRunc {
+  Launch launch;
+  std::vector<std::string> layers;
+  std::vector<DockerMount> mounts;
+  BOBBIN_FIELDS(launch, layers, mounts)
+};
+
+// Runs `tc` once, and answers with its output. The caller can slow down, or stop the shaping of, any network
+// card: that is the waiver. Root builds the arguments itself, from a device's name and numbers.
+struct Shape {
+  TrafficRule rule;
+  BOBBIN_FIELDS(rule)
 };
 
 template <class... Kinds>

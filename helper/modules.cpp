@@ -30,6 +30,9 @@ Result<> check_enabled(Module module) {
     return refuse("[gpu], [fpga] or [devices] is not enabled");
   if (module == Module::kDocker && !config.has_docker())
     return refuse("set module.enabled=true under [docker]");
+  if (module == Module::kRunc && !config.has_runc()) return refuse("set module.enabled=true under [runc]");
+  if (module == Module::kTraffic && !config.has_traffic_control())
+    return refuse("set feature.tc.enabled=true");
   if (module == Module::kCheckpoint && !config.has_checkpoints())
     return fail(Cause::kDenied, "checkpoints are off on this node: run `bobbin setup --checkpoints`");
   return {};

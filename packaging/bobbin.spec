@@ -149,8 +149,10 @@ fi
 %{programs}/bobbin-module-exec
 %{programs}/bobbin-module-fuse
 %{programs}/bobbin-module-movable
+%{programs}/bobbin-module-runc
 %{programs}/bobbin-module-service
 %{programs}/bobbin-module-swap
+%{programs}/bobbin-module-traffic
 %{programs}/bobbin-monitor
 %{programs}/bobbin-mover
 %{programs}/bobbin-unit

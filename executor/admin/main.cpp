@@ -6,6 +6,7 @@
 #include "executor/admin/admin.h"
 #include "executor/admin/gc.h"
 #include "executor/admin/hierarchies.h"
+#include "executor/admin/seccomp_profile.h"
 #include "executor/client/start_protocol.h"
 #include "executor/output/output.h"
 
@@ -38,6 +39,10 @@ Result<int> dispatch(const std::vector<std::string>& words) {
   if (command == kKeepDaemonCommand) return keep_daemon().map([] { return 0; });
   if (command == "doctor" && words.size() == 3)
     return context(doctor(TRY(json::parse_as<DoctorRequest>(words[2])), json), "doctor");
+  if (command == "seccomp") {
+    const std::string profile = TRY(read_all(Fd(STDIN_FILENO), kMaxConfigBytes));
+    return print_json(TRY(context(compile_profile(profile), "the seccomp profile"))).map([] { return 0; });
+  }
   if (command == "gc" && words.size() == 3) return gc(TRY(json::parse_as<GcRequest>(words[2])), json);
   return fail("only `bobbin` starts this program");
 }

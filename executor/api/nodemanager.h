@@ -57,7 +57,8 @@ struct LoadImagesParameters {
   std::string image_file;
   std::string image;
   std::vector<LocalResource> resources;
-  BOBBIN_FIELDS(id, user, image_file, image, resources)
+  std::string image_layout;
+  BOBBIN_FIELDS(id, user, image_file, image, resources, image_layout)
 };
 
 struct DockerParameters {

@@ -35,7 +35,16 @@ struct DockerLaunch {
   DockerOptions options;
   std::string work_dir;  // empty for the image's
   bool again = false;    // a relaunch: all is as it was the time before
-  BOBBIN_FIELDS(options, work_dir, again)
+  std::string login;     // as op::Docker has it
+  BOBBIN_FIELDS(options, work_dir, again, login)
+};
+
+struct RuncLaunch {
+  std::vector<std::string> layers;
+  std::vector<DockerMount> mounts;
+  std::string work_dir;
+  std::vector<uint64_t> filter;  // as in JobPlan
+  BOBBIN_FIELDS(layers, mounts, work_dir, filter)
 };
 
 // A launch whose directories, cgroups and limits a NodeManager owns.
@@ -51,8 +60,9 @@ struct NodeManagerLaunch {
   Affinity affinity;
   std::optional<DockerLaunch> docker;
   std::vector<LocalResource> links;  // that a movable container's script makes, with their targets
+  std::optional<RuncLaunch> runc;
   BOBBIN_FIELDS(work_dir, log_dir, pid_file, cgroups, given_directories, directories, files,
-                shared_directories, affinity, docker, links)
+                shared_directories, affinity, docker, links, runc)
 };
 
 // With `attach`, the call carries these descriptors, and then one for each of NodeManagerLaunch::files.
@@ -93,9 +103,10 @@ struct Spec {
   std::optional<std::string> child_group;
   std::vector<Mount> mounts;
   bool keep_files = false;  // auto_remove spares a container whose job has written files
+  std::optional<std::string> image_layout;
   BOBBIN_FIELDS(id, user, command, environment, execution_type, isolation, limits, attach, auto_remove, token,
                 nodemanager, resources, application, image, image_file, origin, service, child_of,
-                child_group, mounts, keep_files)
+                child_group, mounts, keep_files, image_layout)
 };
 
 enum class PausedBy : uint8_t { kOperator, kNodeManager, kScheduler };
@@ -242,7 +253,9 @@ struct UpgradeParameters {
   bool wait = false;
   std::string token;
   bool force = false;
-  BOBBIN_FIELDS(id, command, probation_ms, wait, token, force)
+  std::optional<std::string> image;
+  std::optional<std::string> image_layout;
+  BOBBIN_FIELDS(id, command, probation_ms, wait, token, force, image, image_layout)
 };
 
 struct RollbackParameters {
@@ -278,7 +291,8 @@ struct Image {
   bool loaded = false;
   bool in_use = false;
   std::optional<std::string> used_at;
-  BOBBIN_FIELDS(id, tags, names, bytes, loaded, in_use, used_at)
+  std::optional<std::string> public_layout;
+  BOBBIN_FIELDS(id, tags, names, bytes, loaded, in_use, used_at, public_layout)
 };
 
 struct ImagesReply {

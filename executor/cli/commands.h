@@ -37,6 +37,7 @@ Result<int> upgrade(const Options& options);
 Result<int> rollback(const Options& options);
 Result<int> commit(const Options& options);
 Result<int> cache_ls(const Options& options);
+Result<int> cache_attributes(const Options& options);
 Result<int> cache_prune(const Options& options);
 
 Result<int> link(const Options& options);
@@ -55,6 +56,7 @@ Result<int> images(const Options& options);
 Result<int> prepare(const Options& options);
 
 Result<std::vector<api::LocalResource>> parse_resources(const Options& options);
+Result<std::optional<std::string>> parse_layout(const Options& options);
 Result<api::Limits> parse_limits(const Options& options);
 
 }  // namespace bobbin::cli

@@ -62,8 +62,13 @@ class Builder {
   Builder& image() {
     return value("--image-file", "REGEX", &Options::image_file,
                  "Load each resource whose whole name matches, as a Docker image")
+        .image_choice();
+  }
+  Builder& image_choice() {
+    return value("--image-layout", "URL", &Options::image_layout,
+                 "Fetch the layers that this node lacks from an OCI layout")
         .value("--image", "NAME", &Options::image,
-               "Run this image from those archives; with none, from the engine");
+               "Run this image from the archives or the layout; with none, from the engine");
   }
   Builder& deadline() {
     return value("--deadline", "TIME", &Options::deadline, "Give up after this long (default: 10m)");
@@ -234,6 +239,7 @@ void describe_upgrade(Builder command) {
             "  bobbin upgrade zk --probation 1m --wait -- java -jar app.jar --new-flag")
       .ids(false)
       .json()
+      .image_choice()
       .value("--probation", "TIME", &Options::probation,
              "Roll back if it fails within this time (default: upgrade.probation.ms)")
       .flag("--wait", &Options::wait, "Return only when that time is over; exit 125 after a rollback")
@@ -245,6 +251,10 @@ void describe_cache(Builder command) {
   command.subcommand("ls", "List the entries, latest used first")
       .does(cache_ls, "  bobbin cache ls --json")
       .json();
+  command
+      .subcommand("attributes",
+                  "Print the public resources and images that this node holds, as YARN's node attributes")
+      .does(cache_attributes, "  bobbin cache attributes");
   command.subcommand("prune", "Delete those that no container uses or keeps for a rollback")
       .does(cache_prune, "  bobbin cache prune")
       .json();

@@ -73,6 +73,7 @@ struct Options {
   std::optional<std::string> probation;
   std::optional<std::string> image;
   std::optional<std::string> image_file;
+  std::optional<std::string> image_layout;
   std::optional<std::string> file;
   std::optional<std::string> from;
   std::optional<std::string> mode;

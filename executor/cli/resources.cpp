@@ -74,6 +74,11 @@ Result<std::vector<api::LocalResource>> parse_resources(const Options& options) 
   return resources;
 }
 
+Result<std::optional<std::string>> parse_layout(const Options& options) {
+  if (!options.image_layout) return std::nullopt;
+  return TRY(absolute(*options.image_layout));
+}
+
 Result<int> localize(const Options& options) {
   const auto resources = TRY(parse_resources(options));
   const api::LocalizeParameters asked{options.ids.front(), resources, options.wait};
@@ -95,6 +100,8 @@ Result<int> localize(const Options& options) {
 Result<int> upgrade(const Options& options) {
   api::UpgradeParameters asked{options.ids.front(), options.job,    std::nullopt,
                                options.wait,        random_hex(32), options.force};
+  asked.image = options.image;
+  asked.image_layout = TRY(parse_layout(options));
   if (options.probation)
     asked.probation_ms = TRY(context(parse_duration_ms(*options.probation), "--probation"));
   const auto container = TRY(call_with_bar("Upgrade", asked, {}, true));

@@ -30,7 +30,8 @@ Result<Isolation> parse_isolation(const Options& options) {
 
 // The client chooses the id and a token, so that it can repeat the call if the daemon dies.
 Result<api::Spec> make_spec(const Options& options) {
-  const bool may_have_image = options.image || options.image_file || !options.resources.empty();
+  const bool may_have_image =
+      options.image || options.image_file || options.image_layout || !options.resources.empty();
   if (options.job.empty() && !may_have_image && !options.service.wanted)
     return fail("run: the command is missing: give it after `--`");
   api::Spec spec{options.id.value_or(random_hex(12)), options.user, options.job, options.environment};
@@ -38,6 +39,7 @@ Result<api::Spec> make_spec(const Options& options) {
   if (options.isolation || options.movable) spec.isolation = TRY(parse_isolation(options));
   spec.image = options.image;
   spec.image_file = options.image_file;
+  spec.image_layout = TRY(parse_layout(options));
   spec.limits = TRY(parse_limits(options));
   spec.attach = !options.detach;
   spec.auto_remove = spec.attach || options.remove;

@@ -1,6 +1,7 @@
 #include "executor/frontend/command_file.h"
 
 #include "executor/json/units.h"
+#include "executor/json/value.h"
 
 namespace bobbin::frontend {
 namespace {
@@ -55,7 +56,14 @@ Result<std::vector<DockerMount>> CommandFile::mounts() const {
   std::vector<DockerMount> found;
   for (const auto& [key, mode] :
        {std::pair{"mounts", ""}, std::pair{"ro-mounts", ":ro"}, std::pair{"rw-mounts", ":rw"}}) {
-    for (const auto& each : list(key)) found.push_back(TRY(parse_mount(each + mode)));
+    for (const auto& each : list(key)) {
+      DockerMount mount = TRY(parse_mount(each + mode));
+      const auto is_twin = [&](const DockerMount& old) {
+        return path_names(old.source) == path_names(mount.source) &&
+               path_names(old.target) == path_names(mount.target) && old.writable == mount.writable;
+      };
+      if (std::ranges::none_of(found, is_twin)) found.push_back(std::move(mount));
+    }
   }
   return found;
 }
@@ -103,6 +111,16 @@ Result<api::DockerParameters> CommandFile::short_command() const {
     asked = {DockerVerb::kKill, asked.subject, text(number)};
   }
   return asked;
+}
+
+// A key is a host, or a URL that starts with one.
+Result<std::string> login_for(std::string_view config, const std::string& image) {
+  for (const auto& [key, entry] : TRY(json::parse(config))["auths"].members()) {
+    const size_t scheme = key.find("://");
+    if (registry_of(key.substr(scheme == std::string::npos ? 0 : scheme + 3) + "/") == registry_of(image))
+      return json::to<std::string>(entry["auth"]);
+  }
+  return "";
 }
 
 Result<DockerVerb> verb_for_format(std::string_view format) {

@@ -35,4 +35,8 @@ class CommandFile {
 
 Result<DockerVerb> verb_for_format(std::string_view format);
 
+// What a Docker client's config.json holds for the image's registry, as op::Docker takes it. Empty if
+// nothing.
+Result<std::string> login_for(std::string_view config, const std::string& image);
+
 }  // namespace bobbin::frontend

@@ -34,19 +34,14 @@ Result<int> ask(const api::DockerParameters& asked) {
   return refuse(refused ? kDockerRefused : kDockerFailed, reply.error().message);
 }
 
-// The mounts' sources must be there before the engine starts, so a container that runs nothing makes them.
-Result<int> prepare_directories(const Launch& form, Described& docker, const Fd& null) {
-  Described preparation{{.id = text(form.container, ".prepare-", random_hex(6)),
-                         .command = {"/bin/true"},
-                         .isolation = lightest_isolation(),
-                         .auto_remove = true},
-                        docker.layout};
-  preparation.layout.launch.pid_file.clear();
-  for (const auto& root : form.application.local_dirs)
-    preparation.layout.launch.directories.push_back(
-        {user_cache(form.application, root) + "/filecache", 02750, kSuccess});
-  docker.layout = {{form.work_dir, docker.layout.launch.log_dir, form.pid_file}};
-  return run(std::move(preparation), form.application, null);
+// Nothing else of the file is used, since root's `docker` would run the programs that it names.
+Result<std::string> read_login(const std::string& directory, const std::string& image) {
+  if (directory.empty()) return "";
+  const std::string path = directory + "/config.json";
+  return context(read_given_file(path, kMaxCommandFileBytes).and_then([&](const auto& content) {
+    return login_for(content, image);
+  }),
+                 path);
 }
 
 // For `start`, the daemon has the rest from the launch before.
@@ -63,7 +58,8 @@ Result<api::DockerLaunch> read_launch(const CommandFile& file, const std::string
   }
   const DockerOptions options = TRY(file.options());
   spec.image = options.image;
-  return api::DockerLaunch{options, file.get("workdir")};
+  const std::string login = TRY(read_login(file.get("docker-config"), options.image));
+  return api::DockerLaunch{options, file.get("workdir"), false, login};
 }
 
 Result<int> enter_docker(const CommandFile& file) {

@@ -20,6 +20,7 @@ enum ExitCode : uint8_t {
   kBadPermissions = 22,
   kBadConfiguration = 24,
   kCgroupFailed = 27,
+  kTrafficControlFailed = 28,
   kDockerRefused = 29,
   kFeatureDisabled = 32,
   kScriptCopy = 33,
@@ -30,6 +31,7 @@ enum ExitCode : uint8_t {
   kBadContainerId = 43,
   kKeystoreCopy = 45,
   kTruststoreCopy = 46,
+  kRuncRefused = 76,
   kBobbinFailed = kStatusBobbinFailed,
   kFailed = 255,
 };

@@ -10,23 +10,6 @@
 namespace bobbin::frontend {
 namespace {
 
-constexpr std::string_view kTrafficControl =
-    "traffic control; turn yarn.nodemanager.resource.network.enabled off";
-constexpr std::string_view kRunc =
-    "runc containers; take runc out of yarn.nodemanager.runtime.linux.allowed-runtimes";
-
-constexpr auto kUnservedOptions = std::to_array<std::pair<std::string_view, std::string_view>>({
-    {"--tc-modify-state", kTrafficControl},
-    {"--tc-read-state", kTrafficControl},
-    {"--tc-read-stats", kTrafficControl},
-    {"--run-runc-container", kRunc},
-    {"--reap-runc-layer-mounts", kRunc},
-});
-
-Failure unserved(std::string_view feature) {
-  return refuse(kFeatureDisabled, "feature disabled: Bobbin does not serve ", feature);
-}
-
 Result<std::string> yarn_container_id(std::string id) {
   if (is_yarn_container_id(id)) return id;
   return refuse(kBadContainerId, "invalid container id ", quote(id),
@@ -152,16 +135,11 @@ Result<Launch> parse_launchs_start(Arguments& arguments, Application application
   return form;
 }
 
-Result<Form> end_launch(Arguments& arguments, Form form) {
-  const bool shaped = arguments.word("TC_FILE").has_value();
-  if (shaped && arguments.empty()) return unserved(kTrafficControl);
-  return arguments.end(std::move(form));
-}
-
 Result<Form> parse_launch(Arguments& arguments, Application application) {
   Launch form = TRY(parse_launchs_start(arguments, std::move(application)));
   form.cgroups = TRY(parse_cgroups(TRY(arguments.word("cgroups="))));
-  return end_launch(arguments, std::move(form));
+  if (!arguments.empty()) form.traffic_file = TRY(arguments.path("TC_FILE"));
+  return arguments.end(std::move(form));
 }
 
 // Up to Hadoop 3.1.0 a cgroups= word follows, which says no more than the file's cgroup-parent.
@@ -170,7 +148,8 @@ Result<Form> parse_docker_launch(Arguments& arguments, Application application) 
   form.launch = TRY(parse_launchs_start(arguments, std::move(application)));
   form.command_file = TRY(arguments.path("DOCKER_FILE"));
   arguments.accept_starting("cgroups=");
-  return end_launch(arguments, std::move(form));
+  if (!arguments.empty()) form.launch.traffic_file = TRY(arguments.path("TC_FILE"));
+  return arguments.end(std::move(form));
 }
 
 Result<Form> parse_signal(Arguments& arguments, Application application) {
@@ -326,8 +305,17 @@ Result<Form> parse_option(Arguments& arguments, std::string_view option) {
     const std::string file = TRY(arguments.path("FILE"));
     return arguments.end(option == "--run-docker" ? Form(RunDocker{file}) : ExecContainer{file});
   }
-  for (const auto& [name, feature] : kUnservedOptions) {
-    if (option == name) return unserved(feature);
+  if (option == "--run-runc-container") {
+    const std::string file = TRY(arguments.path("FILE"));
+    return arguments.end(LaunchRunc{file});
+  }
+  if (option == "--reap-runc-layer-mounts")
+    return arguments.number("COUNT", 0, INT32_MAX).and_then([&](int32_t /*count*/) {
+      return arguments.end(ReapLayers{});
+    });
+  if (contains(Words{"--tc-modify-state", "--tc-read-state", "--tc-read-stats"}, option)) {
+    const std::string file = TRY(arguments.path("FILE"));
+    return arguments.end(ControlTraffic{file, option == "--tc-read-stats"});
   }
   const auto module =
       option.starts_with(kModule) ? enum_named<DeviceModule>(option.substr(kModule.size())) : std::nullopt;

@@ -40,12 +40,25 @@ struct Launch {
   std::string keystore;    // both empty, or neither
   std::string truststore;
   std::string pid_file;
-  Words cgroups;  // directories, as the NodeManager spells them
+  Words cgroups;             // directories, as the NodeManager spells them
+  std::string traffic_file;  // commands for `tc`, if any
 };
 
 struct LaunchDocker {
   Launch launch;
   std::string command_file;
+};
+
+struct LaunchRunc {
+  std::string command_file;
+};
+
+struct ReapLayers {};
+
+// The three --tc- forms.
+struct ControlTraffic {
+  std::string file;
+  bool statistics = false;
 };
 
 struct RunDocker {
@@ -98,8 +111,9 @@ struct IsolateDevices {
   std::vector<Device> allowed;
 };
 
-using Form = std::variant<CheckSetup, Localize, Launch, Signal, Delete, List, SyncSysfs, MountCgroups,
-                          IsolateDevices, LaunchDocker, RunDocker, AskDocker, ExecContainer>;
+using Form =
+    std::variant<CheckSetup, Localize, Launch, Signal, Delete, List, SyncSysfs, MountCgroups, IsolateDevices,
+                 LaunchDocker, RunDocker, AskDocker, ExecContainer, LaunchRunc, ReapLayers, ControlTraffic>;
 
 // Makes no system call. `words` lacks the program's name.
 Result<Form> parse_form(const Words& words);
@@ -121,5 +135,8 @@ Result<int> perform(LaunchDocker form);
 Result<int> perform(const RunDocker& form);
 Result<int> perform(const AskDocker& form);
 Result<int> perform(const ExecContainer& form);
+Result<int> perform(const LaunchRunc& form);
+Result<int> perform(const ReapLayers& form);
+Result<int> perform(const ControlTraffic& form);
 
 }  // namespace bobbin::frontend

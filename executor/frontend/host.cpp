@@ -11,6 +11,9 @@
 
 #include "common/fd.h"
 
+#include "common/paths.h"
+#include "common/process.h"
+
 namespace bobbin::frontend {
 namespace {
 
@@ -68,6 +71,38 @@ Result<std::string> real_path(const std::string& path) {
 
 Result<Mount> mount_of(const std::string& path) {
   return holder_of(TRY(real_path(path)), TRY(read_mounts()));
+}
+
+Result<Words> cgroups_named(const std::string& path) {
+  Words found;
+  for (const Mount& each : TRY(read_mounts())) {
+    struct stat status {};
+    const std::string directory = text(each.path, "/", join(path_names(path), "/"));
+    if (each.type.starts_with("cgroup") && stat(directory.c_str(), &status) == 0 &&
+        status.st_uid == geteuid())
+      found.push_back(directory);
+  }
+  return found;
+}
+
+Result<std::string> ask_admin(Words arguments, std::string_view input) {
+  constexpr size_t kMaxAnswerBytes = 1 << 20;
+  const Fd program = TRY(open_path(paths::internal_program("bobbin-admin"), O_PATH));
+  const Fd given = TRY(make_memory_file(input));
+  TRY(check(lseek(given.get(), 0, SEEK_SET), "lseek"));
+  FdPair answer = TRY(make_pipe());
+  arguments.insert(arguments.begin(), "bobbin-admin");
+  const pid_t child = fork();
+  TRY(check(child, "fork"));
+  if (child == 0) {
+    (void)execute(program, arguments, {}, {given.get(), answer.second.get(), STDERR_FILENO});
+    _exit(kBobbinFailed);
+  }
+  answer.second.close();
+  auto said = read_all(answer.first, kMaxAnswerBytes);
+  (void)wait_for_child(child);
+  if (said && said->empty()) return fail("bobbin-admin ", arguments.at(1), " has failed");
+  return said;
 }
 
 Result<Words> first_spellings(const Words& cgroups) {

@@ -24,6 +24,13 @@ Result<Mount> mount_of(const std::string& path);
 // cpu -> cpu,cpuacct, or through a second mount.
 Result<Words> first_spellings(const Words& cgroups);
 
+// The directories that exist at this path beneath a cgroup mount, and are this account's.
+Result<Words> cgroups_named(const std::string& path);
+
+// What bobbin-admin prints. It has the libraries that a static program lacks, such as those that look up
+// accounts.
+Result<std::string> ask_admin(Words arguments, std::string_view input = {});
+
 // On cgroup v1, this process's cpu cgroup if it is the service account's own, and so may be lent to a job.
 std::optional<std::string> own_cpu_cgroup();
 

@@ -132,6 +132,7 @@ Result<std::string> read_given_file(const std::string& path, size_t limit) {
 Result<Described> describe(Launch& form) {
   const std::string script =
       TRY(or_exit(kUnreadableFile, context(read_given_file(form.script, kMaxScriptBytes), form.script)));
+  if (!form.traffic_file.empty()) TRY(perform(ControlTraffic{form.traffic_file}));
   drop_failed_disks(form.application);
   put_needed_disks_first(form, script);
   Described container{{.id = form.container, .command = {script_copy(form)}}, plan_layout(form)};
@@ -150,6 +151,20 @@ Isolation lightest_isolation() {
                   Isolation::kStandard);
 }
 
+Result<int> prepare_directories(const Launch& form, Described& container, const Fd& null) {
+  Described preparation{{.id = text(form.container, ".prepare-", random_hex(6)),
+                         .command = {"/bin/true"},
+                         .isolation = lightest_isolation(),
+                         .auto_remove = true},
+                        container.layout};
+  preparation.layout.launch.pid_file.clear();
+  for (const auto& root : form.application.local_dirs)
+    preparation.layout.launch.directories.push_back(
+        {user_cache(form.application, root) + "/filecache", 02750, kSuccess});
+  container.layout = {{form.work_dir, container.layout.launch.log_dir, form.pid_file}};
+  return run(std::move(preparation), form.application, null);
+}
+
 // The token makes the call safe to repeat, so a daemon may die and come back any number of times.
 Result<int> run(Described container, const Application& application, const Fd& lifeline) {
   auto [spec, layout] = std::move(container);
@@ -158,21 +173,22 @@ Result<int> run(Described container, const Application& application, const Fd& l
   const Fd input = TRY(open_path("/dev/null", O_RDONLY));
   client::CallOptions call{{input.get(), STDOUT_FILENO, STDERR_FILENO, lifeline.get()}};
   for (const Fd& source : sources) call.descriptors.push_back(source.get());
-  const bool docker = spec.isolation == Isolation::kDocker;
+  const bool has_image = layout.launch.docker || layout.launch.runc;
   spec.user = application.run_as;
   spec.attach = true;
   spec.token = random_hex(32);
   layout.launch.affinity = own_affinity();
   spec.nodemanager = std::move(layout.launch);
   const auto ended = client::Client().call_for_container("Run", api::RunParameters{spec, true}, call);
-  if (!ended && docker && (ended.error().cause == Cause::kDenied || ended.error().cause == Cause::kInvalid))
-    return refuse(kDockerRefused, ended.error().message);
+  if (!ended && has_image &&
+      (ended.error().cause == Cause::kDenied || ended.error().cause == Cause::kInvalid))
+    return refuse(spec.nodemanager->runc ? kRuncRefused : kDockerRefused, ended.error().message);
   if (!ended) return refuse(code_for_refusal(ended.error(), application), ended.error().message);
   if (ended->move && ended->move->kind == api::MoveKind::kOut && ended->move->failure.empty())
     note_departure(spec.nodemanager->pid_file, *ended);
   const Ending ending = ending_of(*ended);
   if (!ending.remark.empty()) remark(ending.remark);
-  if (ending.status == kCannotExecute && !ended->started_at && !docker)
+  if (ending.status == kCannotExecute && !ended->started_at && !has_image)
     name_noexec_mount(spec.command.front());
   return ending.status;
 }

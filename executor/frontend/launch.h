@@ -18,6 +18,10 @@ Result<Described> describe(Launch& form);
 // more.
 Isolation lightest_isolation();
 
+// The sources of an image's mounts must be there before it starts, so a container that runs nothing makes
+// them.
+Result<int> prepare_directories(const Launch& form, Described& container, const Fd& null);
+
 // Returns the status to exit with. The job is killed if `lifeline` loses its writer.
 Result<int> run(Described container, const Application& application, const Fd& lifeline);
 

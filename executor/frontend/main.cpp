@@ -19,7 +19,7 @@ usage: container-executor --checksetup
        container-executor RUNAS USER 0 APP CID TOKENS LOCAL_DIRS LOG_DIRS JAVA [ARG...]     localize
        container-executor RUNAS USER 1 APP CID WORKDIR SCRIPT TOKENS                        launch
                           [--http | --https KEYSTORE TRUSTSTORE]
-                          PIDFILE LOCAL_DIRS LOG_DIRS cgroups=(none|LIST)
+                          PIDFILE LOCAL_DIRS LOG_DIRS cgroups=(none|LIST) [TC_FILE]
        container-executor RUNAS USER 2 PID SIGNAL                                           signal
        container-executor RUNAS USER 3 PATH [BASE...]                                       delete
        container-executor RUNAS USER 4 ...as for 1, with DOCKER_FILE in place of cgroups=   launch in Docker
@@ -28,6 +28,9 @@ usage: container-executor --checksetup
        container-executor --run-docker DOCKER_FILE
        container-executor --inspect-docker-container --format=TEMPLATE CID
        container-executor --remove-docker-container [HIERARCHY] CID
+       container-executor --run-runc-container FILE
+       container-executor --reap-runc-layer-mounts COUNT
+       container-executor --tc-(modify-state|read-state|read-stats) TC_FILE
        container-executor --exec-container FILE
        container-executor --mount-cgroups HIERARCHY CONTROLLERS=PATH...
        container-executor --module-gpu --container_id CID [--excluded_gpus MINOR,...]

@@ -1,5 +1,4 @@
 // The forms that a NodeManager uses as it starts: --checksetup and --mount-cgroups.
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "common/paths.h"
@@ -11,29 +10,10 @@
 namespace bobbin::frontend {
 namespace {
 
-constexpr size_t kMaxReportBytes = 1 << 20;
-
 struct DoctorReport {
   admin::Findings checks;
   BOBBIN_FIELDS(checks)
 };
-
-// The checks look up accounts, which a static program cannot.
-Result<DoctorReport> ask_doctor() {
-  const Fd program = TRY(open_path(paths::internal_program("bobbin-admin"), O_PATH));
-  FdPair answer = TRY(make_pipe());
-  const pid_t child = fork();
-  TRY(check(child, "fork"));
-  if (child == 0) {
-    (void)execute(program, {"bobbin-admin", "doctor", "json", "{}"}, {},
-                  {STDIN_FILENO, answer.second.get(), STDERR_FILENO});
-    _exit(kBobbinFailed);
-  }
-  answer.second.close();
-  const auto said = read_all(answer.first, kMaxReportBytes);
-  TEMP_FAILURE_RETRY(waitpid(child, nullptr, 0));
-  return context(said.and_then(json::parse_as<DoctorReport>), "the answer of `bobbin doctor`");
-}
 
 // Any failure stops the NodeManager, so one is given only where no job could run.
 ExitCode code_for(const admin::Finding& failure) {
@@ -66,7 +46,9 @@ Result<> check_prepared(const std::string& mount, const std::string& hierarchy) 
 // The daemon is ready only once its helper is, so its answer proves the whole chain.
 Result<int> perform(const CheckSetup& /*form*/) {
   ExitCode code = kSuccess;
-  for (const admin::Finding& each : TRY(or_exit(kBadPermissions, ask_doctor())).checks) {
+  const auto report = ask_admin({"doctor", "json", "{}"}).and_then(json::parse_as<DoctorReport>);
+  for (const admin::Finding& each :
+       TRY(or_exit(kBadPermissions, context(report, "the answer of `bobbin doctor`"))).checks) {
     if (each.status != admin::Status::kFail) continue;
     const bool fix_is_named = each.message.find("run `") != std::string::npos;
     remark(each.fix.empty() || fix_is_named ? each.message : text(each.message, ": run `", each.fix, "`"));

@@ -1,7 +1,9 @@
 #include "executor/init/start.h"
 
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <sys/ioctl.h>
-
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -42,20 +44,25 @@ bool wait_for_go(const Fd& monitor) {
 }
 
 // Both return errno if the command could not be executed.
-int become_job(char* const* arguments) {
+int become_job(char* const* arguments, const JobPlan& plan) {
   set_mask(false);
+  const sock_fprog filter{static_cast<uint16_t>(plan.filter.size()),
+                          reinterpret_cast<sock_filter*>(const_cast<uint64_t*>(plan.filter.data()))};
+  if (!plan.filter.empty() &&
+      syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_SPEC_ALLOW, &filter) < 0)
+    return errno;
   execvp(arguments[0], arguments);
   return errno;
 }
 
-int spawn_job(char* const* arguments, bool takes_terminal, pid_t& job) {
+int spawn_job(char* const* arguments, const JobPlan& plan, pid_t& job) {
   volatile int failure = 0;
   // NOLINTBEGIN(*vfork*): copying the page tables would be a tenth of a launch, and the init has one thread.
   const pid_t child = vfork();
   if (child == 0) {
     const bool leads = setsid() >= 0;
-    if (leads && takes_terminal) ioctl(STDIN_FILENO, TIOCSCTTY, 0);
-    failure = leads ? become_job(arguments) : errno;
+    if (leads && plan.stay == Stay::kForAnExec) ioctl(STDIN_FILENO, TIOCSCTTY, 0);
+    failure = leads ? become_job(arguments, plan) : errno;
     _exit(kStatusCannotExecute);
   }
   // NOLINTEND(*vfork*)
@@ -72,8 +79,8 @@ Result<pid_t> run_command(const JobPlan& plan, int& status) {
   auto environment = c_strings(plan.environment);
   environ = environment.data();
   pid_t job = 0;
-  const int failure = stays(plan) ? spawn_job(arguments.data(), plan.stay == Stay::kForAnExec, job)
-                                  : become_job(arguments.data());
+  const int failure =
+      stays(plan) ? spawn_job(arguments.data(), plan, job) : become_job(arguments.data(), plan);
   const std::string path = getenv("PATH") != nullptr ? getenv("PATH") : "";
   environ = nullptr;
   if (failure == 0) return job;

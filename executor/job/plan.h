@@ -52,8 +52,9 @@ struct JobPlan {
   Stay stay = Stay::kAsFirstProcess;
   uint32_t linger_ms = 0;  // from a TERM, for which the job's process group may outlast its leader
   bool ignores_sigpipe = false;
+  std::vector<uint64_t> filter;  // the instructions of a further seccomp filter, which can only take away
   BOBBIN_FIELDS(command, environment, login_environment, directories, files, work_dir, log_dir, affinity,
-                links, links_dir, stay, linger_ms, ignores_sigpipe)
+                links, links_dir, stay, linger_ms, ignores_sigpipe, filter)
 };
 
 }  // namespace bobbin

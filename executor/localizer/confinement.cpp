@@ -21,6 +21,9 @@ constexpr auto kPrivateModes = std::to_array<confine::Permit>({
 #endif
 });
 
+// Some systems keep a user's Kerberos tickets there.
+constexpr auto kKeyrings = std::to_array<confine::Permit>({SYS_keyctl, SYS_add_key, SYS_request_key});
+
 Result<> read_only() {
   TRY(confine::write_only({}));
   return confine::allow_only({confine::kOpening, confine::kLibraries});
@@ -35,6 +38,7 @@ Result<> limit(const Delete& /*task*/) {
 
 // It confines itself once it has made its entry.
 Result<> limit(const Fetch& /*task*/) { return {}; }
+Result<> limit(const FetchLayout& /*task*/) { return {}; }
 
 }  // namespace
 
@@ -49,7 +53,8 @@ Result<> confine_to_entry(const Fetch& task, const std::string& entry) {
   const bool remote = task.source.scheme == Scheme::kHttp || task.source.scheme == Scheme::kWebHdfs;
   TRY(confine::write_only({.beneath = {entry}, .hard_links = true, .remove_directories = true}));
   return confine::allow_only({confine::kOpening, confine::kChangingFiles, kPrivateModes, confine::kLibraries,
-                              remote ? confine::kInternet : Permits()});
+                              remote ? confine::kInternet : Permits(),
+                              task.source.scheme == Scheme::kWebHdfs ? Permits(kKeyrings) : Permits()});
 }
 
 }  // namespace bobbin::task

@@ -2,9 +2,28 @@
 
 #include <unistd.h>
 
+#include "executor/files/local_source.h"
 #include "executor/json/units.h"
 
 namespace bobbin::localizer {
+
+// Whoever asks, the localizer writes only in its own account's part of the cache.
+Result<Fd> make_entry(const std::string& directory) {
+  const auto [above, name] = split_path(directory);
+  const Fd cache = TRY(context(open_path(above, kDirectory), "the cache (see `bobbin doctor`)"));
+  if (TRY(cache.status()).st_uid != geteuid())
+    return fail(above, " is another account's: run `bobbin doctor`");
+  TRY(check(mkdirat(cache.get(), name.c_str(), 0755), "make a directory in ", above));
+  return open_beneath(cache, name, kDirectory);
+}
+
+Result<Fd> open_local(const Source& source) {
+  auto file = open_source(source.location);
+  if (source.visibility != Visibility::kPublic) return file;
+  if (failed_with(file, EACCES) || (file && (TRY(file->status()).st_mode & S_IROTH) == 0))
+    return fail("a public resource must be readable by everyone, as must the directories above it");
+  return file;
+}
 
 Result<> Draft::start(std::optional<uint64_t> length) {
   TRY(check_size(length.value_or(0)));

@@ -9,6 +9,12 @@
 
 namespace bobbin::localizer {
 
+constexpr const char* kDraftName = ".download";  // no source's file name starts with a dot
+
+// Makes a directory in the cache, and opens it.
+Result<Fd> make_entry(const std::string& directory);
+Result<Fd> open_local(const Source& source);
+
 // The file that is being written. It is made when the first byte, or the end, is known to be wanted.
 class Draft {
  public:

@@ -14,7 +14,6 @@
 namespace bobbin::localizer {
 namespace {
 
-constexpr const char* kDraftName = ".download";  // no source's file name starts with a dot
 constexpr uint32_t kLocalTries = 3;
 
 // File times advance in ticks, or on some file systems in seconds. A file that changed in this tick could
@@ -30,7 +29,7 @@ class Fetcher {
   Fetcher(const task::Fetch& task, const Fd& daemon) : task_(task), pulse_(daemon) {}
 
   Result<task::Fetched> run() {
-    made_ = make_entry();
+    made_ = make_entry(task_.directory).map([this](Fd made) { entry_ = std::move(made); });
     TRY(context(task::confine_to_entry(task_, made_ ? task_.directory : ""), "confine the localizer"));
     const Scheme scheme = task_.source.scheme;
     task::Fetched fetched =
@@ -47,33 +46,14 @@ class Fetcher {
   }
 
  private:
-  // Whoever asks, the localizer writes only in its own account's part of the cache.
-  Result<> make_entry() {
-    const auto [above, name] = split_path(task_.directory);
-    const Fd cache = TRY(context(open_path(above, kDirectory), "the cache (see `bobbin doctor`)"));
-    if (TRY(cache.status()).st_uid != geteuid())
-      return fail(above, " is another account's: run `bobbin doctor`");
-    TRY(check(mkdirat(cache.get(), name.c_str(), 0755), "make a directory in ", above));
-    entry_ = TRY(open_beneath(cache, name, kDirectory));
-    return {};
-  }
-
   Result<Fd> create_draft() {
     TRY(made_);
     return open_beneath(entry_, kDraftName, O_RDWR | O_CREAT | O_EXCL, 0555);
   }
 
-  Result<Fd> open_local() const {
-    auto file = open_source(task_.source.location);
-    if (task_.source.visibility != Visibility::kPublic) return file;
-    if (failed_with(file, EACCES) || (file && (TRY(file->status()).st_mode & S_IROTH) == 0))
-      return fail("a public resource must be readable by everyone, as must the directories above it");
-    return file;
-  }
-
   // An archive is unpacked from where it lies, unless its digest must hold for the very bytes that are used.
   Result<task::Fetched> copy() {
-    const Fd file = TRY(open_local());
+    const Fd file = TRY(open_local(task_.source));
     const struct stat before = TRY(file.status());
     TRY(pulse_.sleep(time_to_settle(before)));
     Result<> copied;

@@ -43,10 +43,11 @@ bool is_compression(const std::string& header, const std::string& path) {
 }
 
 bool may_pass(CURLcode code) {
-  return contains(std::array{CURLE_COULDNT_RESOLVE_HOST, CURLE_COULDNT_CONNECT, CURLE_OPERATION_TIMEDOUT,
-                             CURLE_PARTIAL_FILE, CURLE_GOT_NOTHING, CURLE_SEND_ERROR, CURLE_RECV_ERROR,
-                             CURLE_SSL_CONNECT_ERROR, CURLE_HTTP2, CURLE_HTTP2_STREAM},
-                  code);
+  return contains(
+      std::array{CURLE_COULDNT_RESOLVE_HOST, CURLE_COULDNT_RESOLVE_PROXY, CURLE_COULDNT_CONNECT,
+                 CURLE_OPERATION_TIMEDOUT, CURLE_PARTIAL_FILE, CURLE_GOT_NOTHING, CURLE_SEND_ERROR,
+                 CURLE_RECV_ERROR, CURLE_SSL_CONNECT_ERROR, CURLE_HTTP2, CURLE_HTTP2_STREAM},
+      code);
 }
 
 }  // namespace
@@ -158,7 +159,13 @@ struct Http::Exchange {
     curl_easy_setopt(curl, CURLOPT_NOBODY, request.take ? 0L : 1L);
     curl_easy_setopt(curl, CURLOPT_HTTPHEADER, asked);
     curl_easy_setopt(curl, CURLOPT_USERAGENT, "bobbin");
-
+    curl_easy_setopt(curl, CURLOPT_PROXY, http.route_.proxy.c_str());
+    curl_easy_setopt(curl, CURLOPT_NOPROXY, http.route_.no_proxy.c_str());
+    curl_easy_setopt(curl, CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
+    if (request.negotiate) {
+      curl_easy_setopt(curl, CURLOPT_HTTPAUTH, CURLAUTH_NEGOTIATE);
+      curl_easy_setopt(curl, CURLOPT_USERPWD, ":");
+    }
     curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
     curl_easy_setopt(curl, CURLOPT_BUFFERSIZE, kBufferBytes);
     curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, detail.data());
@@ -172,7 +179,8 @@ struct Http::Exchange {
   }
 
   Failure explain(CURLcode code) const {
-    std::string message = detail[0] != '\0' ? scrub(detail.data(), request.url) : curl_easy_strerror(code);
+    std::string message = detail[0] != '\0' ? scrub(scrub(detail.data(), request.url), http.route_.proxy)
+                                            : curl_easy_strerror(code);
     const auto number = static_cast<int>(info<long>(CURLINFO_OS_ERRNO));
     if (code == CURLE_COULDNT_CONNECT && number != 0) message += text(": ", std::strerror(number));
     if (code == CURLE_PARTIAL_FILE) message = "the body was cut off: " + message;
@@ -182,6 +190,11 @@ struct Http::Exchange {
   Result<Head> run(curl_slist* asked) {
     configure(asked);
     const CURLcode code = curl_easy_perform(curl);
+    const auto string_of = [this](CURLINFO which) {
+      return info<char*>(which) != nullptr ? info<char*>(which) : "";
+    };
+    http.ending_ = {info<long>(CURLINFO_RESPONSE_CODE), UrlParts::of(string_of(CURLINFO_EFFECTIVE_URL)).host,
+                    http.route_.proxy.empty() ? string_of(CURLINFO_PRIMARY_IP) : ""};
     TRY(outcome);
     if (code != CURLE_OK && (!head || wanted)) return explain(code);
     TRY(begin_once());
@@ -192,8 +205,9 @@ struct Http::Exchange {
   }
 };
 
-Http::Http(uint32_t timeout_ms, Pulse& pulse)
-    : timeout_ms_(timeout_ms),
+Http::Http(const task::Fetch& task, Pulse& pulse)
+    : timeout_ms_(task.bounds.timeout_ms),
+      route_(task.route),
       pulse_(pulse),
       curl_(curl_easy_init(), [](void* curl) { curl_easy_cleanup(curl); }) {}
 

@@ -5,6 +5,7 @@
 #include <memory>
 
 #include "executor/localizer/pulse.h"
+#include "executor/tasks/localizer.h"
 
 namespace bobbin::localizer {
 
@@ -28,6 +29,7 @@ struct HttpRequest {
   // Both are absent for HEAD. The first is asked whether it wants the body.
   std::function<Result<bool>(const Head&)> begin;
   std::function<Result<>(std::string_view)> take;
+  bool negotiate = false;  // with the Kerberos tickets of this process's user
 };
 
 // A failure that another try may not meet.
@@ -38,7 +40,7 @@ Failure transient(const Parts&... parts) {
 
 class Http {
  public:
-  Http(uint32_t timeout_ms, Pulse& pulse);
+  Http(const task::Fetch& task, Pulse& pulse);
 
   // A status of 400 or more is a failure.
   Result<Head> perform(const HttpRequest& request);
@@ -47,10 +49,20 @@ class Http {
   // How long the last response asked to be left alone.
   std::chrono::seconds asked_rest() const { return asked_rest_; }
 
+  // Where the last request ended, after any redirect.
+  struct Ending {
+    long status = 0;
+    std::string host;     // with its port
+    std::string address;  // empty if it was not reached
+  };
+  const Ending& ending() const { return ending_; }
+
  private:
   struct Exchange;
 
   uint32_t timeout_ms_;
+  task::Route route_;
+  Ending ending_;
   Pulse& pulse_;
   std::unique_ptr<void, void (*)(void*)> curl_;
   std::string error_body_;

@@ -14,7 +14,7 @@ std::string version_of(const Head& head) {
 class HttpSource {
  public:
   HttpSource(const task::Fetch& task, Draft& draft, Pulse& pulse)
-      : task_(task), draft_(draft), pulse_(pulse), http_(task.bounds.timeout_ms, pulse) {}
+      : task_(task), draft_(draft), pulse_(pulse), http_(task, pulse) {}
 
   // Some servers refuse HEAD, so its failure decides nothing. A file that was written this very second is
   // given the rest of that second, or its copy could never be trusted again.

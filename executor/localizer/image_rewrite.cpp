@@ -7,6 +7,7 @@
 #include <map>
 #include <set>
 
+#include "common/docker.h"
 #include "executor/archives/digest.h"
 #include "executor/archives/tar_writer.h"
 #include "executor/localizer/archive_reader.h"
@@ -18,9 +19,36 @@ namespace {
 std::string layer_name(uint32_t member) { return text("layer-", member, ".tar"); }
 
 std::string manifest_of(const ArchivedImage& image) {
-  std::vector<std::string> layers;
+  std::vector<std::string> layers(image.left_out, "\"left-out\"");
   for (const uint32_t member : image.layer_members) layers.push_back(text("\"", layer_name(member), "\""));
   return text(R"([{"Config":"config.json","Layers":[)", join(layers, ","), "]}]");
+}
+
+Result<std::string> descriptor_of(std::string_view type, const std::string& digest, uint64_t size) {
+  if (!is_image_id(digest)) return fail("invalid digest ", quote(digest));
+  return text(R"({"mediaType":"application/vnd.oci.image.)", type, R"(","digest":")", digest, R"(","size":)",
+              size, "}");
+}
+
+// An engine that keeps its images in containerd finds a layer that was left out only by the digest of its
+// blob.
+Result<> add_oci_documents(TarWriter& out, const ArchivedImage& image, const std::string& config) {
+  std::vector<std::string> layers;
+  for (const Blob& each : image.blobs) {
+    const char* type = each.compression == "gzip"   ? "layer.v1.tar+gzip"
+                       : each.compression == "zstd" ? "layer.v1.tar+zstd"
+                                                    : "layer.v1.tar";
+    layers.push_back(TRY(descriptor_of(type, each.digest, each.size)));
+  }
+  const std::string described = TRY(descriptor_of("config.v1+json", image.digest, config.size()));
+  const std::string manifest =
+      text(R"({"schemaVersion":2,"mediaType":"application/vnd.oci.image.manifest.v1+json","config":)",
+           described, R"(,"layers":[)", join(layers, ","), "]}");
+  const std::string listed =
+      TRY(descriptor_of("manifest.v1+json", "sha256:" + TRY(sha256_of(manifest)), manifest.size()));
+  TRY(out.add("oci-manifest.json", manifest));
+  TRY(out.add("oci-layout", R"({"imageLayoutVersion":"1.0.0"})"));
+  return out.add("index.json", text(R"({"schemaVersion":2,"manifests":[)", listed, "]}"));
 }
 
 Result<std::string> read_config(ArchiveReader& reader) {
@@ -87,8 +115,8 @@ class LayerCopy {
 // The engine does not look at a layer that it has already, perhaps from another user's image.
 Result<> check_layers(const std::string& config, const ArchivedImage& image,
                       std::map<uint32_t, std::string> digests) {
-  std::vector<std::string> found;
-  found.reserve(image.layer_members.size());
+  std::vector<std::string> found = image.layers;
+  found.resize(image.left_out);
   for (const uint32_t member : image.layer_members) found.push_back("sha256:" + digests[member]);
   if (json::to<std::vector<std::string>>(TRY(json::parse(config))["rootfs"]["diff_ids"])
           .value_or(std::vector<std::string>()) == found)
@@ -103,7 +131,10 @@ Result<> check_layers(const std::string& config, const ArchivedImage& image,
 Result<> rewrite_image(const Fd& archive, const Fd& output, const ArchivedImage& image, const Fd& daemon) {
   ArchiveReader reader = TRY(ArchiveReader::open(archive));
   Pulse pulse(daemon);
+  if (image.left_out > std::min(image.layers.size(), image.blobs.size()))
+    return fail("too many layers are left out");
   pulse.transfer.total_bytes = image.bytes;
+  for (uint32_t index = 0; index < image.left_out; ++index) pulse.transfer.bytes += image.blobs[index].size;
   TarWriter out;
   TRY(out.open(output.get()));
   std::set<uint32_t> layers(image.layer_members.begin(), image.layer_members.end());
@@ -122,6 +153,7 @@ Result<> rewrite_image(const Fd& archive, const Fd& output, const ArchivedImage&
     return fail("the archive changed while it was loaded");
   TRY(check_layers(config, image, std::move(digests)));
   TRY(out.add("config.json", config));
+  if (!image.blobs.empty()) TRY(add_oci_documents(out, image, config));
   TRY(out.add("manifest.json", manifest_of(image)));
   return out.close();
 }

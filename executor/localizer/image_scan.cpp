@@ -1,13 +1,11 @@
 // Finds the images in an archive from `docker save` or `podman save`, or in a packed OCI layout.
-#include <sys/utsname.h>
-
 #include <filesystem>
 #include <map>
 
 #include "common/wire.h"
-#include "executor/archives/digest.h"
 #include "executor/files/local_source.h"
 #include "executor/localizer/archive_reader.h"
+#include "executor/localizer/oci.h"
 #include "executor/localizer/pulse.h"
 #include "executor/tasks/image_task.h"
 
@@ -20,28 +18,9 @@ using Strings = std::vector<std::string>;
 constexpr uint32_t kMaxMembers = 10'000;
 constexpr uint64_t kMaxDocumentsBytes = 128 << 20;
 constexpr size_t kMaxImages = 64;
-constexpr int kMaxSteps = 8;  // through links, or through indexes of indexes
 
 std::string normal(const std::string& path) {
   return std::filesystem::path("/" + path).lexically_normal().string().substr(1);
-}
-
-std::string string_at(const Value& value) { return json::to<std::string>(value).value_or(""); }
-
-std::string blob_of(const Value& descriptor) {
-  std::string digest = string_at(descriptor["digest"]);
-  std::replace(digest.begin(), digest.end(), ':', '/');
-  return "blobs/" + digest;
-}
-
-// An index also lists other processors' images, and attestations.
-bool runs_here(const Value& platform) {
-  utsname system{};
-  uname(&system);
-  const std::string_view machine = system.machine;
-  const std::string_view here = machine == "x86_64" ? "amd64" : machine == "aarch64" ? "arm64" : machine;
-  const std::string architecture = string_at(platform["architecture"]);
-  return architecture.empty() || (architecture == here && string_at(platform["os"]) == "linux");
 }
 
 class Scanner {
@@ -54,13 +33,11 @@ class Scanner {
         return fail("it is no image archive: it has more than ", kMaxMembers, " entries");
       TRY(context(note(*entry, index, reader, pulse), "the archive is damaged or cut short"));
     }
-    if (members_.contains("manifest.json")) {
-      TRY(add_dockers());
-    } else if (members_.contains("index.json")) {
-      TRY(add_listed(TRY(document("index.json")), {}, kMaxSteps));
-    } else {
+    if (!members_.contains("manifest.json") && !members_.contains("index.json"))
       return fail("it is no image archive, or is cut short: it has neither manifest.json nor index.json");
-    }
+    if (members_.contains("manifest.json")) TRY(add_dockers());
+    // Of an image for several processors, manifest.json has only that of the machine which saved it.
+    if (members_.contains("index.json")) TRY(add_the_rest());
     if (images_.empty()) return fail("it holds no image for this node's processor");
     return std::move(images_);
   }
@@ -110,11 +87,10 @@ class Scanner {
   Result<> add(const std::string& config, const Strings& layers, const Strings& names) {
     if (images_.size() == kMaxImages) return fail("it holds more than ", kMaxImages, " images");
     const Value described = TRY(document(config));
+    passed_over_ = passed_over_ || !runs_here(described);
     if (!runs_here(described)) return {};
-    ArchivedImage image;
-    image.digest = "sha256:" + TRY(sha256_of(TRY(find(config))->content));
+    ArchivedImage image = TRY(describe_image(TRY(find(config))->content));
     image.names = names;
-    image.config = TRY(context(ImageConfig::from(described["config"]), "the image's configuration"));
     image.config_member = TRY(find(config))->index;
     for (const auto& path : layers) {
       const Member* layer = TRY(find(path));
@@ -135,15 +111,21 @@ class Scanner {
     return {};
   }
 
+  Result<> add_the_rest() {
+    if (!images_.empty() && !passed_over_) return {};
+    const auto known = std::exchange(images_, {});
+    const auto added =
+        document("index.json").and_then([&](const Value& index) { return add_listed(index, {}, kMaxSteps); });
+    if (added || !passed_over_) return added;
+    images_ = known;  // A save for one processor lists the others without their blobs.
+    return {};
+  }
+
   Result<> add_listed(const Value& index, const Strings& inherited, int steps_left) {
     for (const Value& descriptor : index["manifests"].items()) {
       if (steps_left == 0 || ++visited_ > kMaxMembers) return fail("its indexes lead on without end");
       if (!runs_here(descriptor["platform"])) continue;
-      Strings names = inherited;
-      for (const char* key : {"io.containerd.image.name", "org.opencontainers.image.ref.name"}) {
-        if (const auto name = string_at(descriptor["annotations"][key]); names.empty() && !name.empty())
-          names = {name};
-      }
+      const Strings names = inherited.empty() ? names_in(descriptor) : inherited;
       const Value listed = TRY(document(blob_of(descriptor)));
       Strings layers;
       for (const Value& layer : listed["layers"].items()) layers.push_back(blob_of(layer));
@@ -156,6 +138,7 @@ class Scanner {
   std::map<std::string, Member> members_;
   uint64_t kept_ = 0;
   uint32_t visited_ = 0;
+  bool passed_over_ = false;  // an image for another processor
   std::vector<ArchivedImage> images_;
 };
 

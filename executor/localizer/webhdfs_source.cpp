@@ -1,4 +1,5 @@
-// webhdfs: and swebhdfs: sources, through a NameNode's REST API.
+// hdfs:, webhdfs: and swebhdfs: sources, through a NameNode's REST API.
+#include "executor/hadoop/site.h"
 #include "executor/json/value.h"
 #include "executor/localizer/download.h"
 #include "executor/localizer/http.h"
@@ -37,33 +38,34 @@ std::string escaped(std::string_view name) {
   return out;
 }
 
-UrlParts rest_url(const task::Fetch& task) {
-  UrlParts url = UrlParts::of(task.source.location);
-  const bool secure = url.scheme == "swebhdfs";
-  url.scheme = secure ? "https" : "http";
-  if (url.host.ends_with(']') || !contains(url.host, ':')) url.host += secure ? ":9871" : ":9870";
-  url.path = "/webhdfs/v1" + url.path;
-  std::erase_if(url.query, [](const auto& each) { return each.starts_with("op="); });
-  const bool identified = std::any_of(url.query.begin(), url.query.end(), [](const auto& each) {
-    return each.starts_with("delegation=") || each.starts_with("user.name=");
-  });
-  if (!identified) url.query.push_back("user.name=" + escaped(task.user));
-  return url;
+Result<hadoop::NameNodes> name_nodes_of(const task::Fetch& task) {
+  hadoop::Site site;
+  for (const std::string& directory : task.route.hadoop_directories) {
+    for (const char* name : {"/core-site.xml", "/hdfs-site.xml"}) TRY(site.add_file(directory + name));
+    if (!site.all().empty()) break;
+  }
+  const UrlParts url = UrlParts::of(task.source.location);
+  return hadoop::find_name_nodes(site, url.scheme, url.host);
+}
+
+// Hadoop sends all of these as a 403.
+bool is_passing(const std::string& exception) {
+  return contains(std::array{"StandbyException", "ObserverRetryOnActiveException", "RetriableException",
+                             "SafeModeException"},
+                  exception);
 }
 
 class WebHdfsSource {
  public:
-  WebHdfsSource(const task::Fetch& task, Draft& draft, Pulse& pulse)
-      : task_(task), draft_(draft), http_(task.bounds.timeout_ms, pulse) {}
+  WebHdfsSource(const task::Fetch& task, hadoop::NameNodes servers, Draft& draft, Pulse& pulse)
+      : task_(task), servers_(std::move(servers)), draft_(draft), http_(task, pulse) {}
 
   // OPEN has no condition, so the file is looked at before and after.
   Result<task::Fetched> attempt() {
     const FileStatus before = TRY(status());
     if (before.version() == task_.cached.version && task_.cached.is_intact()) return task::Fetched{true};
     if (std::exchange(drafted_, before.version()) != before.version()) TRY(draft_.start(before.length));
-    const std::string offset = draft_.size() > 0 ? text("&offset=", draft_.size()) : "";
-    if (draft_.size() < before.length)
-      TRY(call("OPEN" + offset, [this](std::string_view bytes) { return draft_.append(bytes); }));
+    if (draft_.size() < before.length) TRY(read_on());
     if (TRY(status()).version() != drafted_) return transient("the source changed during the download");
     if (draft_.size() != before.length)
       return transient("the server sent ", draft_.size(), " bytes of ", before.length);
@@ -73,19 +75,78 @@ class WebHdfsSource {
   const Http& server() const { return http_; }
 
  private:
-  Result<> call(const std::string& operation, std::function<Result<>(std::string_view)> take) {
-    UrlParts url = rest_url(task_);
+  using Take = std::function<Result<>(std::string_view)>;
+
+  const std::string& server_in_use() const { return servers_.addresses[current_]; }
+  bool ended_at_a_data_node() const { return http_.ending().host != server_in_use(); }
+
+  std::string url_for(const std::string& operation) const {
+    UrlParts url = UrlParts::of(task_.source.location);
+    url.scheme = servers_.tls ? "https" : "http";
+    url.host = server_in_use();
+    url.path = "/webhdfs/v1" + url.path;
+    std::erase_if(url.query, [](const auto& each) { return each.starts_with("op="); });
+    const bool identified = negotiate_ || std::ranges::any_of(url.query, [](const auto& each) {
+                              return each.starts_with("delegation=") || each.starts_with("user.name=");
+                            });
+    if (!identified) url.query.push_back("user.name=" + escaped(task_.user));
     url.query.insert(url.query.begin(), "op=" + operation);
-    auto head = http_.perform({url.joined(), {}, [](const Head& /*any*/) { return true; }, std::move(take)});
+    return url.joined();
+  }
+
+  // What everyone may use is fetched as no one.
+  Result<> ask(const std::string& operation, const Take& take) {
+    auto head =
+        http_.perform({url_for(operation), {}, [](const Head& /*any*/) { return true; }, take, negotiate_});
     if (head) return {};
+    if (http_.ending().status == 401) {
+      if (task_.source.visibility == Visibility::kPublic)
+        return fail(head.error().message, ": a public resource is fetched with no one's credentials");
+      if (!std::exchange(negotiate_, true)) return ask(operation, take);
+      return fail(head.error().message, ": it needs a Kerberos ticket of ", task_.user,
+                  "'s (run `kinit`), or ?delegation=TOKEN");
+    }
     const auto remote = json::parse(http_.error_body()).and_then([](const json::Value& body) {
       return json::to<RemoteException>(body["RemoteException"]);
     });
-    if (remote && !remote->exception.empty())
-      head.error().message +=
-          text(": ", remote->exception, ": ",
-               scrub(remote->message.substr(0, remote->message.find('\n')), task_.source.location));
+    if (!remote || remote->exception.empty()) return Failure(head.error());
+    head.error().message +=
+        text(": ", remote->exception, ": ",
+             scrub(remote->message.substr(0, remote->message.find('\n')), task_.source.location));
+    // A standby that is shown a token says so inside a SecurityException.
+    if (is_passing(remote->exception) || remote->message.find("StandbyException") != std::string::npos ||
+        (remote->exception == "IOException" && operation.starts_with("OPEN")))
+      head.error().number = EAGAIN;
     return Failure(head.error());
+  }
+
+  // Each NameNode is tried at once. Only when all have failed does the caller wait.
+  Result<> call(const std::string& operation, const Take& take) {
+    const uint64_t had = draft_.size();
+    for (size_t tried = 1;; ++tried) {
+      auto asked = ask(operation, take);
+      if (!failed_with(asked, EAGAIN) || ended_at_a_data_node() || draft_.size() != had) return asked;
+      current_ = (current_ + 1) % servers_.addresses.size();
+      if (tried == servers_.addresses.size()) return asked;
+    }
+  }
+
+  // Hadoop's client names a DataNode by its web address, and a NameNode knows it by its host's. Once none is
+  // left, all get another chance.
+  Result<> read_on() {
+    const std::string offset = draft_.size() > 0 ? text("&offset=", draft_.size()) : "";
+    const std::string others = excluded_.empty() ? "" : "&excludedatanodes=" + escaped(join(excluded_, ","));
+    auto read =
+        call(text("OPEN", offset, others), [this](std::string_view bytes) { return draft_.append(bytes); });
+    const auto& [status, host, address] = http_.ending();
+    if (read || contains(servers_.addresses, host) || contains(excluded_, host)) {
+      excluded_.clear();
+      return read;
+    }
+    for (const std::string& name : {host, host.substr(0, host.rfind(':')), address}) {
+      if (!name.empty() && !contains(excluded_, name)) excluded_.push_back(name);
+    }
+    return read;
   }
 
   Result<FileStatus> status() {
@@ -102,6 +163,10 @@ class WebHdfsSource {
   }
 
   const task::Fetch& task_;
+  hadoop::NameNodes servers_;
+  size_t current_ = 0;
+  bool negotiate_ = false;
+  std::vector<std::string> excluded_;
   Draft& draft_;
   Http http_;
   std::string drafted_;  // the version that the draft holds the start of
@@ -110,7 +175,7 @@ class WebHdfsSource {
 }  // namespace
 
 Result<task::Fetched> download_webhdfs(const task::Fetch& task, Draft& draft, Pulse& pulse) {
-  WebHdfsSource source(task, draft, pulse);
+  WebHdfsSource source(task, TRY(name_nodes_of(task)), draft, pulse);
   return keep_trying(
       task.bounds.tries, draft, pulse, [&] { return source.attempt(); }, &source.server());
 }

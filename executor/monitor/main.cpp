@@ -27,6 +27,7 @@ enum Descriptor : uint8_t { kStatusFile = 3, kLifeline, kStartSignal, kCgroupKil
 constexpr int kStatusPidFile = 26;  // Hadoop's
 constexpr int kEmptyPollMs = 2;     // the kernel spaces out notifications of cgroup.events by 10 ms
 constexpr int kLeftoversPollMs = 10;
+constexpr int kEnginePatienceMs = 60'000;
 
 // As the NodeManager expects: decimal, no newline, mode 0700, and never seen half-written.
 Result<> publish(const std::string& path, int value) {
@@ -58,7 +59,7 @@ class Monitor {
       empties_within(pid_file_.empty() ? kLeftoversGrace * 2 : kLongestNodeManagerGrace);
     if (!in_docker()) empty_cgroup();
     // A job that took its init's place has told only the engine how it ended.
-    if (!launched_ || (in_docker() && !reporting_ && !failure_status_)) return;
+    if (!launched_ || (in_docker() && !reporting_ && !failure_status_ && !hear_from_engine())) return;
     const int status = failure_status_.value_or(status_.value_or(kStatusLost));
     if (!pid_file_.empty()) (void)publish(pid_file_ + ".exitcode", status);
     (void)record(text("exited ", status, " ", now_ms()));
@@ -102,6 +103,15 @@ class Monitor {
       (void)record("started");
     }
     start_signal_.close();
+  }
+
+  bool hear_from_engine() {
+    std::array<char, 16> said{};
+    pollfd engine{STDIN_FILENO, POLLIN, 0};
+    const ssize_t size =
+        poll(&engine, 1, kEnginePatienceMs) > 0 ? read(STDIN_FILENO, said.data(), said.size()) : 0;
+    status_ = parse_number<uint8_t>(trim({said.data(), static_cast<size_t>(std::max<ssize_t>(size, 0))}));
+    return status_.has_value();
   }
 
   // The job's user can make the init say anything, so its words must not become a line of their own.

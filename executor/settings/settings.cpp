@@ -73,6 +73,15 @@ Result<> read_resource_keys(const Config& config, Settings& settings) {
   settings.bounds.max_entries = TRY(positive(config, "localize.max.entries", 1'000'000));
   settings.bounds.timeout_ms = TRY(positive(config, "localize.timeout.ms", 15'000));
   settings.bounds.tries = TRY(positive(config, "localize.tries", 7));
+  const auto hadoops = config.get(kBobbinSection, "hadoop.conf.dir");
+  if (hadoops && !hadoops->starts_with('/'))
+    return config.reject(kBobbinSection, "hadoop.conf.dir", "an absolute path");
+  settings.route = {
+      config.get(kBobbinSection, "localize.proxy").value_or(""),
+      config.get(kBobbinSection, "localize.no.proxy").value_or(""),
+      hadoops ? std::vector{*hadoops}
+              : std::vector<std::string>{paths::kConfigDirectory, "/etc/hadoop/conf", "/etc/hadoop"}};
+  settings.images_size = TRY(size(config, "docker.images.size", 50ULL << 30));
   settings.probation = TRY(milliseconds(config, "upgrade.probation.ms", 30'000));
   return {};
 }

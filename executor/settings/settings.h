@@ -34,6 +34,10 @@ constexpr auto kBobbinKeys = std::to_array<std::string_view>({"service.user",
                                                               "localize.tries",
                                                               "localize.max.size",
                                                               "localize.max.entries",
+                                                              "localize.proxy",
+                                                              "localize.no.proxy",
+                                                              "hadoop.conf.dir",
+                                                              "docker.images.size",
                                                               "upgrade.probation.ms",
                                                               "docker.timeout.ms",
                                                               "docker.load.timeout.ms",
@@ -70,6 +74,8 @@ struct Settings {
   uint64_t cache_size = 0;
   uint32_t parallel_fetches = 0;
   task::Bounds bounds;
+  task::Route route;
+  uint64_t images_size = 0;
   std::chrono::milliseconds probation{};
   std::string docker_network;  // of containers that no NodeManager starts
   bool checkpoints = false;

@@ -32,6 +32,15 @@ Result<ImageConfig> ImageConfig::from(const json::Value& docker) {
   return config;
 }
 
+uint32_t count_held(const std::vector<std::string>& layers,
+                    const std::vector<std::vector<std::string>>& held) {
+  ptrdiff_t most = 0;
+  for (const auto& each : held)
+    most = std::max(
+        most, std::mismatch(layers.begin(), layers.end(), each.begin(), each.end()).first - layers.begin());
+  return most;
+}
+
 Result<size_t> choose_image(const std::vector<ArchivedImage>& images, const std::string& name) {
   std::set<std::string> matching;
   std::vector<std::string> all;

@@ -15,6 +15,14 @@ struct Bounds {
   BOBBIN_FIELDS(max_bytes, max_entries, timeout_ms, tries)
 };
 
+// How this node reaches a remote source.
+struct Route {
+  std::string proxy;
+  std::string no_proxy;
+  std::vector<std::string> hadoop_directories;  // the first that has a configuration counts
+  BOBBIN_FIELDS(proxy, no_proxy, hadoop_directories)
+};
+
 // Puts the source in the new `directory`, under its file name, unless the cached copy is still good. A
 // failure leaves no directory.
 struct Fetch {
@@ -23,15 +31,27 @@ struct Fetch {
   std::string directory;
   Cached cached;
   Bounds bounds;
-  BOBBIN_FIELDS(source, user, directory, cached, bounds)
+  Route route;
+  BOBBIN_FIELDS(source, user, directory, cached, bounds, route)
+};
+
+// Makes an archive of one image of the OCI layout that `fetch` names. It leaves out the lowest layers, as far
+// as they are the start of one of the `held` lists.
+struct FetchLayout {
+  static constexpr const char* kArchive = "image.tar";
+  Fetch fetch;
+  std::string image;
+  std::vector<std::vector<std::string>> held;
+  BOBBIN_FIELDS(fetch, image, held)
 };
 
 struct LocalizerTask {
   static constexpr uint32_t kVersion = 1;
-  std::variant<Fetch, Delete, ScanImages> work;
+  std::variant<Fetch, Delete, ScanImages, FetchLayout> work;
   BOBBIN_FIELDS(work)
 };
 
 Result<Fetched> perform(const Fetch& task, const Fd& daemon);
+Result<Scanned> perform(const FetchLayout& task, const Fd& daemon);
 
 }  // namespace bobbin::task

@@ -133,10 +133,11 @@ Result<Source> parse_url(std::string_view url) {
   if (!has_scheme(url)) return parse_path(url);
   UrlParts parts = UrlParts::of(url);
   if (parts.scheme == "file") return parse_file_url(url);
-  const bool hdfs = parts.scheme == "webhdfs" || parts.scheme == "swebhdfs";
+  const bool hdfs = parts.scheme == "hdfs" || parts.scheme == "webhdfs" || parts.scheme == "swebhdfs";
   if (!hdfs && parts.scheme != "http" && parts.scheme != "https")
-    return fail("Bobbin fetches local paths, and file:, http:, https:, webhdfs: and swebhdfs: URLs");
-  if (!is_host(parts.host) || parts.credentials.find_first_of("/?#") != kNowhere)
+    return fail("Bobbin fetches local paths, and file:, http:, https:, hdfs:, webhdfs: and swebhdfs: URLs");
+  const bool names_no_host = hdfs && parts.host.empty() && parts.credentials.empty();
+  if ((!is_host(parts.host) && !names_no_host) || parts.credentials.find_first_of("/?#") != kNowhere)
     return fail("it has no valid host and port; in a password, write / ? and # as %2F %3F and %23");
   Source source = TRY(with_options(std::exchange(parts.fragment, {})));
   source.scheme = hdfs ? Scheme::kWebHdfs : Scheme::kHttp;

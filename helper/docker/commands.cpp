@@ -1,4 +1,5 @@
 // The operations on Docker, other than a launch.
+#include <sched.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
@@ -10,11 +11,13 @@
 #include "common/process.h"
 #include "common/socket.h"
 #include "common/terminal.h"
+#include "common/trusted_path.h"
 #include "helper/docker/engine.h"
 #include "helper/docker/policy.h"
 #include "helper/docker/staging.h"
 #include "helper/shared/members.h"
 #include "helper/shared/monitor.h"
+#include "helper/shared/mounts.h"
 #include "helper/shared/perform.h"
 #include "helper/shared/privilege.h"
 
@@ -29,6 +32,29 @@ Output remove_unnamed(const Engine& engine, const std::string& id) {
   if (TRY(engine.has_name(id)))
     return fail(Cause::kState, "the image ", id, " has been given a name, so it is no longer Bobbin's");
   return engine.run({"image", "rm", "--no-prune", id});
+}
+
+// The client gets a configuration that root has written, which names no program. It is in a mount namespace
+// that ends with this process.
+Output pull(const Engine& engine, const std::string& image, const std::string& login) {
+  const auto is_base64 = [](unsigned char each) {
+    return std::isalnum(each) != 0 || contains(std::string_view("+/="), each);
+  };
+  if (login.empty()) return engine.run_long({"pull", "--quiet", image});
+  if (!std::ranges::all_of(login, is_base64))
+    return fail(Cause::kInvalid, "the registry's credentials are not in base64");
+  const std::string registry =
+      registry_of(image) == "docker.io" ? "https://index.docker.io/v1/" : registry_of(image);
+  TRY(check(unshare(CLONE_NEWNS), "make a mount namespace").and_then([] {
+    return set_propagation(MS_PRIVATE);
+  }));
+  TRY(mount_on(TRY(open_trusted(paths::docker_directory(), kDirectory)), "tmpfs",
+               "nosuid,nodev,noexec,mode=700,size=1m"));
+  const Fd file =
+      TRY(open_path(paths::docker_directory() + "/config.json", O_WRONLY | O_CREAT | O_EXCL, 0600));
+  TRY(write_all(file.get(), text(R"({"auths":{")", registry, R"(":{"auth":")", login, R"("}}})")));
+  return context(engine.run_long({"--config=" + paths::docker_directory(), "pull", "--quiet", image}),
+                 "with the job's credentials");
 }
 
 Output create_volume(const Engine& engine, const std::string& name, const std::string& driver) {
@@ -92,14 +118,12 @@ Output act_on_container(const Context& helper, const Engine& engine, const op::D
 Output act(const Context& helper, const Engine& engine, const op::Docker& request) {
   switch (request.verb) {
     case DockerVerb::kInspectImage:
-    case DockerVerb::kPull: {
-      const std::string image = TRY(image_reference(request.subject));
-      return request.verb == DockerVerb::kPull
-                 ? engine.run_long({"pull", "--quiet", image})
-                 : engine.run({"image", "inspect", "--format={{json .Config}}", image});
-    }
+      return engine.run(
+          {"image", "inspect", "--format={{json .Config}}", TRY(image_reference(request.subject))});
+    case DockerVerb::kPull:
+      return pull(engine, TRY(image_reference(request.subject)), request.login);
     case DockerVerb::kListImages:
-      return engine.run({"images", "--no-trunc", "--format={{.ID}} {{.Repository}}:{{.Tag}}"});
+      return engine.run({"images", "--all", "--no-trunc", "--format={{.ID}} {{.Repository}}:{{.Tag}}"});
     case DockerVerb::kRemoveImage:
       return remove_unnamed(engine, request.subject);
     case DockerVerb::kCreateVolume:

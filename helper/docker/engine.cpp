@@ -81,7 +81,7 @@ Result<std::string> Engine::run(const Words& arguments) const {
 
 Result<std::string> Engine::run_long(const Words& arguments, Fd input) const {
   return context(run_within(arguments, std::move(input), "docker.load.timeout.ms", 1'800'000), "docker ",
-                 arguments.front());
+                 arguments[arguments.front().starts_with('-') ? 1 : 0]);
 }
 
 Result<bool> Engine::has_name(const std::string& image) const {

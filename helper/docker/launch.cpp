@@ -13,10 +13,10 @@
 #include "common/process.h"
 #include "common/socket.h"
 #include "helper/docker/engine.h"
-#include "helper/docker/pattern.h"
 #include "helper/docker/policy.h"
 #include "helper/docker/staging.h"
 #include "helper/module/labels.h"
+#include "helper/module/pattern.h"
 #include "helper/shared/directories.h"
 #include "helper/shared/monitor.h"
 #include "helper/shared/mounts.h"
@@ -34,6 +34,18 @@ template <class T>
 Result<T> of_image(Result<T> result) {
   if (failed_with(result, ENOENT)) result.error().number = kImageIsGone;
   return result;
+}
+
+// On v1, "no limit" is a huge number, or -1.
+void take_ceilings(const cgroups::Cgroup& cgroup, Limits& limits) {
+  const uint64_t memory = cgroup.number(cgroup.is_v2() ? "memory.max" : "memory.limit_in_bytes").value_or(0);
+  if (memory != 0 && memory < uint64_t{1} << 62) limits.memory_bytes = memory;
+  const auto read = [&](const char* file) { return cgroup.read(file).value_or(""); };
+  const Words cpu = split(
+      cgroup.is_v2() ? read("cpu.max") : text(read("cpu.cfs_quota_us"), " ", read("cpu.cfs_period_us")), ' ');
+  const auto quota = cpu.size() == 2 ? parse_number<uint32_t>(cpu[0]) : std::nullopt;
+  const auto period = quota ? parse_number<uint32_t>(cpu[1]).value_or(0) : 0;
+  if (quota && period != 0) limits.millicpus = std::max<uint64_t>(uint64_t{*quota} * 1000 / period, 10);
 }
 
 // No call sets limits or cgroups through a pidfd. While the init lives, its pid has not been another's.
@@ -76,7 +88,7 @@ class DockerLauncher {
     TRY(open_output());
     Record record = record_of(helper_, launch_, user_, inherited);
     record.isolation = Isolation::kDocker;
-    record.docker = {policy_.takes_cgroup_parent() ? asked_.cgroup_parent : "", {}, asked_.is_waiver()};
+    record.docker = {is_beneath_parent_ ? asked_.cgroup_parent : "", {}, asked_.is_waiver()};
     TRY(helper_.records.create(launch_.id, record));
     TRY(stage());
     add({image, "attach"});
@@ -93,13 +105,14 @@ class DockerLauncher {
     if (!asked_.privileged)
       TRY(context(labels::check_job(pid, launch_.id.str()), "start dockerd with --selinux-enabled"));
     const auto placement = TRY(helper_.placement_of(launch_.id, record));
-    TRY(blame(Cause::kCgroup, cgroups::apply_allocation(
-                                  placement, {launch_.limits, {launch_.execution_type, inherited.nice()}})));
+    TRY(blame(Cause::kCgroup,
+              cgroups::apply_allocation(placement, {limits_, {launch_.execution_type, inherited.nice()}})));
     for (const auto& [opened, mount] : sources_) {
       if (opened && mount->writable) TRY(make_writable(process, opened, mount->target));
     }
     TRY(check_alive(process));
     TRY(inherited.apply_to(pid));
+    if (asked_.is_waiver()) TRY(tell_monitor_of_exit(engine_id));
     TRY(send_bytes(init, "streams",
                    std::array{descriptor(Launch::kStdin), descriptor(Launch::kStdout),
                               descriptor(Launch::kStderr), descriptor(Launch::kPlan)}));
@@ -119,20 +132,27 @@ class DockerLauncher {
 
   // The engine is told too, because systemd puts back the limits that it knows of whenever it reloads.
   Result<> add_limits(const Inheritance& inherited) {
-    const Limits& limits = launch_.limits;
+    if (!asked_.cgroup_parent.empty()) TRY(follow_nodemanagers_cgroup());
+    const Limits& limits = limits_;
     if (limits.memory_bytes != 0)
       add({text("--memory=", std::max<uint64_t>(limits.memory_bytes, 16 << 20)), "--memory-swap=-1"});
     if (limits.millicpus != 0)
       add({"--cpu-period=100000", text("--cpu-quota=", uint64_t{limits.millicpus} * 100)});
     if (limits.pids != 0) add({text("--pids-limit=", std::max(limits.pids, 32U))});
     add({text("--oom-score-adj=", oom_score_for(launch_.execution_type, inherited.oom_score()))});
-    if (asked_.cgroup_parent.empty()) return {};
-    TRY(blame(Cause::kDenied, check_cgroup_parent()));
-    if (policy_.takes_cgroup_parent()) add({"--cgroup-parent=" + asked_.cgroup_parent});
-    if (policy_.takes_cgroup_parent() || limits.memory_bytes != 0) return {};
-    return fail(
-        Cause::kDenied,
-        "an untrusted image is kept out of the NodeManager's cgroup, and needs the plug-in for its limits");
+    return {};
+  }
+
+  // The systemd driver takes only a slice as a parent. A container that stays outside gets the same ceilings
+  // instead, but no weight: elsewhere in the tree that could be a priority which the caller lacks.
+  Result<> follow_nodemanagers_cgroup() {
+    const auto cgroups = TRY(blame(Cause::kDenied, open_cgroup_parent()));
+    is_beneath_parent_ = policy_.takes_cgroup_parent() &&
+                         trim(TRY(engine_.run({"info", "--format={{.CgroupDriver}}"}))) != "systemd";
+    if (is_beneath_parent_) add({"--cgroup-parent=" + asked_.cgroup_parent});
+    for (size_t index = 0; !is_beneath_parent_ && index < cgroups.size(); ++index)
+      take_ceilings(cgroups[index], limits_);
+    return {};
   }
 
   Result<> add_label() {
@@ -142,16 +162,18 @@ class DockerLauncher {
     return {};
   }
 
-  Result<> check_cgroup_parent() const {
+  Result<std::vector<cgroups::Cgroup>> open_cgroup_parent() const {
     const std::string& parent = asked_.cgroup_parent;
     const auto names = path_names(parent);
     const std::string path = join(names, "/");
-    bool found = false;
-    for (const cgroups::Hierarchy& hierarchy : helper_.layout) {
-      found = found || (parent == "/" + path && is_made_of(path, "_./-") && !contains(names, "..") &&
-                        names.back() == launch_.id.str() && helper_.open_cgroup({&hierarchy, path, true}));
+    const bool is_plain = parent == "/" + path && is_made_of(path, "_./-") && !contains(names, "..") &&
+                          names.back() == launch_.id.str();
+    std::vector<cgroups::Cgroup> found;
+    for (size_t index = 0; is_plain && index < helper_.layout.size(); ++index) {
+      if (auto cgroup = helper_.open_cgroup({&helper_.layout[index], path, true}))
+        found.push_back(std::move(*cgroup));
     }
-    if (found) return {};
+    if (!found.empty()) return found;
     return fail("cgroup-parent ", quote(parent), " is not a cgroup that the service account made for ",
                 launch_.id);
   }
@@ -209,6 +231,14 @@ class DockerLauncher {
     return started;
   }
 
+  // Such a job takes its init's place, so only the engine learns its status. The monitor reads that on its
+  // input.
+  Result<> tell_monitor_of_exit(const std::string& engine_id) const {
+    const FdPair pipe = TRY(make_pipe());
+    TRY(engine_.start({"wait", engine_id}, {STDIN_FILENO, pipe.second.get(), STDERR_FILENO}));
+    return check(dup2(pipe.first.get(), STDIN_FILENO), "dup2");
+  }
+
   Result<Fd> hear_from_init() const {
     pollfd calling{listener_.get(), POLLIN, 0};
     if (poll(&calling, 1, kCallBackMs) <= 0) return fail("Bobbin's init did not start in the image");
@@ -262,6 +292,8 @@ class DockerLauncher {
                       "--name=" + engine_name(launch_.id, helper_.cgroup_parent),
                       text("--entrypoint=", kDockerInitDirectory, "/init")};
   std::vector<Source> sources_;
+  Limits limits_ = launch_.limits;
+  bool is_beneath_parent_ = false;
   Fd listener_;
 };
 

@@ -5,12 +5,9 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <climits>
-#include <cstdlib>
 #include <filesystem>
 
 #include "common/paths.h"
-#include "common/trusted_path.h"
 
 namespace bobbin::helper {
 namespace {
@@ -18,32 +15,6 @@ namespace {
 template <class... Parts>
 Failure refuse(const Parts&... parts) {
   return fail(Cause::kDenied, parts..., " (see [docker] in ", paths::config_file(), ")");
-}
-
-std::string resolve(const std::string& path) {
-  std::array<char, PATH_MAX> resolved{};
-  return path.starts_with('/') && realpath(path.c_str(), resolved.data()) != nullptr ? resolved.data() : path;
-}
-
-// Follows only the links that no one but root can have made. Whoever owns a directory on an allow-list's path
-// could otherwise make the entry lead anywhere.
-std::string resolve_roots_links(const std::string& path, int links_left = 40) {
-  if (!path.starts_with('/')) return path;
-  std::filesystem::path at = "/";
-  for (const std::string& name : path_names(path)) {
-    std::array<char, PATH_MAX + 1> target{};
-    if (readlink((at / name).c_str(), target.data(), PATH_MAX) > 0 && links_left > 0 &&
-        open_trusted(at, O_PATH)) {
-      at = resolve_roots_links(at / target.data(), links_left - 1);
-    } else {
-      at = name == ".." ? at.parent_path() : at / name;
-    }
-  }
-  return at;
-}
-
-bool is_within(const std::string& path, const std::string& directory) {
-  return directory == "/" ? path.starts_with('/') : (path + "/").starts_with(directory + "/");
 }
 
 // The engine splits some of its arguments at commas, colons and quotes.
@@ -77,7 +48,7 @@ DockerPolicy::DockerPolicy(const Config& config, const DockerOptions& asked, con
     : config_(config),
       asked_(asked),
       user_(user),
-      matches_(std::move(matches)),
+      lists_{config, kDockerSection, std::move(matches)},
       loaded_(asked.image.starts_with("sha256:")),
       trusted_(is_from(list("trusted.registries"))) {}
 
@@ -98,28 +69,12 @@ Result<> DockerPolicy::check_listed(std::string_view key, std::string_view what,
   return refuse(what, " ", quote(value), " is not in docker.", key);
 }
 
-Result<bool> DockerPolicy::covers(std::string_view key, const std::string& path) const {
-  constexpr std::string_view kRegex = "regex:";
-  for (const std::string& entry : list(key)) {
-    if (entry.starts_with(kRegex) ? TRY(matches_(entry.substr(kRegex.size()), path))
-                                  : is_within(path, resolve_roots_links(entry)))
-      return true;
-  }
-  return false;
-}
-
 Result<> DockerPolicy::check_mount(const DockerMount& mount, const std::string& resolved) const {
   TRY(check_target(mount.target));
   if (!resolved.starts_with('/') && (!trusted_ || !is_made_of(resolved, "_.-")))
     return refuse("the volume ", quote(resolved),
                   " needs a plain name, and an image from docker.trusted.registries");
-  if (mount.writable && is_within(resolve(paths::config_file()), resolved))
-    return refuse("a writable mount of ", quote(resolved), " would hold the configuration");
-  if (TRY(covers("allowed.rw-mounts", resolved)) ||
-      (!mount.writable && TRY(covers("allowed.ro-mounts", resolved))))
-    return {};
-  return refuse("the mount ", quote(resolved), " is not in docker.allowed.", mount.writable ? "rw" : "ro",
-                "-mounts");
+  return lists_.check_mount(resolved, mount.writable);
 }
 
 Result<> DockerPolicy::check_waived(std::string_view key, std::string_view what) const {
@@ -195,7 +150,7 @@ Result<> DockerPolicy::add_devices(Words& words) const {
     const std::string target = device.substr(device.find(':') + 1);
     TRY(check_target(source).and_then([&] { return check_target(target); }));
     if (!source.starts_with("/dev/") || source.starts_with("/dev/shm/") ||
-        !TRY(covers("allowed.devices", source)))
+        !TRY(lists_.covers("allowed.devices", source)))
       return refuse("the device ", quote(source), " is not in docker.allowed.devices");
     words.push_back(text("--device=", source, ":", target));
   }

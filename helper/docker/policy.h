@@ -1,9 +1,7 @@
 // The [docker] section's allow-lists. A request leaves here as the engine's arguments, or not at all.
 #pragma once
 
-#include <functional>
-
-#include "common/docker.h"
+#include "helper/module/allow_list.h"
 #include "helper/shared/users.h"
 
 namespace bobbin::helper {
@@ -15,9 +13,6 @@ bool is_made_of(std::string_view word, std::string_view punctuation);
 
 class DockerPolicy {
  public:
-  // Whether a `regex:` entry's pattern matches the whole of a path.
-  using Matcher = std::function<Result<bool>(const std::string& pattern, const std::string& path)>;
-
   DockerPolicy(const Config& config, const DockerOptions& asked, const Account& user, Matcher matches);
 
   // The options of `docker run` that say who the job is and what it may do.
@@ -41,7 +36,6 @@ class DockerPolicy {
   bool takes_devices() const;
   bool is_from(const Words& registries) const;
   Result<> check_listed(std::string_view key, std::string_view what, const std::string& value) const;
-  Result<bool> covers(std::string_view key, const std::string& path) const;
   Result<> check_waived(std::string_view key, std::string_view what) const;
   Result<> check_privileged() const;
   Result<> add_identity(Words& words) const;
@@ -52,7 +46,7 @@ class DockerPolicy {
   const Config& config_;
   const DockerOptions& asked_;
   const Account& user_;
-  Matcher matches_;
+  AllowLists lists_;
   bool loaded_;
   bool trusted_;
 };

@@ -38,12 +38,11 @@ struct Link {
   const char* path;
   const char* target;
 };
-constexpr std::array<Link, 6> kLinks = {{{"dev/fd", "/proc/self/fd"},
+constexpr std::array<Link, 5> kLinks = {{{"dev/fd", "/proc/self/fd"},
                                          {"dev/ptmx", "pts/ptmx"},
                                          {"dev/stdin", "/proc/self/fd/0"},
                                          {"dev/stdout", "/proc/self/fd/1"},
-                                         {"dev/stderr", "/proc/self/fd/2"},
-                                         {"var/tmp", "/tmp"}}};
+                                         {"dev/stderr", "/proc/self/fd/2"}}};
 
 // Never crosses into a bind or follows a link, so root makes directories only in its own tmpfs.
 Result<Fd> mount_point(const Fd& root, const std::string& target) { return make_beneath(root, target, 0755); }
@@ -58,23 +57,14 @@ Result<std::optional<std::string>> link_at(const std::string& path) {
 }
 
 Result<> add_fixtures(const Fd& root) {
-  for (const char* path : {"proc", "dev/pts", "dev/shm", "var"}) TRY(mount_point(root, path));
-  for (const Device& device : kDevices)
-    TRY(check(mknodat(root.get(), device.path, S_IFCHR | 0666, makedev(device.major, device.minor)), "make ",
-              device.path));
-  for (const Link& link : kLinks)
-    TRY(check(symlinkat(link.target, root.get(), link.path), "make ", link.path));
+  for (const char* path : {"proc", "var"}) TRY(mount_point(root, path));
+  TRY(add_devices(root));
+  TRY(check(symlinkat("/tmp", root.get(), "var/tmp"), "make var/tmp"));
   for (const char* path : kSystemPaths) {
     if (const auto target = TRY(link_at(path)))
       TRY(check(symlinkat(target->c_str(), root.get(), path + 1), "make ", path));
   }
   return {};
-}
-
-Result<> enter_root(const Fd& root) {
-  TRY(check(fchdir(root.get()), "enter the new root"));
-  TRY(check(syscall(SYS_pivot_root, ".", "."), "pivot_root"));
-  return check(umount2(".", MNT_DETACH), "detach the host's mounts");
 }
 
 using Mounts = std::vector<MountEntry>;
@@ -128,6 +118,28 @@ Result<> add_bind(const Account& user, const Bind& bind, const Mounts& mounts, s
 }
 
 }  // namespace
+
+Result<> add_devices(const Fd& root) {
+  for (const char* path : {"dev/pts", "dev/shm"}) TRY(mount_point(root, path));
+  for (const Device& device : kDevices)
+    TRY(check(mknodat(root.get(), device.path, S_IFCHR | 0666, makedev(device.major, device.minor)), "make ",
+              device.path));
+  for (const Link& link : kLinks)
+    TRY(check(symlinkat(link.target, root.get(), link.path), "make ", link.path));
+  return {};
+}
+
+Result<> mount_in_devices(const Fd& root) {
+  TRY(mount_on(TRY(mount_point(root, "dev/shm")), "tmpfs", "nosuid,nodev,mode=1777"));
+  return mount_on(TRY(mount_point(root, "dev/pts")), "devpts",
+                  "nosuid,noexec,newinstance,ptmxmode=666,mode=600,max=1024");
+}
+
+Result<> enter_root(const Fd& root) {
+  TRY(check(fchdir(root.get()), "enter the new root"));
+  TRY(check(syscall(SYS_pivot_root, ".", "."), "pivot_root"));
+  return check(umount2(".", MNT_DETACH), "detach the host's mounts");
+}
 
 Result<Fd> copy_init(const Fd& directory, const Fd& init) {
   const Fd copy = TRY(open_beneath(directory, "init", O_WRONLY | O_CREAT | O_EXCL, 0755));
@@ -185,9 +197,7 @@ Result<Fd> mount_movable(const PermittedUser& user, const std::vector<Bind>& bin
   const Fd root = TRY(make_movable_root(init));
   Fd program = TRY(open_beneath(root, kMovableInit, O_PATH));
   TRY(mount_on(TRY(mount_point(root, "proc")), "proc", "nosuid,nodev,noexec"));
-  TRY(mount_on(TRY(mount_point(root, "dev/shm")), "tmpfs", "nosuid,nodev,mode=1777"));
-  TRY(mount_on(TRY(mount_point(root, "dev/pts")), "devpts",
-               "nosuid,noexec,newinstance,ptmxmode=666,mode=600,max=1024"));
+  TRY(mount_in_devices(root));
   TRY(enter_root(root));
   TRY(attach_trees(root, user.account(), trees));
   return program;

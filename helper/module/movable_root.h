@@ -12,6 +12,12 @@ inline constexpr std::array kNameServices = {
     "/run/systemd/resolve", "/run/systemd/userdb", "/var/lib/sss",           "/run/nslcd",
     "/var/run/nslcd",       "/run/samba/winbindd", "/var/run/samba/winbindd"};
 
+// Makes `dev` in a tmpfs of root's, with the usual devices and links; then mounts its `shm` and `pts`.
+Result<> add_devices(const Fd& root);
+Result<> mount_in_devices(const Fd& root);
+// Leaves none of the host's mounts in the namespace.
+Result<> enter_root(const Fd& root);
+
 // Copies the init to `init` in the directory, and opens the copy.
 Result<Fd> copy_init(const Fd& directory, const Fd& init);
 

@@ -8,6 +8,8 @@ namespace bobbin::helper {
 
 template <>
 Result<> perform(const Context& helper, const op::LaunchMovable& request, Call& call) {
+  if (request.launch.isolation != Isolation::kMovable)
+    return fail(Cause::kInvalid, "a movable container has a launch of its own");
   return launch(helper, request.launch, call, {.mount_root = mount_movable});
 }
 

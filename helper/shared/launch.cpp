@@ -204,7 +204,7 @@ Result<> launch(const Context& helper, const Launch& request, Call& call, const 
     return fail(Cause::kInvalid, "a launch needs ", int{Launch::kFirstFile}, " descriptors");
   if (request.isolation == Isolation::kDocker)
     return fail(Cause::kInvalid, "a Docker container has a launch of its own");
-  if ((request.isolation == Isolation::kMovable) != (kind.mount_root != nullptr))
+  if (request.isolation == Isolation::kMovable && !kind.mount_root)
     return fail(Cause::kInvalid, "a movable container has a launch of its own");
   if (request.isolation == Isolation::kHadoop && !request.binds.empty())
     return fail(Cause::kInvalid, "a container at the isolation hadoop takes no binds");

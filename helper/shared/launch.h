@@ -1,12 +1,14 @@
 // Starting a container that Bobbin runs itself.
 #pragma once
 
+#include <functional>
+
 #include "helper/shared/perform.h"
 
 namespace bobbin::helper {
 
 // Builds a root of the container's own, and returns the init program in it.
-using MountRoot = Result<Fd> (*)(const PermittedUser& user, const std::vector<Bind>& binds, const Fd& init);
+using MountRoot = std::function<Result<Fd>(const PermittedUser&, const std::vector<Bind>&, const Fd& init)>;
 
 // Makes cgroups beneath an empty container's, and returns the one in which `maker` makes those of the
 // children.

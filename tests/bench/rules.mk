@@ -17,7 +17,7 @@ $(STAGE)/tests/%-both-ways: tests/bench/%-both-ways
 
 # Those that run in the VM, with what else each needs.
 VM_BENCH_checkpoint := verifier save-both-ways tsc-khz
-VM_BENCH_docker := start-docker make-image tsc-khz
+VM_BENCH_docker := start-docker make-image make-layout tsc-khz
 VM_BENCH_reclaim := tsc-khz
 VM_BENCH_move := verifier tls-copy move-both-ways lab/sandbox lab/two-nodes lab/on-node tsc-khz
 VM_BENCH = $(VM_BENCH_$(B))

@@ -4,6 +4,7 @@
 #include "common/directory.h"
 #include "common/docker.h"
 #include "common/wire.h"
+#include "executor/localizer/layout.h"
 #include "executor/localizer/unpack.h"
 #include "executor/tasks/parcel.h"
 #include "tests/fuzz/fuzz.h"
@@ -147,9 +148,43 @@ Strings images() {
           kBetweenPieces)};
 }
 
+// The first piece is the index. Each later one is a blob, which the pieces before it name as @N.
+bool check_layout(std::string_view input) {
+  Strings pieces = pieces_of(input);
+  std::map<std::string, std::string> files;
+  for (size_t index = pieces.size(); index-- > 0;) {
+    const std::string digits = must(sha256_of(pieces[index]));
+    files[index == 0 ? "index.json" : "blobs/sha256/" + digits] = pieces[index];
+    for (size_t earlier = 0; earlier < index; ++earlier) {
+      if (const size_t at = pieces[earlier].find(text("@", index)); at != std::string::npos)
+        pieces[earlier].replace(at, 2,
+                                text(R"("digest":"sha256:)", digits, R"(","size":)", pieces[index].size()));
+    }
+  }
+  const auto found = localizer::find_in_layout(
+      [&](const std::string& path, uint64_t /*most*/) -> Result<Fd> {
+        REQUIRE(path == "index.json" ||
+                (path.starts_with("blobs/sha256/") && is_image_id("sha256:" + path.substr(13))));
+        return files.contains(path) ? Result<Fd>(file_with(files.at(path))) : fail("it is missing");
+      },
+      "");
+  if (!accepted(found)) return false;
+  REQUIRE(found->image.digest == "sha256:" + must(sha256_of(found->config)));
+  REQUIRE(found->image.blobs.size() == found->image.layers.size());
+  return true;
+}
+
+Strings layouts() {
+  return {join({R"({"manifests":[{@1}]})", R"({"manifests":[{"platform":{"architecture":"x"}},{@2}]})",
+                R"({"config":{@3},"layers":[{"mediaType":"tar+gzip",@4}]})",
+                R"({"rootfs":{"diff_ids":["a"]}})", "layer"},
+               kBetweenPieces)};
+}
+
 const Parsers kTreeParsers = {{"parcel", check_parcel, parcels, escaping_parcels},
                               {"archive", check_archive, archives, escaping_archives},
-                              {"image", check_image, images}};
+                              {"image", check_image, images},
+                              {"layout", check_layout, layouts}};
 
 }  // namespace
 }  // namespace bobbin::fuzz

@@ -2,11 +2,15 @@
 // description.
 #include <csignal>
 
+#include "executor/admin/seccomp_profile.h"
 #include "executor/api/address.h"
 #include "executor/daemon/plans/admission.h"
 #include "executor/frontend/command_file.h"
 #include "executor/frontend/description.h"
 #include "executor/frontend/layout.h"
+#include "executor/frontend/runc_file.h"
+#include "executor/frontend/traffic_file.h"
+#include "executor/hadoop/site.h"
 #include "tests/fuzz/fuzz.h"
 
 namespace bobbin::fuzz {
@@ -71,13 +75,16 @@ Strings arguments() {
   Strings seeds = {
       "--checksetup",
       "r u 0 app " + id + " /tokens /a%/b /l java -x",
-      "r u 1" + launch + "--https /k /t /pid /a%/b /l%/m cgroups=/c/tasks%none%/d/cgroup.procs",
+      "r u 1" + launch + "--https /k /t /pid /a%/b /l%/m cgroups=/c/tasks%none%/d/cgroup.procs /tc",
       "r u 2 17 15",
       "r u 3 x /a /b",
       "r u 4" + launch + "--http /pid /a /l /file cgroups=none",
       "r u 5 /a",
       "r u 6 app /a",
       "--run-docker /file",
+      "--run-runc-container /file",
+      "--reap-runc-layer-mounts 100",
+      "--tc-read-stats /file",
       "--exec-container /file",
       "--inspect-docker-container --format={{.State.Status}} " + id,
       "--remove-docker-container yarn " + id,
@@ -156,9 +163,80 @@ Strings descriptions() {
   return seeds;
 }
 
+bool check_runc_file(std::string_view input) {
+  const auto file = frontend::RuncFile::parse(input);
+  if (!accepted(file)) return false;
+  FormChecker()(file->launch);
+  REQUIRE(file->launch.cgroups.empty() && file->launch.traffic_file.empty());
+  if (!file->seccomp.empty()) accepted(admin::compile_profile(file->seccomp));
+  return true;
+}
+
+Strings runc_files() {
+  return {
+      R"({"runAsUser":"r","username":"u","containerId":"c","applicationId":"a","pidFile":"/p","https":1,)"
+      R"("containerScriptPath":"/s","containerCredentialsPath":"/t","keystorePath":"/k","truststorePath":"/t",)"
+      R"("localDirs":["/a"],"logDirs":["/l"],"layers":[{"mediaType":"application/vnd.squashfs","path":"/x"}],)"
+      R"("ociRuntimeConfig":{"mounts":[{"type":"bind","source":"/a","destination":"/b","options":["ro"]}],)"
+      R"("process":{"cwd":"/w","args":["bash"],"env":["A=b"]},"linux":{"cgroupsPath":"/y/runc-c","seccomp":{)"
+      R"("defaultAction":"SCMP_ACT_ERRNO","architectures":["SCMP_ARCH_X86"],"syscalls":[{"names":["read"],)"
+      R"("action":"SCMP_ACT_ALLOW","args":[{"index":0,"value":1,"op":"SCMP_CMP_EQ"}]}]}}}})"};
+}
+
+// Nothing of a line is lost or added on its way to root.
+bool check_traffic_file(std::string_view input) {
+  const auto rules = frontend::parse_traffic_file(input);
+  if (!accepted(rules)) return false;
+  const Strings lines = split(input, '\n');
+  REQUIRE(rules->size() == lines.size());
+  for (size_t index = 0; index < lines.size(); ++index)
+    REQUIRE(split(words_of((*rules)[index]), ' ') == split(lines[index], ' '));
+  return true;
+}
+
+Strings traffic_files() {
+  Strings seeds;
+  for (size_t verb = 0; verb < names_of(TrafficVerb{}).size(); ++verb)
+    seeds.push_back(words_of({static_cast<TrafficVerb>(verb), "eth0", 3, 4, 10, 20}) +
+                    "\nclass show dev eth0\n");
+  return seeds;
+}
+
+bool check_login(std::string_view input) {
+  const auto login = frontend::login_for(input, "a.example/app");
+  REQUIRE(!accepted(login) || login->empty() || input.find("a.example") != std::string_view::npos ||
+          contains(input, '\\'));
+  return login.has_value();
+}
+
+Strings logins() {
+  return {R"({"auths":{"https://a.example/v2/":{"auth":"YTpi"},"b.example":{"auth":"Yjpj"}}})"};
+}
+
+bool check_site(std::string_view input) {
+  const auto parsed = hadoop::parse_site(input);
+  if (!accepted(parsed)) return false;
+  hadoop::Site site;
+  site.add(parsed->properties);
+  const auto found = hadoop::find_name_nodes(site, "hdfs", "");
+  REQUIRE(!accepted(found) || !found->addresses.empty());
+  return found.has_value();
+}
+
+Strings sites() {
+  return {
+      R"(<c><property name="fs.defaultFS" value="hdfs://${s}"/><property name="s" value="ha"/><xi:include href="x"/>)"
+      R"(<property><name>dfs.ha.namenodes.ha</name><value>a,b</value></property>)"
+      R"(<property name="dfs.namenode.http-address.ha.a" value="0.0.0.0:1"/></c>)"};
+}
+
 const Parsers kHadoopParsers = {{"arguments", check_arguments, arguments},
                                 {"command-file", check_command_file, command_files},
                                 {"script", check_script, scripts},
+                                {"runc-file", check_runc_file, runc_files},
+                                {"traffic-file", check_traffic_file, traffic_files},
+                                {"login", check_login, logins},
+                                {"site", check_site, sites},
                                 {"description", check_description, descriptions}};
 
 }  // namespace

@@ -11,14 +11,14 @@ FUZZERS := $(foreach name,$(FUZZER_NAMES),$(if $(findstring $(or $(T),$(name)),$
 # The parsers, and what they call. A fuzzer takes what it needs from their archive.
 FUZZED_SOURCES := $(addprefix tests/fuzz/,fuzz.cpp jail.cpp mock_daemon.cpp specs.cpp) \
   $(filter-out %/process.cpp %/terminal.cpp %/mount_table.cpp,$(COMMON_SOURCES)) \
-  checkpoint/key.cpp checkpoint/seal.cpp helper/docker/policy.cpp \
-    $(addprefix executor/,admin/config_edit.cpp archives/digest.cpp job/status_file.cpp settings/settings.cpp worker/unpack.cpp) \
+  checkpoint/key.cpp checkpoint/seal.cpp helper/docker/policy.cpp helper/module/allow_list.cpp \
+    $(addprefix executor/,admin/config_edit.cpp admin/seccomp_profile.cpp hadoop/site.cpp archives/digest.cpp job/status_file.cpp settings/settings.cpp worker/unpack.cpp) \
   $(addprefix executor/api/,address.cpp peer_list.cpp varlink.cpp) \
   $(addprefix executor/,json/units.cpp json/value.cpp tasks/image.cpp tasks/source.cpp) \
   $(addprefix executor/daemon/,moves/machine.cpp moves/launch_context.cpp services/family.cpp services/journal.cpp) \
   $(addprefix executor/daemon/plans/,admission.cpp service_spec.cpp versions.cpp) \
-  $(addprefix executor/frontend/,command_file.cpp description.cpp forms.cpp layout.cpp service.cpp) \
-  $(addprefix executor/localizer/,archive_reader.cpp decompressor.cpp image_scan.cpp pulse.cpp unpack.cpp) \
+  $(addprefix executor/frontend/,command_file.cpp description.cpp forms.cpp layout.cpp runc_file.cpp service.cpp traffic_file.cpp) \
+  $(addprefix executor/localizer/,archive_reader.cpp decompressor.cpp image_scan.cpp layout.cpp oci.cpp pulse.cpp unpack.cpp) \
   $(addprefix executor/,mover/file.cpp mover/network.cpp mover/streams.cpp peers/link.cpp peers/protocol.cpp) \
   $(addprefix executor/files/,local_source.cpp tree.cpp)
 
@@ -48,7 +48,7 @@ $(foreach name,$(FUZZER_NAMES),$(eval $(FUZZ)/$(name)-fuzzer: $(call fuzz_object
 # start-stop-gc lets the linker drop an unused function despite its counters, and with it all that it calls.
 $(FUZZ)/%-fuzzer: $(BUILD)/stage.paths.o $(FUZZ)/libfuzzed.a
 	$(call quiet,LINK) $(FUZZ_CXX) $(FUZZ_SANITIZE) -no-pie -Wl,--gc-sections,-z,start-stop-gc,--as-needed -o $@ \
-	  $(filter %.o,$^) $(filter %.a,$^) $(shell pkg-config --libs libarchive libcrypto libzstd zlib)
+	  $(filter %.o,$^) $(filter %.a,$^) $(shell pkg-config --libs libarchive libcrypto libseccomp libzstd pugixml zlib)
 
 .PHONY: fuzz test-fuzz
 

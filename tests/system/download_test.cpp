@@ -270,6 +270,58 @@ TEST(download, webhdfs_goes_on_from_an_offset_as_the_user) {
   expect_whole("webhdfs://" + web.address() + "/a b");
 }
 
+std::string remote_exception(const std::string& name) {
+  return R"({"RemoteException":{"exception":")" + name + R"(","message":"not now"}})";
+}
+
+// The yarn tier has real NameNodes, which cannot be made to ask for patience.
+TEST(download, hdfs_passes_over_a_standby_a_busy_namenode_and_a_dead_datanode) {
+  WebServer standby;
+  WebServer active;
+  WebServer data_node;
+  const std::string dead = "127.0.0.1:" + std::to_string(free_port());
+  standby.handle("/webhdfs/v1/x",
+                 [](const Exchange& asked) { asked.answer(403, remote_exception("StandbyException")); });
+  active.handle("/webhdfs/v1/x", [&](const Exchange& asked) {
+    if (active.gets("/webhdfs/v1/x") <= 1) return asked.answer(403, remote_exception("RetriableException"));
+    if (contains(asked.target, "op=GETFILESTATUS"))
+      return asked.answer(200, R"({"FileStatus":{"type":"FILE","length":300000}})");
+    const bool told = contains(asked.target, "excludedatanodes=127%2E0%2E0%2E1%3A" + dead.substr(10));
+    asked.answer(307, "", "Location: " + (told ? data_node.url("/x") : "http://" + dead + "/x") + "\r\n");
+  });
+  data_node.put("/x", body());
+  const auto property = [](const std::string& name, const std::string& value) {
+    return "<property><name>" + name + "</name><value> " + value + "\n</value></property>";
+  };
+  write_file(scratch("core-site.xml"),
+             "\xef\xbb\xbf<configuration>" + property("fs.defaultFS", "hdfs://${service}") +
+                 property("service", "lab") + R"(<xi:include href="more.xml"/></configuration>)");
+  write_file(scratch("more.xml"), "<configuration>" + property("dfs.ha.namenodes.lab", "down, a,b") +
+                                      property("dfs.namenode.http-address.lab.down", dead) +
+                                      property("dfs.namenode.http-address.lab.a", standby.address()) +
+                                      property("dfs.namenode.http-address.lab.b", active.address()) +
+                                      "</configuration>");
+  configure_bobbin("hadoop.conf.dir=" + scratch(""));
+  expect_whole("hdfs:///x");
+}
+
+TEST(download, goes_through_the_operators_proxy_but_for_the_hosts_that_are_exempt) {
+  WebServer proxy;
+  WebServer near;
+  proxy.put("http://far.example/x", body());
+  configure_bobbin("localize.proxy=" + proxy.url("") + "\nlocalize.no.proxy=127.0.0.1");
+  expect_whole("http://far.example/x");
+  EXPECT_EQ(expect_ok(read_resource(near.put("/y", "near"))), "near");
+}
+
+TEST(download, a_node_says_which_public_resources_it_holds_and_no_others) {
+  WebServer web;
+  expect_ok(read_resource(web.put("/own", "1")));
+  EXPECT_EQ(expect_ok(cli({"cache", "attributes"})), "");
+  expect_ok(read_resource(web.put("/shared", "2") + "#public"));
+  EXPECT_EQ(split(expect_ok(cli({"cache", "attributes"}))).size(), 1);
+}
+
 constexpr const char* kTlsServer = R"(
 import http.server, os, ssl, sys
 os.chdir(sys.argv[1])

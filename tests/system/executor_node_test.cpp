@@ -289,18 +289,21 @@ const std::string& calls_bobbin() {
   return kProperty;
 }
 
-TEST(executor_doctor, spots_the_settings_that_bobbin_does_not_serve) {
+TEST(executor_doctor, spots_the_settings_whose_modules_are_off_and_those_that_are_waivers) {
   const std::string shaping = property("resource.network.enabled", "true");
   EXPECT_CONTAINS(yarn_findings(calls_bobbin() + "<property>", 0), "could not be read");
   EXPECT(yarn_findings(calls_bobbin() + "<!-- " + shaping + " -->", 0).starts_with("ok "));
   EXPECT(yarn_findings(shaping, 0).starts_with("warn "));
+  const std::string site =
+      calls_bobbin() + shaping + property("runtime.linux.allowed-runtimes", "default, runc");
+  for (const char* part : {"needs feature.tc.enabled", "under [runc]"})
+    EXPECT_CONTAINS(yarn_findings(site, 1), part);
   replace_config("feature.tc.enabled=1\n" + read_file(kConfig) +
                  "\n[runc]\nmodule.enabled=true\n[gpu]\nmodule.enabled=true\n");
-  const std::string found = yarn_findings(
-      calls_bobbin() + shaping + property("runtime.linux.allowed-runtimes", "default, runc"), 1);
-  for (const char* part :
-       {"resource.network.enabled", "has runc", "feature.tc.enabled", "[runc]", "needs yarn-hierarchy"})
+  const std::string found = yarn_findings(site, 1);
+  for (const char* part : {"any squashfs", "any network card", "needs yarn-hierarchy"})
     EXPECT_CONTAINS(found, part);
+  EXPECT_LACKS(found, "under [runc]");
 }
 
 TEST(executor_doctor, spots_local_directories_that_are_noexec_or_not_the_service_accounts) {

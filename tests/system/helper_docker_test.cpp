@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "tests/system/harness/direct_helper.h"
+#include "tests/system/harness/nodemanager.h"
 
 namespace bobbin::test::direct {
 namespace {
@@ -17,6 +18,8 @@ echo "$*" >>calls
 case $1 in
   run) echo the engine was reached >&2; exit 1 ;;
   image) cat names ;;
+  info) cat driver ;;
+  --config=*) cat "${1#*=}/config.json" >config ;;
   load) cat >loaded ;;
   exec) read -r line; grep Uid /proc/$PPID/status ;;
 esac
@@ -25,6 +28,7 @@ esac
 void use_engine(const std::string& lines = "") {
   write_file(kEngine, "#!/bin/sh\ncd " + scratch("") + kScript, 0755);
   write_file(scratch("names"), "0 0\n");
+  write_file(scratch("driver"), "cgroupfs\n");
   replace_config(text(read_file(kConfig), "\n[docker]\n", lines, "\nmodule.enabled=true\ndocker.binary=",
                       kEngine, "\ndocker.trusted.registries=trusted\n"));
 }
@@ -172,8 +176,40 @@ HOST_TEST(helper_docker, a_cgroup_parent_is_the_service_accounts_and_only_for_a_
   };
   EXPECT_CONTAINS(beneath(roots, "trusted/app"), "is not a cgroup that the service account made");
   EXPECT_CONTAINS(beneath(others, "trusted/app"), "is not a cgroup that the service account made");
-  EXPECT_CONTAINS(beneath(services, "other/app"), "is kept out of the NodeManager's cgroup");
+  EXPECT_CONTAINS(beneath(services, "other/app"), kReached);
+  EXPECT_LACKS(calls(), "--cgroup-parent");
   EXPECT_CONTAINS(beneath(services, "trusted/app"), kReached);
+  EXPECT_CONTAINS(calls(), "--cgroup-parent");
+}
+
+HOST_TEST(helper_docker, a_container_outside_the_nodemanagers_cgroup_has_its_ceilings) {
+  use_engine();
+  const YarnHierarchy hierarchy;
+  YarnContainer container("true");
+  write_file(hierarchy.add(container, "memory") + (is_hybrid() ? "/memory.limit_in_bytes" : "/memory.max"),
+             "64M");
+  write_file(hierarchy.add(container, "cpu") + (is_hybrid() ? "/cpu.cfs_quota_us" : "/cpu.max"), "50000");
+  const Helper helper;
+  for (const auto& [image, driver] : {std::pair{"other/app", "cgroupfs"}, {"trusted/app", "systemd"}}) {
+    write_file(scratch("driver"), driver);
+    write_file(scratch("calls"), "");
+    op::LaunchDocker request = launch_of(image);
+    request.launch.id = id_of(container.id);
+    request.docker.cgroup_parent = text("/", YarnHierarchy::name(), "/", container.id);
+    EXPECT_CONTAINS(attempt(helper, request), kReached);
+    EXPECT_CONTAINS(calls(), "--memory=67108864 --memory-swap=-1 --cpu-period=100000 --cpu-quota=50000");
+    EXPECT_LACKS(calls(), "--cgroup-parent");
+  }
+}
+
+HOST_TEST(helper_docker, a_login_adds_nothing_else_to_the_clients_configuration) {
+  use_engine();
+  const Helper helper;
+  EXPECT_CONTAINS(helper.ask(op::Docker{DockerVerb::kPull, "a.example/app", "", R"("}},"credsStore":"x)"}),
+                  "not in base64");
+  EXPECT_EQ(helper.ask(op::Docker{DockerVerb::kPull, "a.example/app", "", "YTpi"}), kAccepted);
+  EXPECT_EQ(read_file(scratch("config")), R"({"auths":{"a.example":{"auth":"YTpi"}}})");
+  EXPECT_EQ(list_directory(state_path("docker")), Words{});
 }
 
 HOST_TEST(helper_docker, mounts_only_what_the_user_can_reach_and_a_list_allows_once_links_are_resolved) {

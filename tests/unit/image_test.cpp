@@ -60,6 +60,15 @@ Strings members_of(const std::string& path) {
   return found;
 }
 
+TEST(image, a_save_for_several_processors_runs_from_its_index) {
+  Members members = oci_layout();
+  members.push_back({"other.json", R"({"architecture":"s390x","os":"linux"})"});
+  members.push_back({"manifest.json", R"([{"Config":"other.json","Layers":[]}])"});
+  const Scratch scratch;
+  EXPECT_EQ(ok(scan(scratch, pack(members, "gnutar", nullptr))).at(0).digest,
+            "sha256:" + ok(sha256_of(kImageConfig)));
+}
+
 TEST(image, every_layout_is_rewritten_to_its_blobs_and_no_name) {
   for (const Members& members : {old_docker_save(), oci_layout()}) {
     for (const char* filter : {static_cast<const char*>(nullptr), "gzip", "xz", "zstd"}) {

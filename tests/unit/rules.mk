@@ -3,10 +3,10 @@
 UNIT_TEST_SOURCES := $(wildcard tests/unit/*.cpp)
 
 # The sanitized tier builds common/, and the source of each header that a test includes. Add here what only those call.
-UNIT_SOURCES := $(sort $(UNIT_TEST_SOURCES) tests/support/main.cpp $(COMMON_SOURCES) cgroups/cgroup.cpp \
+UNIT_SOURCES := $(sort $(UNIT_TEST_SOURCES) tests/support/main.cpp $(COMMON_SOURCES) cgroups/cgroup.cpp helper/module/allow_list.cpp \
   executor/accounts/command.cpp executor/daemon/plans/versions.cpp executor/localizer/decompressor.cpp \
   executor/daemon/plans/service_spec.cpp  executor/json/units.cpp executor/frontend/service.cpp \
-  executor/localizer/image_scan.cpp executor/api/address.cpp executor/api/move.cpp executor/worker/pack.cpp executor/worker/unpack.cpp \
+  executor/localizer/image_scan.cpp executor/localizer/oci.cpp executor/api/address.cpp executor/api/move.cpp executor/worker/pack.cpp executor/worker/unpack.cpp \
   executor/events/log.cpp executor/daemon/state/timeline.cpp executor/daemon/life/step.cpp \
   $(addprefix executor/daemon/life/,move.cpp pause_and_kill.cpp start_and_end.cpp upgrade.cpp) \
   $(wildcard $(shell sed -n 's/^.include "\(.*\)\.h"$$/\1.cpp/p' $(UNIT_TEST_SOURCES))))

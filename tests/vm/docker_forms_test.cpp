@@ -59,11 +59,12 @@ VM_TEST(docker_forms, a_container_is_launched_inspected_entered_stopped_and_rela
       "trap 'exit 5' USR1; [ -e again ] && exit 6; touch again; id -un; ls /dev/log2; grep CapBnd "
       "/proc/self/status; sleep 1000 & wait");
   const std::string cgroup = hierarchy.add(container, "memory");
-  Process first(launch(container, {{"cgroup-parent", "/" + YarnHierarchy::name() + "/" + container.id},
-                                   {"cap-add", "CHOWN"},
-                                   {"devices", "/dev/kmsg:/dev/log2"},
-                                   {"mounts", application_cache(2) + ":" + application_cache(2) +
-                                                  ":rw,/etc/passwd:/etc/passwd:ro"}}));
+  Process first(
+      launch(container, {{"cgroup-parent", "/" + YarnHierarchy::name() + "/" + container.id},
+                         {"cap-add", "CHOWN"},
+                         {"devices", "/dev/kmsg:/dev/log2"},
+                         {"mounts", application_cache(2) + ":" + application_cache(2) +
+                                        ":rw,/etc/passwd:/etc/passwd:ro,/etc/passwd:/etc/passwd:ro"}}));
   first.wait_for_output("CapBnd");
   EXPECT_EQ(first.out(), "alice\n/dev/log2\nCapBnd:\t0000000000000001\n");
   EXPECT(status_of(container.id)["cgroup"].text().starts_with(cgroup + "/"));

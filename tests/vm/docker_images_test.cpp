@@ -60,7 +60,7 @@ VM_TEST(docker_images, two_users_run_their_own_image_under_a_tag_that_stays_the_
   // What the engine had before is not Bobbin's to prune, and one that is held for a launch is spared.
   EXPECT_EQ(expect_ok(prepare(scratch("operators.tar"))), before);
   expect_ok(prepare(archives[0]));
-  EXPECT_EQ(loads(), 3);
+  EXPECT_EQ(loads(), 4);
   EVENTUALLY_EQ(list_directory(state_path("helper")), Words{});
   expect_ok(cli({"images", "prune"}));
   EXPECT_EQ(all_images(), sorted({split(before).at(0) + " shared:1", alices + " <none>:<none>"}));

@@ -6,8 +6,8 @@ STAGED += $(addprefix $(STAGE)/tests/lab/,sandbox two-nodes on-node)
 $(STAGE)/tests/lab/%: tests/lab/%
 	@$(AS_OWNER) install -D $< $@
 
-DOCKER_SCRIPTS := $(addprefix $(STAGE)/tests/,start-docker make-image)
-STAGED += $(DOCKER_SCRIPTS) $(if $(filter x86_64,$(shell uname -m)),$(STAGE)/tests/tsc-khz)
+DOCKER_SCRIPTS := $(addprefix $(STAGE)/tests/,start-docker make-image make-layout make-squashfs)
+STAGED += $(DOCKER_SCRIPTS) $(if $(filter x86_64-%,$(shell $(CXX) -dumpmachine)),$(STAGE)/tests/tsc-khz)
 
 $(STAGE)/tests/tsc-khz: $(BUILD)/obj/tests/vm/tsc_khz.o
 	$(call quiet,LINK) $(LINK) -o $@ $^

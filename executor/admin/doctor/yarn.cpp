@@ -1,7 +1,6 @@
 // What would keep a NodeManager from working with Bobbin.
 #include <algorithm>
 #include <filesystem>
-#include <pugixml.hpp>
 
 #include "common/devices.h"
 #include "common/directory.h"
@@ -11,19 +10,15 @@
 #include "common/trusted_path.h"
 #include "executor/admin/doctor/fixes.h"
 #include "executor/admin/doctor/probe.h"
+#include "executor/hadoop/site.h"
 
 namespace bobbin::admin {
 namespace {
 
 constexpr const char* kYarn = "yarn";
-constexpr size_t kMaxSiteBytes = 16 << 20;
 constexpr auto kSiteReadingLimit = std::chrono::seconds(10);
 
-struct Property {
-  std::string name;
-  std::string value;
-  BOBBIN_FIELDS(name, value)
-};
+using hadoop::Property;
 
 struct SiteFile {
   std::string path;  // empty if there is none
@@ -31,25 +26,14 @@ struct SiteFile {
   BOBBIN_FIELDS(path, properties)
 };
 
-struct Unserved {
-  std::string_view section;
-  std::string_view key;
-  std::string_view feature;
-};
-constexpr auto kUnserved = std::to_array<Unserved>({
-    {kTopSection, "feature.tc.enabled", "traffic control"},
-    {kTopSection, "feature.runc.enabled", "runc containers"},
-    {"runc", kModuleEnabledKey, "runc containers"},
-});
-
-void check_features(const Config& config, Findings& findings) {
-  for (const auto& [section, key, feature] : kUnserved) {
-    if (!config.enabled(section, key)) continue;
+void check_waivers(const Config& config, Findings& findings) {
+  if (config.has_runc())
     findings.push_back(
         {kYarn, Status::kWarn,
-         text(paths::config_file(), ": ", key, section.empty() ? "" : text(" in [", section, "]"),
-              " is on, but Bobbin does not serve ", feature)});
-  }
+         "runc containers are on, so the service account can have the kernel mount any squashfs"});
+  if (config.has_traffic_control())
+    findings.push_back({kYarn, Status::kWarn,
+                        "traffic control is on, so the service account can slow down any network card"});
 }
 
 void check_modules(const Config& config, Findings& findings) {
@@ -80,22 +64,6 @@ Result<> check_hierarchy(const Node& node, Findings& findings) {
   return {};
 }
 
-// Includes and ${variables} are not followed.
-Result<std::vector<Property>> read_properties(std::string_view xml) {
-  pugi::xml_document document;
-  const pugi::xml_parse_result parsed = document.load_buffer(xml.data(), xml.size());
-  if (!parsed) return fail(parsed.description(), ", at byte ", parsed.offset);
-  std::vector<Property> properties;
-  for (const pugi::xml_node& property : document.document_element().children("property")) {
-    // Hadoop takes either an element or an attribute.
-    const auto part = [&](const char* name) {
-      return std::string(trim(property.child(name).text().as_string(property.attribute(name).value())));
-    };
-    properties.push_back({part("name"), part("value")});
-  }
-  return properties;
-}
-
 // The NodeManager's environment cannot be seen from here, so this is the caller's, and then the usual places.
 std::vector<std::string> site_directories() {
   std::vector<std::string> directories;
@@ -112,10 +80,10 @@ Result<SiteFile> read_site() {
   for (const auto& directory : site_directories()) {
     const std::string path = directory + "/yarn-site.xml";
     const auto xml = open_path(path, O_RDONLY | O_NONBLOCK).and_then([](const Fd& file) {
-      return read_all(file, kMaxSiteBytes);
+      return read_all(file, hadoop::kMaxSiteBytes);
     });
     if (!xml) continue;
-    auto properties = TRY(context(read_properties(*xml), path));
+    auto properties = TRY(context(hadoop::parse_site(*xml), path)).properties;
     return SiteFile{path, std::move(properties)};
   }
   return SiteFile{};
@@ -135,8 +103,11 @@ bool may_be_handed_over(const std::string& directory) {
 
 class SiteCheck {
  public:
-  SiteCheck(SiteFile file, const Service& service)
-      : path_(std::move(file.path)), settings_(std::move(file.properties)), service_(service) {}
+  SiteCheck(SiteFile file, const Node& node)
+      : path_(std::move(file.path)),
+        settings_(std::move(file.properties)),
+        service_(node.service),
+        config_(node.config) {}
 
   Findings run() {
     check_runtimes();
@@ -197,15 +168,15 @@ class SiteCheck {
   }
 
   void check_runtimes() {
-    if (strcasecmp(setting("resource.network.enabled").c_str(), "true") == 0)
-      fault(
-          "yarn.nodemanager.resource.network.enabled needs traffic control, which Bobbin does not serve: set "
-          "it to false");
+    if (strcasecmp(setting("resource.network.enabled").c_str(), "true") == 0 &&
+        !config_.has_traffic_control())
+      fault("yarn.nodemanager.resource.network.enabled needs feature.tc.enabled=true in " +
+            paths::config_file());
     for (const auto& runtime : split(setting("runtime.linux.allowed-runtimes"), ',')) {
-      if (strcasecmp(runtime.c_str(), "runc") != 0) continue;
+      if (strcasecmp(runtime.c_str(), "runc") != 0 || config_.has_runc()) continue;
       findings_.push_back({kYarn, Status::kWarn,
                            text(path_, ": yarn.nodemanager.runtime.linux.allowed-runtimes has ", runtime,
-                                ", which Bobbin does not serve: a job that asks for it fails")});
+                                ", which needs module.enabled=true under [runc] in ", paths::config_file())});
     }
   }
 
@@ -232,6 +203,7 @@ class SiteCheck {
   std::string path_;
   std::vector<Property> settings_;
   const Service& service_;
+  const Config& config_;
   Findings findings_;
 };
 
@@ -242,7 +214,7 @@ Result<SiteFile> find_site(const Node& node) {
 Findings check_site(const Node& node) {
   auto file = find_site(node);
   if (!file) return {{kYarn, Status::kWarn, "yarn-site.xml could not be read: " + file.error().message}};
-  return file->path.empty() ? Findings() : SiteCheck(std::move(*file), node.service).run();
+  return file->path.empty() ? Findings() : SiteCheck(std::move(*file), node).run();
 }
 
 }  // namespace
@@ -250,12 +222,12 @@ Findings check_site(const Node& node) {
 std::optional<YarnSite> find_yarn_site(const Node& node) {
   SiteFile file = find_site(node).value_or(SiteFile{});
   if (file.path.empty()) return std::nullopt;
-  return SiteCheck(std::move(file), node.service).site();
+  return SiteCheck(std::move(file), node).site();
 }
 
 Findings check_yarn(const Node& node) {
   Findings findings = check_site(node);
-  check_features(node.config, findings);
+  check_waivers(node.config, findings);
   if (const auto checked = check_hierarchy(node, findings); !checked)
     findings.push_back(fix::bad_line(kYarn, checked.error()));
   return findings;

@@ -14,11 +14,6 @@ void add_once(std::vector<std::string>& list, const std::string& item) {
   if (!contains(list, item)) list.push_back(item);
 }
 
-// Its configuration is no secret. Only a load shows that a user has its layers too.
-bool is_anothers(const ImageRecord& record, const std::string& user) {
-  return record.loaded && !contains(record.users, user);
-}
-
 // "Loaded image ID: sha256:..."
 Result<std::string> id_in(const std::string& output) {
   const std::string id = output.substr(std::min(output.find("sha256:"), output.size()), 71);
@@ -30,7 +25,9 @@ Result<std::string> id_in(const std::string& output) {
 }  // namespace
 
 Result<> Images::load_records() {
-  for (const ImageRecord& record : TRY(core_.store.load_images())) records_[record.digest] = record;
+  for (const ImageRecord& record : TRY(core_.store.load_images())) {
+    if (!record.digest.starts_with(kRepositoryMark)) records_[record.digest] = record;
+  }
   return {};
 }
 
@@ -42,30 +39,36 @@ void Images::ensure(Wish wish) {
 }
 
 // The engine is asked even if a load must follow, since one that hangs is noticed much sooner by a question.
+// An image's configuration is no secret: only a load shows that a user has its layers too.
 void Images::begin(const std::string& digest) {
   const std::string id = records_.contains(digest) ? records_.at(digest).id : digest;
   core_.helper.perform(op::Docker{DockerVerb::kInspectImage, id}, [this, digest](const Result<>& found) {
-    const bool unproven = found && records_.contains(digest) &&
-                          is_anothers(records_.at(digest), steps_.at(digest).front().user);
-    unproven || failed_with(found, ENOENT) ? load(digest) : finish(digest, found);
+    const Wish& wish = steps_.at(digest).front();
+    const ImageRecord known = records_.contains(digest) ? records_.at(digest) : ImageRecord{};
+    const bool becomes_public = !wish.public_layout.empty() && wish.public_layout != known.public_layout;
+    const bool unproven = found && (becomes_public || !contains(known.users, wish.user));
+
+    unproven || failed_with(found, ENOENT) ? load(digest, unproven) : finish(digest, found);
   });
 }
 
 // The record comes first, so that an image whose load outlives the daemon, or its time-out, can still be
 // pruned.
-void Images::load(const std::string& digest) {
-  if (loading_ >= kMaxLoads) return held_back_.push_back(digest);
+void Images::load(const std::string& digest, bool is_present) {
+  if (loading_ >= kMaxLoads) return void(held_back_.emplace_back(digest, is_present));
   const Wish& wish = steps_.at(digest).front();
   ImageRecord& record = records_[digest];
-  record = {
-      digest,  record.id.empty() ? digest : record.id, record.names, record.users, wish.image.bytes, true,
-      now_ms()};
+  record.digest = digest;
+  if (record.id.empty()) record.id = digest;
+  record.bytes = wish.image.bytes;
+  record.loaded = record.loaded || !is_present;
+  record.used_ms = now_ms();
   const auto halves = std::make_shared<std::pair<std::optional<Result<>>, std::optional<Result<Reply>>>>();
   auto join_halves = [this, digest, halves] {
     if (!halves->first || !halves->second) return;
     --loading_;
     hear_loaded(digest, *halves->first, *halves->second);
-    for (const auto& next : std::exchange(held_back_, {})) load(next);
+    for (const auto& [next, present] : std::exchange(held_back_, {})) load(next, present);
   };
   auto heard = [this, digest, halves, join_halves](const Result<task::Answer>& answer) {
     if (const auto* transfer = answer ? std::get_if<task::Transfer>(&*answer) : nullptr) {
@@ -99,26 +102,26 @@ void Images::hear_loaded(const std::string& digest, const Result<>& rewritten, c
 }
 
 // One user's damaged copy of an image must not fail another's good one.
-void Images::finish(const std::string& digest, const Result<>& outcome, bool archives_fault) {
+void Images::finish(const std::string& digest, const Result<>& outcome, bool was_loaded) {
   std::vector<Wish> wishes = std::move(steps_.at(digest));
   steps_.erase(digest);
   if (!outcome) {
     const std::string tried = wishes.front().archive;
     for (Wish& wish : wishes)
-      archives_fault&& wish.archive != tried ? ensure(std::move(wish)) : wish.done(Failure(outcome.error()));
+      was_loaded&& wish.archive != tried ? ensure(std::move(wish)) : wish.done(Failure(outcome.error()));
     return;
   }
-  ImageRecord& record =
-      records_.try_emplace(digest, ImageRecord{digest, digest, {}, {}, wishes.front().image.bytes})
-          .first->second;
+  ImageRecord& record = records_.at(digest);
+  record.layers = wishes.front().image.layers;
+  if (!wishes.front().public_layout.empty() && was_loaded)
+    record.public_layout = wishes.front().public_layout;
   record.used_ms = now_ms();
   add_once(record.users, wishes.front().user);
   const auto others = std::stable_partition(
-      wishes.begin(), wishes.end(), [&](const Wish& each) { return !is_anothers(record, each.user); });
+      wishes.begin(), wishes.end(), [&](const Wish& each) { return contains(record.users, each.user); });
   std::vector<Wish> unproven(std::make_move_iterator(others), std::make_move_iterator(wishes.end()));
   wishes.erase(others, wishes.end());
   for (const Wish& wish : wishes) {
-    add_once(record.users, wish.user);
     for (const auto& name : wish.image.names) {
       if (record.names.size() < kMaxNames) add_once(record.names, name);
     }
@@ -130,6 +133,34 @@ void Images::finish(const std::string& digest, const Result<>& outcome, bool arc
   const std::string id = record.id;
   for (const Wish& wish : wishes) wish.done(Loaded{wish.image, id, hold});
   for (Wish& wish : unproven) ensure(std::move(wish));
+  if (was_loaded) evict();
+}
+
+std::vector<std::vector<std::string>> Images::layers_for(const std::string& user) const {
+  std::vector<std::vector<std::string>> held;
+  for (const auto& [digest, record] : records_) {
+    if (contains(record.users, user) || !record.public_layout.empty()) held.push_back(record.layers);
+  }
+  return held;
+}
+
+// A layer that several images share counts for each.
+void Images::evict() {
+  std::vector<const ImageRecord*> loaded;
+  uint64_t total = 0;
+  for (const auto& [digest, record] : records_) {
+    if (record.loaded) total += loaded.emplace_back(&record)->bytes;
+  }
+  std::ranges::sort(loaded, {}, &ImageRecord::used_ms);
+  std::vector<std::string> victims;
+  for (const ImageRecord* each : loaded) {
+    if (total <= core_.settings.images_size || is_in_use(*each)) continue;
+    total -= each->bytes;
+    victims.push_back(each->digest);
+  }
+  remove_next(victims, {}, [](const Result<api::ImagesReply>& removed) {
+    if (!removed) log_line("evict an image: " + removed.error().message);
+  });
 }
 
 bool Images::was_brought_by(const std::string& id, const std::string& user) const {
@@ -144,7 +175,8 @@ bool Images::is_in_use(const ImageRecord& record) const {
     return true;
   return std::any_of(core_.registry.all().begin(), core_.registry.all().end(), [&](const auto& each) {
     const Container& container = *each.second;
-    return container.record.image->id == record.id &&
+    const auto& former = container.record.upgrade->former_image;
+    return (container.record.image->id == record.id || (former && former->id == record.id)) &&
            (!container.is_complete() || !container.record.attempt.released);
   });
 }
@@ -156,7 +188,8 @@ api::Image Images::describe(const ImageRecord& record) const {
           record.bytes,
           record.loaded,
           is_in_use(record),
-          format_time(record.used_ms)};
+          format_time(record.used_ms),
+          record.public_layout.empty() ? std::nullopt : std::optional(record.public_layout)};
 }
 
 void Images::list(Listed done) {
@@ -168,6 +201,7 @@ void Images::list(Listed done) {
         api::ImagesReply listed;
         for (const auto& line : split(reply->output, '\n')) {
           const std::string id = line.substr(0, line.find(' '));
+          if (line.ends_with("<none>:<none>") && !known.contains(id)) continue;  // such as a step of a build
           auto image = std::find_if(listed.images.begin(), listed.images.end(),
                                     [&](const auto& each) { return each.id == id; });
           if (image == listed.images.end())

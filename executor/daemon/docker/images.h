@@ -19,6 +19,7 @@ class Images {
     ArchivedImage image;
     std::function<void(const task::Transfer&)> progress;
     std::function<void(const Result<Loaded>&)> done;
+    std::string public_layout;
   };
   using Listed = std::function<void(const Result<api::ImagesReply>&)>;
 
@@ -28,6 +29,8 @@ class Images {
   // Loads the image unless the engine has it.
   void ensure(Wish wish);
   bool was_brought_by(const std::string& id, const std::string& user) const;
+  // The layers of each image that the user has brought, or that is public.
+  std::vector<std::vector<std::string>> layers_for(const std::string& user) const;
 
   void list(Listed done);
   // Removes what Bobbin loaded and nothing uses.
@@ -35,11 +38,12 @@ class Images {
 
  private:
   void begin(const std::string& digest);
-  void load(const std::string& digest);
+  void load(const std::string& digest, bool is_present);
   void hear_loaded(const std::string& digest, const Result<>& rewritten, const Result<Reply>& loaded);
-  void finish(const std::string& digest, const Result<>& outcome, bool archives_fault = false);
+  void finish(const std::string& digest, const Result<>& outcome, bool was_loaded = false);
   bool is_in_use(const ImageRecord& record) const;
   api::Image describe(const ImageRecord& record) const;
+  void evict();
   void remove_next(std::vector<std::string> digests, api::ImagesReply removed, const Listed& done);
   void forget(const std::string& digest);
 
@@ -48,7 +52,7 @@ class Images {
   std::map<std::string, std::vector<Wish>> steps_;
   std::map<std::string, std::weak_ptr<void>> holds_;
   int loading_ = 0;
-  std::vector<std::string> held_back_;
+  std::vector<std::pair<std::string, bool>> held_back_;
 };
 
 }  // namespace bobbin::daemon

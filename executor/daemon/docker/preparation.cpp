@@ -44,12 +44,24 @@ Result<> Preparation::advance(const ContainerPtr& container) {
   if (!effort.archives)
     effort.archives = core_.driver.edit<ImagePart>(container).archives = TRY(archives_of(*container));
   const bool preparing = container->state() == State::kPreparing;
-  if (effort.archives->empty())
-    return preparing && !std::exchange(effort.asked_engine, true) ? ask_engine(container, false) : Result<>();
+  const api::Spec& spec = container->spec;
+  if (spec.image_layout && !effort.archives->empty())
+    return fail("give a layout or image archives, not both");
+  if (effort.archives->empty() && !spec.image_layout) {
+    if (!preparing || std::exchange(effort.asked_engine, true)) return {};
+    find_by_name(container, spec.image.value_or(""), [=, this](const Result<Images::Loaded>& found) {
+      if (is_unprepared(*container))
+        give_up_unless(
+            found.and_then([&](const auto& each) { return finish(container, each.id, each.image.config); }),
+            container);
+    });
+    return {};
+  }
   if (!effort.shipment) {
     effort.shipment = std::make_shared<Shipment>(scans_, images_, container->spec.user,
                                                  [this, container] { follow(container); });
   }
+  if (spec.image_layout) effort.shipment->add_layout(layouts_, *spec.image_layout, spec.image.value_or(""));
   for (const Resource& each : container->record.resources->list) {
     if (each.initial && !each.path.empty() && contains(*effort.archives, each.name))
       effort.shipment->add(each.name, each.path);
@@ -62,24 +74,18 @@ Result<> Preparation::advance(const ContainerPtr& container) {
 }
 
 // An id is no secret, so it runs only for a user who has brought the image in an archive.
-Result<> Preparation::ask_engine(const ContainerPtr& container, bool pulled) {
-  const std::string image = container->spec.image.value_or("");
-  if (is_image_id(image) && !images_.was_brought_by(image, container->spec.user))
-    return fail("the image ", image, " came in no archive of user ", quote(container->spec.user));
-  core_.helper.ask(op::Docker{DockerVerb::kInspectImage, image}, {}, [=, this](const Result<Reply>& reply) {
-    if (!is_unprepared(*container)) return;
-    if (!failed_with(reply, ENOENT) || pulled || is_image_id(image)) {
-      const auto config = reply.and_then([](const Reply& each) { return json::parse(each.output); })
-                              .and_then(ImageConfig::from);
-      return give_up_unless(config.and_then([&](const auto& each) { return finish(container, image, each); }),
-                            container);
-    }
-    container->effort.waiting_for = "the engine to pull " + image;
-    core_.helper.perform(op::Docker{DockerVerb::kPull, image}, [=, this](const Result<>& done) {
-      give_up_unless(done.and_then([&] { return ask_engine(container, true); }), container);
-    });
-  });
-  return {};
+void Preparation::find_by_name(const ContainerPtr& container, const std::string& image, const Found& found) {
+  const api::Spec& spec = container->spec;
+  if (is_image_id(image) && !images_.was_brought_by(image, spec.user))
+    return found(fail("the image ", image, " came in no archive of user ", quote(spec.user)));
+  pulls_.find(
+      {spec.user, image, spec.nodemanager && spec.nodemanager->docker ? spec.nodemanager->docker->login : "",
+       [=] {
+         if (is_unprepared(*container)) container->effort.waiting_for = "the engine to pull " + image;
+       },
+       [=](const Result<ImageConfig>& config) {
+         found(config.map([&](const ImageConfig& each) { return Images::Loaded{{.config = each}, image}; }));
+       }});
 }
 
 Result<> Preparation::finish(const ContainerPtr& container, const std::string& image,
@@ -91,26 +97,70 @@ Result<> Preparation::finish(const ContainerPtr& container, const std::string& i
                                                           container->record.image->archives}});
 }
 
-Result<> Preparation::load_for(const api::LoadImagesParameters& asked,
-                               std::function<void(const Result<std::string>&)> done) {
-  std::vector<std::string> names;
-  for (const auto& each : asked.resources) names.push_back(each.name);
-  const auto archives = TRY(names_matching(asked.image_file, names));
+// All of `resources` are archives. The image is kept from pruning for a while.
+void Preparation::load_ahead(const api::LoadImagesParameters& asked, const Found& found) {
   // It is its own owner until it has an outcome.
   const auto owner = std::make_shared<std::shared_ptr<Shipment>>();
-  *owner = std::make_shared<Shipment>(
-      scans_, images_, asked.user, [this, owner, id = asked.id, image = asked.image, done = std::move(done)] {
-        if (!*owner || (!(*owner)->failure() && !(*owner)->is_loaded())) return;
-        const std::shared_ptr<Shipment> shipment = std::exchange(*owner, nullptr);
-        if (const auto& failure = shipment->failure()) return done(Failure(*failure));
-        reservations_[id] = {shipment,
-                             Timer(core_.loop, kReservation, [this, id] { reservations_.erase(id); })};
-        done(shipment->choose(image).map([](const Images::Loaded& chosen) { return chosen.id; }));
-      });
-  for (const auto& each : asked.resources) {
-    if (contains(archives, each.name)) (*owner)->add(each.name, each.url);
-  }
+  *owner = std::make_shared<
+      Shipment>(scans_, images_, asked.user, [this, owner, id = asked.id, image = asked.image, found] {
+    if (!*owner || (!(*owner)->failure() && !(*owner)->is_loaded())) return;
+    const std::shared_ptr<Shipment> shipment = std::exchange(*owner, nullptr);
+    if (const auto& failure = shipment->failure()) return found(Failure(*failure));
+    reservations_[id] = {shipment, Timer(core_.loop, kReservation, [this, id] { reservations_.erase(id); })};
+    found(shipment->choose(image));
+  });
+  if (!asked.image_layout.empty()) (*owner)->add_layout(layouts_, asked.image_layout, asked.image);
+  for (const auto& each : asked.resources) (*owner)->add(each.name, each.url);
+}
+
+Result<> Preparation::load_for(api::LoadImagesParameters asked,
+                               const std::function<void(const Result<std::string>&)>& done) {
+  if (!asked.image_layout.empty() && !asked.image_file.empty())
+    return fail("give a layout or image archives, not both");
+  std::vector<std::string> names;
+  for (const auto& each : asked.resources) names.push_back(each.name);
+  names =
+      asked.image_layout.empty() ? TRY(names_matching(asked.image_file, names)) : std::vector<std::string>();
+  std::erase_if(asked.resources, [&](const auto& each) { return !contains(names, each.name); });
+  load_ahead(asked, [done](const Result<Images::Loaded>& found) {
+    done(found.map([](const auto& each) { return each.id; }));
+  });
   return {};
+}
+
+// A layout or a name of the engine's is looked up again only if the upgrade names one.
+void Preparation::load_next(const ContainerPtr& container, const api::UpgradeParameters& asked,
+                            const std::function<void(const Result<std::optional<ImagePart>>&)>& done) {
+  ImagePart next = *container->record.image;
+  std::map<std::string, std::string> archives;
+  bool is_staged = false;
+  for (const Resource& each : container->record.resources->list) {
+    if (!contains(next.archives, each.name) || (each.role != Role::kLinked && each.role != Role::kStaged))
+      continue;
+    if (each.role == Role::kStaged || !archives.contains(each.name)) archives[each.name] = each.path;
+    is_staged = is_staged || each.role == Role::kStaged;
+  }
+  if (!is_staged && !asked.image && !asked.image_layout) return done(std::nullopt);
+  if (!container->terms.needs_image) return done(fail(Cause::kInvalid, "it is not a Docker container"));
+  if (asked.image_layout && !archives.empty())
+    return done(
+        fail(Cause::kInvalid, "its image comes from an archive: localize a new one under the same name"));
+  if (!std::exchange(next.is_upgraded, true))
+    std::tie(next.name, next.layout) = std::tie(container->spec.image, container->spec.image_layout);
+  if (asked.image || asked.image_layout) next.name = asked.image;
+  if (asked.image_layout) next.layout = asked.image_layout;
+  const Found found = [=, this](const Result<Images::Loaded>& loaded) {
+    done(loaded.map([image = next](const Images::Loaded& each) mutable {
+      std::tie(image.id, image.config) = std::tie(each.id, each.image.config);
+      return std::optional(image);
+    }));
+    core_.loop.post([=, this] { reservations_.erase(container->id.str()); });
+  };
+  if (archives.empty() && !next.layout) return find_by_name(container, next.name.value_or(""), found);
+  api::LoadImagesParameters wish{
+      container->id.str(), container->spec.user, "", next.name.value_or(""), {}, next.layout.value_or("")};
+  for (const auto& [name, path] : archives) wish.resources.push_back({name, path});
+  load_ahead(wish, found);
 }
 
 }  // namespace bobbin::daemon

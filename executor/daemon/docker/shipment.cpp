@@ -61,19 +61,29 @@ void Shipment::add(const std::string& name, const std::string& archive) {
   });
 }
 
+void Shipment::add_layout(Layouts& layouts, const std::string& url, const std::string& image) {
+  if (!std::exchange(from_layout_, true))
+    layouts.load(user_, url, image, listener_for(without_secrets(url), ""));
+}
+
+Layouts::Listener Shipment::listener_for(const std::string& name, const std::string& part) {
+  ++outstanding_;
+  return {[weak = weak_from_this(), part](const task::Transfer& transfer) {
+            const auto self = weak.lock();
+            if (self) self->transfers_[part] = transfer;
+            if (self) self->changed_();
+          },
+          [weak = weak_from_this(), name](const Result<Images::Loaded>& loaded) {
+            const auto self = weak.lock();
+            if (self)
+              self->settle(name, loaded.map([&](const auto& each) { self->loaded_.push_back(each); }));
+          }};
+}
+
 void Shipment::hear_scanned(const std::string& name, const std::string& archive,
                             const Result<std::vector<ArchivedImage>>& found) {
   for (const ArchivedImage& image : found.value_or(std::vector<ArchivedImage>())) {
-    auto progress = [weak = weak_from_this(), digest = image.digest](const task::Transfer& transfer) {
-      const auto self = weak.lock();
-      if (self) self->transfers_[digest] = transfer;
-      if (self) self->changed_();
-    };
-    auto done = [weak = weak_from_this(), name](const Result<Images::Loaded>& loaded) {
-      const auto self = weak.lock();
-      if (self) self->settle(name, loaded.map([&](const auto& each) { self->loaded_.push_back(each); }));
-    };
-    ++outstanding_;
+    const auto [progress, done] = listener_for(name, image.digest);
     images_.ensure({user_, archive, image, progress, done});
   }
   settle(name, found.map([](const auto& /*images*/) {}));
@@ -90,16 +100,16 @@ std::optional<std::string> Shipment::waiting_for() const {
   task::Transfer all;
   for (const auto& [digest, each] : transfers_)
     all = {all.bytes + each.bytes, all.total_bytes + each.total_bytes};
-  return text("the engine to load its image",
-              all.total_bytes == 0
-                  ? ""
-                  : text(": ", format_size(all.bytes), " of ", format_size(all.total_bytes), " sent"));
+  return text(from_layout_ ? "its image's layers" : "the engine to load its image",
+              all.total_bytes == 0 ? ""
+                                   : text(": ", format_size(all.bytes), " of ", format_size(all.total_bytes),
+                                          from_layout_ ? "" : " sent"));
 }
 
 Result<Images::Loaded> Shipment::choose(const std::string& image) const {
   std::vector<ArchivedImage> images;
   for (const Images::Loaded& each : loaded_) {
-    if (each.id == image) return each;
+    if (each.id == image || from_layout_) return each;
     images.push_back(each.image);
   }
   return loaded_[TRY(choose_image(images, image))];

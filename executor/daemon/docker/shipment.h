@@ -1,7 +1,8 @@
-// The image archives of one container: each is scanned as its user, and every image in it is loaded.
+// The image archives of one container, or its layout. Each archive is scanned as its user, and every image in
+// it is loaded.
 #pragma once
 
-#include "executor/daemon/docker/images.h"
+#include "executor/daemon/docker/layouts.h"
 
 namespace bobbin::daemon {
 
@@ -34,6 +35,7 @@ class Shipment : public std::enable_shared_from_this<Shipment> {
 
   // Begins at once. A name that it has already is passed over.
   void add(const std::string& name, const std::string& archive);
+  void add_layout(Layouts& layouts, const std::string& url, const std::string& image);
 
   const std::optional<Error>& failure() const { return failure_; }
   bool is_loaded() const { return outstanding_ == 0; }
@@ -43,6 +45,7 @@ class Shipment : public std::enable_shared_from_this<Shipment> {
  private:
   void hear_scanned(const std::string& name, const std::string& archive,
                     const Result<std::vector<ArchivedImage>>& found);
+  Layouts::Listener listener_for(const std::string& name, const std::string& part);
   void settle(const std::string& name, const Result<>& outcome);
 
   Scans& scans_;
@@ -51,6 +54,7 @@ class Shipment : public std::enable_shared_from_this<Shipment> {
   Action changed_;
   std::set<std::string> names_;
   size_t outstanding_ = 0;
+  bool from_layout_ = false;  // where the image has been chosen already
   std::map<std::string, task::Transfer> transfers_;
   std::vector<Images::Loaded> loaded_;
   std::optional<Error> failure_;

@@ -43,7 +43,7 @@ struct Frozen { Result<> outcome; bool in_vfork = false; };
 struct Alarm {};
 
 // Upgrades.
-struct Upgrade { std::vector<std::string> command; int64_t probation_ms = 0; std::string token; };
+struct Upgrade { std::vector<std::string> command; int64_t probation_ms = 0; std::string token; std::optional<ImagePart> image; };
 struct RollBack { std::string token; };
 struct Commit {};
 struct EndProbation {};

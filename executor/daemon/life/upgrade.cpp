@@ -8,12 +8,15 @@ namespace bobbin::daemon {
 // One that changes nothing, as when a script repeats it, must not cost the version before.
 void Rules::on(const event::Upgrade& upgrade) {
   UpgradePart& part = record_.upgrade.edit();
-  const bool changes =
-      has_staged(*record_.resources) || (!upgrade.command.empty() && upgrade.command != container_.command());
+  const bool changes_image = upgrade.image && upgrade.image->id != record_.image->id;
+  const bool changes = changes_image || has_staged(*record_.resources) ||
+                       (!upgrade.command.empty() && upgrade.command != container_.command());
   if (changes || !part.former_command) {
     link_staged(record_, container_.terms);
     part.former_command = part.command;
+    part.former_image = upgrade.image ? std::optional(*record_.image) : std::nullopt;
   }
+  if (upgrade.image) record_.image.edit() = *upgrade.image;
   if (!upgrade.command.empty()) part.command = upgrade.command;
   part.through = record_.resources->last;
   part.probation_ms = upgrade.probation_ms;
@@ -40,6 +43,7 @@ void Rules::begin_restart(const std::string& token) {
 void Rules::on(const event::Commit& /*commit*/) {
   release_former(record_.resources.edit());
   record_.upgrade.edit().former_command.reset();
+  record_.upgrade.edit().former_image.reset();
   on(event::EndProbation{});
   keep(Keep::kOrRefuse);
 }
@@ -52,6 +56,7 @@ void Rules::return_to_former(bool fully_swapped) {
   link_former(record_, container_.terms, fully_swapped);
   UpgradePart& part = record_.upgrade.edit();
   part.command = std::exchange(part.former_command, std::nullopt).value_or(part.command);
+  if (auto image = std::exchange(part.former_image, std::nullopt)) record_.image.edit() = std::move(*image);
   part.probation_ms = part.probation_ends_ms = 0;
 }
 

@@ -9,6 +9,7 @@ Result<> Node::recover() {
     log_line("no history is kept: " + opened.error().message);
   TRY(cache.load());
   TRY(images.load_records());
+  TRY(preparation.load_records());
   TRY(services.open());
   removal.sweep();
   for (const auto& [id, container] : core.registry.all()) {

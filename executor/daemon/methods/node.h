@@ -45,7 +45,7 @@ struct Node : Features {
   Localization localization{core, cache};
   Upgrader upgrader{core, cache};
   Images images{core};
-  Preparation preparation{core, images};
+  Preparation preparation{core, cache, images};
   Departures departures{core};
   Arrivals arrivals{core, {removal, scheduler, cache, localization}};
   Parking parking{core, departures, arrivals, scheduler};

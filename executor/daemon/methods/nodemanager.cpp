@@ -93,6 +93,13 @@ Result<> deny_devices(Node& node, const Call& call, const api::DenyDevicesParame
   return {};
 }
 
+Result<> shape(Node& node, const Call& call, const TrafficRule& rule) {
+  node.core.helper.ask(op::Shape{rule}, {}, [call](const Result<Reply>& reply) {
+    reply ? call.reply(json::from(api::OutputReply{reply->output})) : call.refuse(reply.error());
+  });
+  return {};
+}
+
 }  // namespace
 
 void add_nodemanager_methods(Server& server, Node& node) {
@@ -109,6 +116,7 @@ void add_nodemanager_methods(Server& server, Node& node) {
   add("Read", &read_file);
   add("SetAllocation", &set_allocation);
   add("Preempt", &preempt);
+  add("Shape", &shape);
 }
 
 }  // namespace bobbin::daemon

@@ -59,8 +59,8 @@ bool repeats(const Container& container, const std::string& token) {
 }
 
 Result<> begin_upgrade(Node& node, const Call& call, const ContainerPtr& container,
-                       const api::UpgradeParameters& asked) {
-  if (!repeats(*container, asked.token)) TRY(node.upgrader.upgrade(container, asked));
+                       const api::UpgradeParameters& asked, const std::optional<ImagePart>& image) {
+  if (!repeats(*container, asked.token)) TRY(node.upgrader.upgrade(container, asked, image));
   answer_when(node, call, container, "upgrade",
               [container, wait = asked.wait] { return restart_verdict(*container, wait); });
   return {};
@@ -71,8 +71,17 @@ void upgrade_when_localized(Node& node, const Call& call, const ContainerPtr& co
                             const api::UpgradeParameters& asked) {
   if (!call.is_open()) return;
   if (!has_pending(*container->record.resources) || repeats(*container, asked.token)) {
-    const auto begun = context(begin_upgrade(node, call, container, asked), "upgrade ", container->id);
-    return begun ? void() : call.refuse(begun.error());
+    const auto begin = [=, &node, last = container->record.resources->last](
+                           const Result<std::optional<ImagePart>>& image) {
+      if (!call.is_open()) return;
+      if (container->record.resources->last != last)
+        return upgrade_when_localized(node, call, container, asked);
+      const auto begun =
+          image.and_then([&](const auto& next) { return begin_upgrade(node, call, container, asked, next); });
+      if (!begun) call.refuse(context(begun, "upgrade ", container->id).error());
+    };
+    return repeats(*container, asked.token) ? begin(std::nullopt)
+                                            : node.preparation.load_next(container, asked, begin);
   }
   wait_on(container, [&node, call, container, asked] {
     if (call.is_open() && has_pending(*container->record.resources)) {

@@ -85,7 +85,8 @@ Result<ContainerPtr> Intake::make(const Arrival& arrival, uint32_t uid, const st
     if (!origin.id.empty()) spec.id = origin.id;
     // The marks that made it a Docker container may be on its resources.
     for (const Resource& each : launch_context.resources) {
-      if (each.initial && spec.isolation == Isolation::kDocker)
+      if (spec.isolation == Isolation::kDocker &&
+          (each.role == Role::kLinked || (each.initial && each.is_pending())))
         spec.resources.push_back({each.name, each.url});
     }
     // A NodeManager's comes back only as itself, and has no more use for the streams that it started with.

@@ -61,6 +61,8 @@ LaunchContext launch_context_of(const Container& container) {
   launch_context.offers_files = record.starts > 0 && container.terms.has_own_directories;
   api::Spec& spec = launch_context.spec;
   spec.command = container.command();
+  if (record.image->is_upgraded)
+    std::tie(spec.image, spec.image_layout) = std::tie(record.image->name, record.image->layout);
   spec.token.clear();
   spec.origin.reset();
   if (spec.nodemanager && !launch_context.view)

@@ -10,7 +10,11 @@ struct ImagePart {
   ImageConfig config;
   std::string network;
   std::vector<std::string> archives;  // the resources' names
-  BOBBIN_FIELDS(id, config, network, archives)
+  // What an upgrade has put in the place of the spec's `image` and `image_layout`.
+  std::optional<std::string> name;
+  std::optional<std::string> layout;
+  bool is_upgraded = false;
+  BOBBIN_FIELDS(id, config, network, archives, name, layout, is_upgraded)
 };
 
 }  // namespace bobbin::daemon

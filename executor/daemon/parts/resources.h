@@ -2,6 +2,7 @@
 #pragma once
 
 #include "executor/api/types.h"
+#include "executor/daemon/parts/image.h"
 
 namespace bobbin::daemon {
 
@@ -63,8 +64,9 @@ struct UpgradePart {
   std::string failure;
   int64_t probation_ms = 0;
   int64_t probation_ends_ms = 0;
+  std::optional<ImagePart> former_image;  // if the upgrade has changed it
   BOBBIN_FIELDS(through, command, former_command, restart, swaps, token, failure, probation_ms,
-                probation_ends_ms)
+                probation_ends_ms, former_image)
 };
 
 }  // namespace bobbin::daemon

@@ -38,11 +38,14 @@ Result<> settle_isolation(api::Spec& spec, const Settings& settings) {
   if (!spec.nodemanager && !spec.image_file)
     spec.image_file = variable(spec, "YARN_CONTAINER_RUNTIME_DOCKER_IMAGE_FILE");
   if (!spec.nodemanager && !spec.image) spec.image = variable(spec, "YARN_CONTAINER_RUNTIME_DOCKER_IMAGE");
+  if (!spec.nodemanager && !spec.image_layout)
+    spec.image_layout = variable(spec, "YARN_CONTAINER_RUNTIME_DOCKER_IMAGE_LAYOUT");
+  if (spec.image_layout) TRY(Source::parse(*spec.image_layout));
   const bool marked = std::any_of(spec.resources.begin(), spec.resources.end(), [](const auto& each) {
     return Source::parse(each.url).value_or(Source()).image;
   });
-  const bool docker =
-      spec.nodemanager ? spec.nodemanager->docker.has_value() : spec.image || spec.image_file || marked;
+  const bool docker = spec.nodemanager ? spec.nodemanager->docker.has_value()
+                                       : spec.image || spec.image_file || spec.image_layout || marked;
   if (!spec.isolation)
     spec.isolation = docker             ? Isolation::kDocker
                      : spec.nodemanager ? settings.yarn_isolation

@@ -61,7 +61,11 @@ void plan_for_nodemanager(const api::NodeManagerLaunch& launch, JobPlan& plan) {
   plan.files = launch.files;
   plan.work_dir = launch.work_dir;
   plan.affinity = launch.affinity;
-  plan.ignores_sigpipe = !launch.docker;  // as Hadoop's executor leaves it
+  plan.ignores_sigpipe = !launch.docker && !launch.runc;  // as Hadoop's executor leaves it
+  if (!launch.runc) return;
+  plan.work_dir = launch.runc->work_dir;
+  plan.filter = launch.runc->filter;
+  set_default(plan.environment, "PATH", kUsualPath);
 }
 
 void plan_for_bobbin(const Container& container, JobPlan& plan) {
@@ -137,6 +141,7 @@ JobPlan exec_plan(const JobPlan& job, std::vector<std::string> command,
   plan.login_environment = true;
   plan.work_dir = job.work_dir;
   plan.affinity = job.affinity;
+  plan.filter = job.filter;
   plan.stay = Stay::kForAnExec;
   return plan;
 }

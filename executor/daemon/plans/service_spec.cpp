@@ -25,8 +25,10 @@ Result<> check_stand_in(const api::Spec& spec) {
 
 Result<> settle_service(api::Spec& spec) {
   if (!spec.service && !spec.child_of) return {};
-  if (spec.isolation == Isolation::kMovable || spec.isolation == Isolation::kDocker)
-    return fail(Cause::kInvalid, "a service or its child can be neither movable nor a Docker container");
+  if (spec.isolation == Isolation::kMovable || spec.isolation == Isolation::kDocker ||
+      (spec.nodemanager && spec.nodemanager->runc))
+    return fail(Cause::kInvalid,
+                "a service or its child can be neither movable nor a Docker or runc container");
   if (spec.child_of) return check_stand_in(spec);
   if (spec.service && (spec.service->timeout_ms == 0 || spec.service->timeout_ms > kMaxServiceTimeoutMs))
     return fail(Cause::kInvalid, "a service's time-out must be from 1 ms to 1 h");

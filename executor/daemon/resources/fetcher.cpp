@@ -122,8 +122,9 @@ void Fetcher::download(FlightAt flight) {
   const CacheEntry entry = new_entry(wish);
   const auto begun = flight->listeners.empty() ? fail("it is no longer wanted") : cache_.begin(entry);
   if (!begun) return land(flight, Failure(begun.error()));
-  const task::Fetch work{wish.source, is_public(wish) ? core_.settings.cache_user : wish.user,
-                         entry.directory, cached(*flight), core_.settings.bounds};
+  const task::Fetch work{wish.source,           is_public(wish) ? core_.settings.cache_user : wish.user,
+                         entry.directory,       cached(*flight),
+                         core_.settings.bounds, core_.settings.route};
   flight->worker = Worker::start(
       core_, op::StartLocalizer{is_public(wish) ? std::nullopt : std::optional(wish.user)},
       seal(task::LocalizerTask{work}),

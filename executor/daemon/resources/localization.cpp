@@ -50,8 +50,11 @@ Result<> Localization::add(const ContainerPtr& container, const std::vector<api:
     return fail(Cause::kState,
                 "a NodeManager's Docker container cannot see Bobbin's cache: use NMClient's localize");
   for (const auto& each : asked) {
-    if (Source::parse(each.url).value_or(Source()).image)
-      return fail(Cause::kInvalid, "an image can be given only to `bobbin run`");
+    if (Source::parse(each.url).value_or(Source()).image &&
+        !contains(container->record.image->archives, each.name))
+      return fail(
+          Cause::kInvalid,
+          "an image can be given only to `bobbin run`, or under the name of the one that it is to replace");
   }
   ResourcePart changed = *container->record.resources;
   TRY(add_resources(changed, asked, false));

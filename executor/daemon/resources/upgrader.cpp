@@ -70,19 +70,15 @@ Result<> Upgrader::check_restartable(const Container& container) {
               container.state() == State::kPaused ? ": resume it first" : "");
 }
 
-Result<> Upgrader::upgrade(const ContainerPtr& container, const api::UpgradeParameters& asked) {
+Result<> Upgrader::upgrade(const ContainerPtr& container, const api::UpgradeParameters& asked,
+                           const std::optional<ImagePart>& image) {
   TRY(check_restartable(*container));
   if (!asked.command.empty()) TRY(check_command(asked.command, container->spec.environment));
   if (!asked.force) TRY(check_nothing_missing(container->record));
-  for (const Resource& each : container->record.resources->list) {
-    if (each.role == Role::kStaged && contains(container->record.image->archives, each.name))
-      return fail(Cause::kState, "a container keeps its image, and ", quote(each.name),
-                  " is staged: localize the former one again, or run a new container");
-  }
   TRY(check_token(asked.token));
   return core_.driver.request(
       container, event::Upgrade{asked.command, asked.probation_ms.value_or(core_.settings.probation.count()),
-                                asked.token});
+                                asked.token, image});
 }
 
 Result<> Upgrader::roll_back(const ContainerPtr& container, const std::string& token) {

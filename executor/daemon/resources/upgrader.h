@@ -18,7 +18,8 @@ class Upgrader {
   static Result<> check_restartable(const Container& container);
 
   // Both are over when the container has left REINITIALIZING, and UpgradePart::failure then says how.
-  Result<> upgrade(const ContainerPtr& container, const api::UpgradeParameters& asked);
+  Result<> upgrade(const ContainerPtr& container, const api::UpgradeParameters& asked,
+                   const std::optional<ImagePart>& image);
   Result<> roll_back(const ContainerPtr& container, const std::string& token);
   Result<> commit(const ContainerPtr& container);
 

@@ -8,6 +8,8 @@ namespace {
 class NativeRuntime : public Runtime {
   Operation launch(const Container& container) const override {
     if (container.is_service()) return op::LaunchService{launch_request(container)};
+    if (const auto& nodemanager = container.spec.nodemanager; nodemanager && nodemanager->runc)
+      return op::LaunchRunc{launch_request(container), nodemanager->runc->layers, nodemanager->runc->mounts};
     if (container.record.is_restoring()) return op::Restore{launch_request(container)};
     return launch_operation(launch_request(container));
   }

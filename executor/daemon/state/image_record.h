@@ -1,4 +1,4 @@
-// An image that came in an archive, and that the engine has.
+// An image that came in an archive or a layout, and that the engine has.
 #pragma once
 
 #include <string>
@@ -8,6 +8,10 @@
 
 namespace bobbin::daemon {
 
+// A record whose digest starts with this stands for a registry's repository, from which a user's own
+// credentials have pulled. Its `users` have shown that they may pull from it.
+constexpr std::string_view kRepositoryMark = "repository ";
+
 struct ImageRecord {
   std::string digest;
   std::string id;  // the engine's: the same, unless it keeps its images in containerd
@@ -16,7 +20,9 @@ struct ImageRecord {
   uint64_t bytes = 0;
   bool loaded = false;  // by Bobbin, which may therefore remove it
   int64_t used_ms = 0;
-  BOBBIN_FIELDS(digest, id, names, users, bytes, loaded, used_ms)
+  std::vector<std::string> layers;
+  std::string public_layout;  // If set, anyone could have fetched it from there.
+  BOBBIN_FIELDS(digest, id, names, users, bytes, loaded, used_ms, layers, public_layout)
 };
 
 }  // namespace bobbin::daemon

@@ -10,11 +10,12 @@ import org.apache.hadoop.yarn.conf.YarnConfiguration;
 import org.apache.hadoop.yarn.server.nodemanager.containermanager.container.Container;
 import org.apache.hadoop.yarn.server.nodemanager.executor.ContainerPrepareContext;
 
-/** Has Bobbin load the Docker images that a container brings among its resources. */
+/** Has Bobbin load the Docker images that a container brings among its resources, or as a layout. */
 final class ImageFiles {
   private static final String TYPE = "YARN_CONTAINER_RUNTIME_TYPE";
   private static final String IMAGE = "YARN_CONTAINER_RUNTIME_DOCKER_IMAGE";
   private static final String IMAGE_FILE = IMAGE + "_FILE";
+  private static final String IMAGE_LAYOUT = IMAGE + "_LAYOUT";
 
   private ImageFiles() {}
 
@@ -23,12 +24,19 @@ final class ImageFiles {
       throws IOException {
     Container container = prepare.getContainer();
     Map<String, String> environment = container.getLaunchContext().getEnvironment();
-    if (environment.getOrDefault(IMAGE_FILE, "").isEmpty()) {
+    String file = environment.getOrDefault(IMAGE_FILE, "");
+    String layout = environment.getOrDefault(IMAGE_LAYOUT, "");
+    if (file.isEmpty() && layout.isEmpty()) {
       return;
     }
     List<String> words = new ArrayList<>();
     words.add("--user=" + runAsUser(conf, container.getUser()));
-    words.add("--image-file=" + environment.get(IMAGE_FILE));
+    if (!file.isEmpty()) {
+      words.add("--image-file=" + file);
+    }
+    if (!layout.isEmpty()) {
+      words.add("--image-layout=" + layout);
+    }
     if (!environment.getOrDefault(IMAGE, "").isEmpty()) {
       words.add("--image=" + environment.get(IMAGE));
     }

@@ -1,4 +1,4 @@
-#include "helper/docker/pattern.h"
+#include "helper/module/pattern.h"
 
 #include <regex.h>
 #include <unistd.h>
@@ -29,7 +29,7 @@ Result<bool> matches_without_privilege(const Account& account, const std::string
   if (child == 0) _exit(judge(account, pattern, path));
   const int verdict = TRY(wait_for_child(child));
   if (verdict == kMatches || verdict == kDiffers) return verdict == kMatches;
-  return fail(Cause::kDenied, "regex:", printable(pattern), " in [docker] ",
+  return fail(Cause::kDenied, "regex:", printable(pattern), " in an allow-list ",
               verdict == kInvalid ? "is not a valid expression" : "could not be matched");
 }
 
