@@ -95,7 +95,7 @@ make %{?_smp_mflags} %{settings}
 make install %{settings} DESTDIR=%{buildroot}
 install -m 755 packaging/activate packaging/retire packaging/retire-module %{buildroot}%{programs}
 strip %{buildroot}%{_bindir}/* %{buildroot}%{programs}/bobbin-*
-[ ! -d %{buildroot}%{_datadir}/zsh/vendor-completions ] || mv %{buildroot}%{_datadir}/zsh/{vendor-completions,site-functions}
+(cd %{buildroot}%{_datadir}/zsh && [ ! -d vendor-completions ] || mv vendor-completions site-functions)
 %if %{with selinux}
 install -D -m 644 -t %{buildroot}%{_datadir}/bobbin/selinux selinux/bobbin*
 install -m 755 selinux/install %{buildroot}%{_datadir}/bobbin/selinux

@@ -17,12 +17,12 @@ soak-floor:
 	$(BUILD)/oldest/unit-tests
 	tests/lab/sandbox $(BUILD)/oldest/stage $(SYSTEM_TESTS) --except=hardening. $(NEED_THE_STOCK_SERVICE) $(T)
 
-# No MPI program is built for it, and the injector cannot fail a call there.
+# No MPI program is built for it, the injector cannot fail a call there, and the last release's export is for x86-64.
 ARM64_VM = tests/vm/run --arm64 $$(tests/floor/prepare arm64)/root/usr/lib/aarch64-linux-gnu --timeout 3600 $(BUILD)/arm64/stage
 soak-arm64:
 	@tools/install-packages tests/floor/soak-packages.txt
 	+$(call build_with,arm64,stage)
-	$(ARM64_VM) $(SYSTEM_TESTS) confinement. checkpoint.
+	$(ARM64_VM) $(SYSTEM_TESTS) confinement. checkpoint. --except=last_release
 	$(ARM64_VM) $(SYSTEM_TESTS) --common --except=mpi. --except=injection. $(or $(T),--sample)
 
 # The oldest kernel that Debian still serves, and one that kills a process born in a cgroup that was once killed.
