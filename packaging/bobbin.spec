@@ -94,6 +94,7 @@ make %{?_smp_mflags} %{settings}
 %install
 make install %{settings} DESTDIR=%{buildroot}
 install -m 755 packaging/activate packaging/retire packaging/retire-module %{buildroot}%{programs}
+gzip -9n %{buildroot}%{_mandir}/man?/*
 strip %{buildroot}%{_bindir}/* %{buildroot}%{programs}/bobbin-*
 (cd %{buildroot}%{_datadir}/zsh && [ ! -d vendor-completions ] || mv vendor-completions site-functions)
 %if %{with selinux}
@@ -114,7 +115,8 @@ elif [ -d /var/lib/bobbin/run ]; then
 fi
 
 %posttrans
-%{programs}/activate
+# By now the modules' packages are in place too.
+%{programs}/activate || :
 
 %preun
 if [ "$1" = 0 ]; then

@@ -132,6 +132,7 @@ VM_TEST(docker_forms, service_mode_is_a_waiver_that_gives_the_image_its_own_user
                      {"environ", write_private("environment", "A=b=c\n")},
                      {"launch-command", "sh,-c,echo $$ $(id -u) $A; exit 8"}};
   expect_exit(run(launch(container, keys)), 8);
+  EVENTUALLY_EQ(container.exit_code(), "8");
   EXPECT_EQ(read_file(log_root() + "/" + kApplication + "/" + container.id + "/stdout.txt"), "1 0 b=c\n");
   EXPECT_CONTAINS(expect_ok(cli({"doctor", "--quick"})), "can become root");
   expect_ok(run_docker({{"docker-command", "rm"}}));
