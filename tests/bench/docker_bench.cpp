@@ -64,6 +64,33 @@ Result<double> exit_to_report(const std::string& archive) {
       .count();
 }
 
+// Each round publishes a new top layer over the 155 MiB that the node has. Its blob and the image's documents
+// are all that is left to fetch: the other layers are taken out of the layout.
+Result<> measure_layers(double full_load) {
+  const Words job = {"run", "--user", kUser, "--image-layout", "/tmp/layout", "--", "true"};
+  const std::string publish =
+      "head -c 5M /dev/urandom >/tmp/top.raw; /var/opt/bobbin/tests/make-layout /tmp/layout 1 /tmp/base.raw "
+      "/tmp/top.raw";
+  TRY(empty_engine());
+  TRY(shell("rm /tmp/image-*.tar /tmp/data; head -c 155M /dev/urandom >/tmp/base.raw; " + publish));
+  TRY(cli(job));
+  double fetched = 0;
+  const auto round = [&]() -> Result<double> {
+    TRY(shell("find /tmp/layout/blobs -type f -delete; " + publish +
+              "; find /tmp/layout/blobs -type f ! \\( -size -64k -o -size 6M \\) -delete; "
+              "cat /tmp/layout/index.json /tmp/layout/blobs/*/* | wc -c >/tmp/left"));
+    fetched = parse_number<int>(trim(TRY(read_file("/tmp/left")))).value_or(0) / 1048576.0;
+    return timed([&] { return cli(job); });
+  };
+  const double changed = TRY(race({round}, kRounds, {})).front();
+  const double same = TRY(race({[&] { return timed([&] { return cli(job); }); }}, kRounds, {})).front();
+  print_title("Run a job from a layout of 160 MiB whose top 5 MiB have changed");
+  print_figure("fetched, at most", fetched, "MiB", ratio(fetched, 5, "that layer", 1.1));
+  print_figure("to the job's exit", changed, "ms", ratio(changed, full_load, "docker load", 0.2));
+  print_figure("the same with no change", same, "ms", ratio(same, full_load, "docker load"));
+  return {};
+}
+
 BENCHMARK(docker) {
   if (std::getenv("BOBBIN_TEST_VM") == nullptr) {
     print_title("Docker is measured in the VM: make bench B=docker");
@@ -90,7 +117,7 @@ BENCHMARK(docker) {
                ratio(peak, TRY(peak_mib(small)), "that for a tenth the size"));
   const double delay = TRY(race({[&] { return exit_to_report(small); }}, kRounds, {})).front();
   print_figure("from a job's exit to its report", delay, "ms");
-  return {};
+  return measure_layers(first[1]);
 }
 
 }  // namespace

@@ -32,7 +32,7 @@ TEST(command_line, every_command_that_reports_has_json) {
         without.push_back((name + " ").append(inner));
     }
   }
-  EXPECT_EQ(sorted(without), (Words{"child logs", "exec", "link", "logs", "preempt", "preempted", "prepare",
+  EXPECT_EQ(sorted(without), (Words{"cache attributes", "child logs", "exec", "link", "logs", "preempt", "preempted", "prepare",
                                     "read", "settings"}));
 }
 

@@ -32,7 +32,7 @@ TEST(source, its_file_name_is_always_one_plain_name) {
 
 TEST(source, what_cannot_be_fetched_is_refused) {
   for (const std::string& url :
-       Strings{"", "relative", "hdfs://nn/a", "http://", "http://h:port/", "file://host/a", "file:a",
+       Strings{"", "relative", "s3a://bucket/a", "http://", "http://h:port/", "file://host/a", "file:a",
                "http://h/a#x", "/a#archive&x", "/" + std::string(kMaxUrlBytes, 'a')}) {
     const Note note(url.substr(0, 50));
     EXPECT_EQ(error_of(Source::parse(url)).cause, Cause::kInvalid);

@@ -57,7 +57,9 @@ Strings requests() {
       op::Unmount{"heidi", "/work/bucket"},
       op::SignalDocker{id(), 4242, 15},
       op::LaunchMovable{launch()},
-      op::SilenceSockets{id()}};
+      op::SilenceSockets{id()},
+      op::LaunchRunc{launch(), {"/a.sqsh"}},
+      op::Shape{{TrafficVerb::kShowRoot, "eth0"}}};
   EXPECT_EQ(operations.size(), std::variant_size_v<Operation>);
   Strings encoded;
   for (const Operation& operation : operations) encoded.push_back(wire::encode(Request{99, operation}));

@@ -31,7 +31,9 @@ VM_TEST(runc, a_container_sees_its_layers_and_is_limited_paused_and_recovered) {
   EXPECT_CONTAINS(cli({"exec", container.id, "--", "ln", "-s", "a", "/tmp/b"}).err,
                   "Operation not permitted");
   expect_ok(cli({"pause", "--nodemanager", container.id}));
-  EXPECT(is_frozen(container.id));
+  EXPECT_EQ(field(read_file(field(expect_ok(cli({"status", container.id})), "cgroup") + "/cgroup.events"),
+                  "frozen"),
+            "1");
   front.signal(SIGKILL);
   stop_daemon();
   expect_ok(run(executor({"--reap-runc-layer-mounts", "0"})));

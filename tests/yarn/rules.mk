@@ -4,8 +4,8 @@ YARN_BUILD := $(BUILD)/yarn
 YARN_SOURCES := $(wildcard tests/yarn/src/*.java)
 YARN_HOST_SETUPS := plugin stock standard kerberos
 YARN_CLUSTERS ?= $(addprefix 3.4.3/,$(YARN_HOST_SETUPS) queues) 3.5.0/two_nodes
-YARN_SOAK_CLUSTERS ?= $(addprefix 3.3.6/,$(YARN_HOST_SETUPS) two_nodes queues) $(addprefix 3.4.3/,restarts async fair movable secure vm_reboot) \
-  $(addprefix 3.5.0/,$(YARN_HOST_SETUPS) soak vm docker queues restarts async vm_queues)
+YARN_SOAK_CLUSTERS ?= $(addprefix 3.3.6/,$(YARN_HOST_SETUPS) two_nodes queues) $(addprefix 3.4.3/,restarts async fair movable secure vm_reboot vm_shaped) \
+  $(addprefix 3.5.0/,$(YARN_HOST_SETUPS) soak vm docker queues restarts async vm_queues vm_runtimes)
 # The Spark that is run on each Hadoop release.
 spark_for = $(if $(filter 3.5.%,$1),4.0.1,3.5.7)
 SPARK_SETUPS := queues restarts async fair movable secure vm_reboot killing pausing

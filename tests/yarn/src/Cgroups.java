@@ -27,14 +27,18 @@ final class Cgroups {
 
   void prepare(Settings settings) throws Exception {
     for (String controller : Arrays.asList("cpu", "memory")) {
-      Path directory = Files.createDirectories(directory(controller));
-      Lab.run("chown", "-R", Lab.SERVICE_USER + ":", directory.toString());
+      handOver(controller);
       settings.set(Settings.NM + "resource." + controller + ".enabled", true);
     }
     settings.set(Settings.NM + "resource.memory.enforced", true);
     settings.set(Settings.NM + "pmem-check-enabled", false);
     settings.set(Settings.LCE + "cgroups.hierarchy", "/" + hierarchy);
     settings.set(Settings.LCE + "cgroups.v2.enabled", v2);
+  }
+
+  void handOver(String controller) throws Exception {
+    Path directory = Files.createDirectories(directory(controller));
+    Lab.run("chown", "-R", Lab.SERVICE_USER + ":", directory.toString());
   }
 
   Path of(ContainerId id, String controller) {

@@ -118,6 +118,12 @@ final class Cluster {
     if (setup == Setup.DOCKER) {
       DockerTests.prepareNode(settings);
     }
+    if (setup == Setup.VM_RUNTIMES) {
+      RuntimeTests.prepareRuntimes(settings);
+    }
+    if (setup == Setup.VM_SHAPED) {
+      RuntimeTests.prepareShaping(settings, cgroups);
+    }
     if (setup == Setup.STANDARD) {
       configure("yarn.isolation=standard");
     }
@@ -132,7 +138,7 @@ final class Cluster {
     }
   }
 
-  private static void configure(String lines) throws Exception {
+  static void configure(String lines) throws Exception {
     Path file = Lab.PREFIX.resolve("etc/hadoop/container-executor.cfg");
     Lab.write(file, Lab.read(file).replace("[bobbin]\n", "[bobbin]\n" + lines + "\n"));
   }

@@ -4,6 +4,7 @@ import static io.bobbin.yarn.tests.PauseTests.MOST_OF_THE_NODE;
 import static io.bobbin.yarn.tests.Setup.DOCKER;
 import static io.bobbin.yarn.tests.Setup.PLUGIN;
 
+import io.bobbin.yarn.CachedFiles;
 import java.io.OutputStream;
 import java.net.InetAddress;
 import java.net.ServerSocket;
@@ -12,6 +13,7 @@ import java.net.URI;
 import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.Arrays;
 import java.util.Scanner;
 import java.util.concurrent.Executors;
 import org.apache.hadoop.yarn.api.records.LocalResource;
@@ -56,6 +58,36 @@ final class DockerTests {
     job.awaitEnd();
     job.expectNoProcess();
     Expect.eventually("the engine is empty", () -> Lab.run("docker", "ps", "-aq").isEmpty());
+  }
+
+  @Scenario(DOCKER)
+  static void imageLayoutIsFetchedThroughThePlugin(Cluster cluster) throws Exception {
+    Path layout = Lab.ROOT.resolve("layout");
+    Lab.run(Lab.PREFIX.resolve("tests/make-layout").toString(), layout.toString(), "1",
+        Lab.write(Lab.TMP.resolve("who"), "layered").toString());
+    Job job = cluster.submit("alice").start(new JobSpec("report who $(</who)")
+        .env(IMAGE + "_LAYOUT", layout.toString()).env(IMAGE, "1")
+        .env("YARN_CONTAINER_RUNTIME_DOCKER_MOUNTS", BOXES + ":" + BOXES + ":rw"));
+    Expect.equal("the job", "layered", job.receive("who"));
+    job.expectExit(0);
+    Expect.eventually("the engine is empty", () -> Lab.run("docker", "ps", "-aq").isEmpty());
+    Lab.run("bobbin", "images", "--prune");
+  }
+
+  @Scenario(Setup.SOAK)
+  static void masterLearnsWhichNodesHoldAPublicFile(Cluster cluster) throws Exception {
+    String provider = "-D" + Settings.NM + "node-attributes.provider";
+    cluster.nodeManager().restart(provider + "=script", provider + ".fetch-interval-ms=500",
+        provider + ".script.path=" + Lab.PREFIX.resolve("bin/bobbin"),
+        provider + ".script.opts=cache,attributes");
+    String shared = Lab.write(Lab.ROOT.resolve("shared"), "a").toString();
+    String own = Lab.write(Lab.ROOT.resolve("own"), "b").toString();
+    Lab.run("bobbin", "run", "--user=alice", "--resource=b=" + own,
+        "--resource=a=" + shared + "#public", "--", "true");
+    Expect.eventually("the node is known to hold the public file", () -> Arrays.equals(
+        new String[] {"localhost"}, CachedFiles.hostsWith(cluster.client(), shared)));
+    Expect.equal("nodes with the other", 0, CachedFiles.hostsWith(cluster.client(), own).length);
+    cluster.nodeManager().restart();
   }
 
   @Scenario({PLUGIN, DOCKER})

@@ -26,9 +26,15 @@ final class Settings {
   static final List<Path> LOG_DIRS = Arrays.asList(NODE.resolve("logs1"), NODE.resolve("logs2"));
   static final Path COLLECTED_LOGS = NODE.resolve("collected");
 
-  private final Configuration conf = new Configuration(false);
+  private final Configuration conf;
+
+  /** For a daemon that a test starts by itself. */
+  Settings(Configuration conf) {
+    this.conf = conf;
+  }
 
   Settings(Setup setup) throws Exception {
+    this(new Configuration(false));
     useBobbin(setup);
     describeNode();
     describeScheduler();

@@ -16,6 +16,10 @@ enum Setup {
   VM,
   /** As VM, with a Docker engine. */
   DOCKER,
+  /** As VM, under systemd, with Docker's systemd driver and Hadoop's runc runtime. */
+  VM_RUNTIMES,
+  /** As PLUGIN, in a VM with cgroup v1, with the NodeManager's traffic control. */
+  VM_SHAPED,
   /** As PLUGIN, for tests that take long. */
   SOAK,
   /** The plug-in at both ends: two queues that preempt, and a ResourceManager with a standby. */
@@ -60,6 +64,7 @@ enum Setup {
   }
 
   boolean hasCgroups() {
-    return this == PLUGIN || this == VM || this == DOCKER || this == SOAK || this == VM_QUEUES;
+    return this == PLUGIN || this == VM || this == DOCKER || this == SOAK || this == VM_QUEUES
+        || this == VM_RUNTIMES || this == VM_SHAPED;
   }
 }
