@@ -255,7 +255,7 @@ void describe_cache(Builder command) {
       .subcommand("attributes",
                   "Print the public resources and images that this node holds, as YARN's node attributes")
       .does(cache_attributes, "  bobbin cache attributes");
-  command.subcommand("prune", "Delete those that no container uses or keeps for a rollback")
+  command.subcommand("prune", "Delete the cached files that no container uses or keeps for a rollback")
       .does(cache_prune, "  bobbin cache prune")
       .json();
 }
@@ -302,7 +302,7 @@ void describe_settings(Builder command) {
 void describe_images(Builder command) {
   command.does(images, "  bobbin images --json\n  bobbin images prune").json();
   command.flag("--prune", &Options::prune, "Remove what Bobbin loaded and nothing uses, and list that");
-  command.subcommand("prune", "The same as --prune")
+  command.subcommand("prune", "Delete the images that Bobbin loaded and no container uses")
       .json()
       .app()
       .callback([&prune = command.options().prune] { prune = true; });
@@ -502,17 +502,19 @@ constexpr auto kCommands = std::to_array<Entry>({
      [](Builder command) { describe_freezing(command, resume, "  bobbin resume sort1"); }},
     {"update", "Change a container's limits, or promote or demote it", describe_update},
     {"localize", "Give a container new files: bobbin localize ID NAME=URL...", describe_localize},
-    {"upgrade", "Restart a container with its staged files: bobbin upgrade ID [-- COMMAND...]",
+    {"upgrade", "End a job and start it again with its staged files: bobbin upgrade ID [-- COMMAND...]",
      describe_upgrade},
-    {"rollback", "Restart it with the files and command from before the last upgrade",
+    {"rollback", "End a job and start it with the files and command from before its last upgrade",
      [](Builder command) { command.does(rollback, "  bobbin rollback zk").ids(false).json(); }},
     {"commit", "Keep the last upgrade, and release what a rollback would need",
      [](Builder command) { command.does(commit, "  bobbin commit zk").ids(false).json(); }},
     {"checkpoint", "Save a movable container, memory and all, and stop it", describe_checkpoint},
-    {"restore", "Run a container on from its checkpoint", describe_restore},
-    {"relocate", "Move a container here from another node", describe_relocate},
+    {"restore",
+     "Run a container on from its checkpoint, which is then deleted unless the job was left running",
+     describe_restore},
+    {"relocate", "Move a container here from another node, and end it there", describe_relocate},
     {"settle", "Decide a move whose other end cannot be reached", describe_settle},
-    {"drain", "Move every container to other nodes", describe_drain},
+    {"drain", "Close this node, move every container to other nodes, and end each one here", describe_drain},
     {"cache", "List or prune the cache of resources", describe_cache},
     {"images", "List the node's Docker images, or prune those that Bobbin loaded", describe_images},
     {"prepare", "For the YARN plug-in: load a container's images, and print the id of the one to run",
@@ -530,12 +532,12 @@ constexpr auto kCommands = std::to_array<Entry>({
            .value("-s,--signal", "SIGNAL", &Options::signal,
                   "Only send this signal, to the job's process group");
      }},
-    {"rm", "Remove a finished container, with its files and logs",
+    {"rm", "Delete a finished or saved container, with its work directory, logs and checkpoint",
      [](Builder command) {
        command.does(rm, "  bobbin rm sort1")
            .ids(true)
            .json()
-           .flag("-f,--force", &Options::force, "Kill it first if it is running");
+           .flag("-f,--force", &Options::force, "Kill it first if it is running, which loses its work");
      }},
 });
 

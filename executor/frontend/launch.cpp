@@ -130,9 +130,9 @@ Result<std::string> read_given_file(const std::string& path, size_t limit) {
 }
 
 Result<Described> describe(Launch& form) {
+  if (!form.traffic_file.empty()) TRY(perform(ControlTraffic{form.traffic_file}));
   const std::string script =
       TRY(or_exit(kUnreadableFile, context(read_given_file(form.script, kMaxScriptBytes), form.script)));
-  if (!form.traffic_file.empty()) TRY(perform(ControlTraffic{form.traffic_file}));
   drop_failed_disks(form.application);
   put_needed_disks_first(form, script);
   Described container{{.id = form.container, .command = {script_copy(form)}}, plan_layout(form)};

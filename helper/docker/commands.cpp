@@ -36,11 +36,10 @@ Output remove_unnamed(const Engine& engine, const std::string& id) {
 
 // The client gets a configuration that root has written, which names no program. It is in a mount namespace
 // that ends with this process.
-Output pull(const Engine& engine, const std::string& image, const std::string& login) {
+Result<> write_login(const std::string& image, const std::string& login) {
   const auto is_base64 = [](unsigned char each) {
     return std::isalnum(each) != 0 || contains(std::string_view("+/="), each);
   };
-  if (login.empty()) return engine.run_long({"pull", "--quiet", image});
   if (!std::ranges::all_of(login, is_base64))
     return fail(Cause::kInvalid, "the registry's credentials are not in base64");
   const std::string registry =
@@ -52,7 +51,11 @@ Output pull(const Engine& engine, const std::string& image, const std::string& l
                "nosuid,nodev,noexec,mode=700,size=1m"));
   const Fd file =
       TRY(open_path(paths::docker_directory() + "/config.json", O_WRONLY | O_CREAT | O_EXCL, 0600));
-  TRY(write_all(file.get(), text(R"({"auths":{")", registry, R"(":{"auth":")", login, R"("}}})")));
+  return write_all(file.get(), text(R"({"auths":{")", registry, R"(":{"auth":")", login, R"("}}})"));
+}
+
+Output pull(const Engine& engine, const std::string& image, const std::string& login) {
+  if (login.empty()) return engine.run_long({"pull", "--quiet", image});
   return context(engine.run_long({"--config=" + paths::docker_directory(), "pull", "--quiet", image}),
                  "with the job's credentials");
 }
@@ -148,6 +151,9 @@ Result<> become_rewriter(const Context& helper, const Call& call, const Fd& arch
 
 template <>
 Result<> perform(const Context& helper, const op::Docker& request, Call& call) {
+  if (!request.login.empty()) TRY(write_login(TRY(image_reference(request.subject)), request.login));
+  TRY(bound_capabilities(op::kEngine));
+  TRY(keep_capabilities(op::kEngine, op::kEngine));
   call.output = TRY(act(helper, TRY(Engine::open()), request));
   return {};
 }

@@ -46,6 +46,7 @@ struct Stop {
 struct Registry {
   std::vector<Test> tests;
   std::vector<Body> after_each;
+  bool has_failed = false;
   std::vector<std::string> notes;
   Body current = nullptr;
 };
@@ -102,6 +103,7 @@ std::string run_forked(const Test& test, Body body) {
 
 std::string run_with_clean_up(const Test& test) {
   std::string problem = run_forked(test, test.body);
+  registry().has_failed = !problem.empty() && !problem.starts_with(kSkipMark);
   for (const Body body : registry().after_each) {
     const std::string later = run_forked(test, body);
     if (later.empty()) continue;
@@ -218,6 +220,8 @@ bool add_test(const char* name, Where where, Body body) noexcept {
   registry().tests.push_back({name, where, body});
   return true;
 }
+
+bool has_failed() { return registry().has_failed; }
 
 bool add_after_each(Body body) noexcept {
   registry().after_each.push_back(body);

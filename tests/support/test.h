@@ -20,6 +20,8 @@ bool add_test(const char* name, Where where, Body body) noexcept;
 
 // `body` runs after every test, however that ended, in a process of its own. Its failure fails the test.
 bool add_after_each(Body body) noexcept;
+// For such a body: whether the test has failed.
+bool has_failed();
 
 // True when BOBBIN_TEST_VM=1.
 bool in_vm();

@@ -296,11 +296,11 @@ TEST(download, hdfs_passes_over_a_standby_a_busy_namenode_and_a_dead_datanode) {
   write_file(scratch("core-site.xml"),
              "\xef\xbb\xbf<configuration>" + property("fs.defaultFS", "hdfs://${service}") +
                  property("service", "lab") + R"(<xi:include href="more.xml"/></configuration>)");
-  write_file(scratch("more.xml"), "<configuration>" + property("dfs.ha.namenodes.lab", "down, a,b") +
-                                      property("dfs.namenode.http-address.lab.down", dead) +
-                                      property("dfs.namenode.http-address.lab.a", standby.address()) +
-                                      property("dfs.namenode.http-address.lab.b", active.address()) +
-                                      "</configuration>");
+  write_file(scratch("more.xml"),
+             "<configuration>" + property("dfs.ha.namenodes.lab", "down, a,b") +
+                 property("dfs.namenode.http-address.lab.down", "localhost" + dead.substr(9)) +
+                 property("dfs.namenode.http-address.lab.a", standby.address()) +
+                 property("dfs.namenode.http-address.lab.b", active.address()) + "</configuration>");
   configure_bobbin("hadoop.conf.dir=" + scratch(""));
   expect_whole("hdfs:///x");
 }

@@ -152,6 +152,11 @@ Outcome launch_private(const std::string& user, int number, const std::string& l
                                        "\ndocker-config=" + config.substr(0, config.rfind('/')) + "\n");
   arguments[0] = arguments[1] = user;
   arguments[5].replace(arguments[5].find("alice"), 5, user);
+  for (const size_t index : {3, 5}) {
+    if (user == "bob")
+      arguments[index].replace(arguments[index].find(kApplication), std::string_view(kApplication).size(),
+                               "application_1700000000000_0002");
+  }
   return run(executor(arguments));
 }
 

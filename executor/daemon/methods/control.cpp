@@ -57,9 +57,10 @@ Result<> check_pausable(Node& node, const ContainerPtr& container, const auto& a
   if (container->update) return fail(Cause::kState, "an update is under way");
   if (container->is_opportunistic()) return {};
   if (!asked.nodemanager)
-    return fail(Cause::kState,
-                "the container is GUARANTEED, and only an opportunistic one is ever paused (`bobbin run "
-                "--opportunistic`)");
+    return fail(Cause::kState, "the container is GUARANTEED, and only an opportunistic one is ever paused: ",
+                container->spec.nodemanager
+                    ? "YARN demotes and pauses it when another queue wants its room (see `bobbin settings`)"
+                    : text("demote it with `bobbin update ", container->id, " --opportunistic`"));
   return node.yarn_allocations.set(container, ExecutionType::kOpportunistic, container->spec.limits);
 }
 

@@ -110,6 +110,10 @@ void clean_and_check() {
 
 void after_each() {
   cgroup_parent();  // Fails outside a sandbox, before anything is touched.
+  if (has_failed()) {
+    const std::string lines = run({{"tail", "-n", "25", state_path("daemon/bobbind.log")}}).out;
+    (void)std::fprintf(stderr, "The daemon's log before this failure:\n%s", lines.c_str());
+  }
   try {
     clean_and_check();
   } catch (...) {
