@@ -3,7 +3,7 @@
 # make uninstall  make deb  make rpm     sudo make demo-spark   the same for real Spark, beside Hadoop's kill
 # make format     make lint              sudo make bench  sudo make soak
 
-VERSION := 0.1.0
+VERSION := 0.2.0
 PREFIX ?= /usr/local
 CONF_DIR ?= $(if $(filter /usr,$(PREFIX)),,$(PREFIX))/etc/hadoop
 STATE_DIR ?= $(if $(filter /usr,$(PREFIX)),,$(PREFIX))/var/lib/bobbin

@@ -15,7 +15,7 @@
 %global _build_id_links none
 
 Name:           bobbin
-Version:        0.1.0
+Version:        0.2.0
 Release:        1%{?dist}
 Summary:        Container executor for Hadoop YARN that pauses instead of killing
 License:        Apache-2.0
@@ -204,5 +204,5 @@ fi
 %endif
 
 %changelog
-* Sat Dec 26 2026 Bobbin project <bobbin@bobbin.example> - 0.1.0-1
+* Thu Dec 31 2026 Bobbin project <bobbin@bobbin.example> - 0.2.0-1
 - CHANGELOG.md says what is new, and gives the upgrade steps.

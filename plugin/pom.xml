@@ -3,7 +3,7 @@
   <modelVersion>4.0.0</modelVersion>
   <groupId>io.bobbin</groupId>
   <artifactId>bobbin-yarn</artifactId>
-  <version>0.1.0</version>
+  <version>0.2.0</version>
   <name>Bobbin plug-ins for the YARN NodeManager and ResourceManager</name>
 
   <properties>
