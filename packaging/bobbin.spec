@@ -189,8 +189,9 @@ fi
 %endif
 
 %if %{with selinux}
-%post selinux
-%{programs}/activate selinux
+# rpm may install this package before the one that has the script.
+%posttrans selinux
+%{programs}/activate selinux || :
 
 %files selinux
 %dir %{_datadir}/bobbin

@@ -26,14 +26,19 @@ uninstall::
 	@! { $(SYSTEMD_RUNS); } || { systemctl daemon-reload; systemctl stop $(patsubst %,$(UNIT)-%.service,reboot boot containers) 2>/dev/null; rm -df /run/$(UNIT)-containers; }
 
 # The packages hold the objects that `make` builds and the tests run, linked again for /usr.
-deb:
-	@tools/install-packages packages.txt packaging/packages.txt
+# What is left out is known only once the libraries are installed, so a second make builds them.
+.PHONY: build-deb build-rpm
+deb rpm:
+	@tools/install-packages packages.txt packaging/$(if $(filter rpm,$@),rpm-)packages.txt
+	@$(MAKE) build-$@
+
+build-deb:
+	$(if $(filter-out mpi,$(WITHOUT)),$(error make deb builds every part: install only the packages that you want))
 	@$(MAKE) all $(if $(MAVEN),plugin)
 	+@$(AS_OWNER) env CXXFLAGS='$(CXXFLAGS)' DEB_BUILD_PROFILES='$(if $(MAVEN),,nojava) $(if $(call lacks,mpi),pkg.bobbin.nompi)' \
 	  packaging/build-packages deb $(BUILD)
 
-rpm:
-	@tools/install-packages packages.txt packaging/rpm-packages.txt
+build-rpm:
 	@$(MAKE) all $(if $(MAVEN),plugin)
 	+@$(AS_OWNER) env CXXFLAGS='$(CXXFLAGS)' packaging/build-packages rpm $(BUILD) \
 	  $(foreach name,$(LEFT_OUT) $(if $(MAVEN),,yarn),--without $(name))

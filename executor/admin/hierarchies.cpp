@@ -26,10 +26,11 @@ Result<cgroups::Layout> mount_unified(Changes& changes) {
   return cgroups::discover();
 }
 
-// libcgroup would also take whatever lies beneath a cgroup that exists. It leaves a cpuset empty, and before
-// release 3 it makes nothing in a hierarchy with no controller.
+// libcgroup would also take whatever lies beneath a cgroup that exists. It makes no parent on v2, leaves a
+// cpuset empty, and before release 3 it makes nothing in a hierarchy with no controller.
 Result<cgroups::Cgroup> make_cgroup(const cgroups::Hierarchy& hierarchy, const std::string& path, uid_t uid,
                                     gid_t gid) {
+  if (contains(path, '/')) TRY(cgroups::make_path(hierarchy, split_path(path).parent, 0755));
   if (!hierarchy.open(path)) TRY(make_through_libcgroup(hierarchy, path, uid, gid));
   return cgroups::make_path(hierarchy, path, 0755);
 }

@@ -30,7 +30,10 @@ Result<int> show(const char* method, bool json) {
 // FNV-1a, as in the plug-in's CachedFiles. A collision only misleads a preference.
 std::string attribute_for(std::string_view url) {
   uint64_t hash = 14'695'981'039'346'656'037U;
-  for (const unsigned char each : url.substr(0, url.find('#'))) hash = (hash ^ each) * 1'099'511'628'211U;
+  url = url.substr(0, url.find('#'));
+  for (const std::string_view ending : {"/index.json", "/"})
+    url.remove_suffix(url.ends_with(ending) ? ending.size() : 0);
+  for (const unsigned char each : url) hash = (hash ^ each) * 1'099'511'628'211U;
   return text("NODE_ATTRIBUTE:bobbin-", hash, ",STRING,held\n");
 }
 

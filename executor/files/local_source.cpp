@@ -38,10 +38,21 @@ bool task::Cached::is_intact() const {
   return !was_changed(path.c_str());
 }
 
-Result<task::Fetched> task::perform(const Look& task, const Fd& /*daemon*/) {
-  const std::string version =
-      task.path.empty() ? task.cached.version : version_of(TRY(TRY(open_source(task.path)).status()));
-  return Fetched{version == task.cached.version && task.cached.is_intact(), version};
+Result<std::vector<task::Outcome>> task::perform(const Look& task, const Fd& /*daemon*/) {
+  const auto is_current = [](const Look::At& each) -> Result<bool> {
+    return (each.path.empty() ||
+            version_of(TRY(TRY(open_source(each.path)).status())) == each.cached.version) &&
+           each.cached.is_intact();
+  };
+  std::vector<Outcome> outcomes;
+  for (const Look::At& each : task.sources) {
+    const auto current = is_current(each);
+    outcomes.push_back({current.value_or(false)});
+    if (!current)
+      outcomes.back().error = Error{current.error().message.substr(0, kMaxMessageBytes),
+                                    current.error().number, current.error().cause};
+  }
+  return outcomes;
 }
 
 }  // namespace bobbin

@@ -67,9 +67,13 @@ Result<> judge(Result<> done, const PlannedPath& step, int& status) {
 
 }  // namespace
 
-Result<> prepare(const JobPlan& plan, int first_file, int& status) {
+Result<> make_directories(const JobPlan& plan, int& status) {
   umask(0);
   for (const PlannedPath& step : plan.directories) TRY(judge(make_directory(step), step, status));
+  return {};
+}
+
+Result<> prepare(const JobPlan& plan, int first_file, int& status) {
   for (const PlannedPath& step : plan.files) TRY(judge(copy_file(Fd(first_file++), step), step, status));
   umask(027);
   TRY(check(chdir(plan.work_dir.c_str()), "enter the work directory ", plan.work_dir));

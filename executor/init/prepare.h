@@ -6,6 +6,9 @@
 
 namespace bobbin::init {
 
+// This can be repeated, so it need not wait for the monitor. It leaves the umask at 0, for prepare.
+Result<> make_directories(const JobPlan& plan, int& status);
+
 // On failure, `status` is what the container should end with.
 Result<> prepare(const JobPlan& plan, int first_file, int& status);
 

@@ -38,7 +38,6 @@ void add_login_environment(std::vector<std::string>& environment) {
 
 bool wait_for_go(const Fd& monitor) {
   std::array<char, 16> buffer{};
-  if (!send_bytes(monitor, kReady)) return false;
   const auto answer = receive_bytes(monitor, buffer);
   return answer && answer->bytes == kGo;
 }
@@ -106,7 +105,10 @@ Result<Job> start(const Fd& monitor, int& status) {
   TRY(check(fcntl(monitor.get(), F_SETFD, FD_CLOEXEC), "take the monitor's socket"));
   JobPlan plan = TRY(read_plan());
   if (plan.login_environment) add_login_environment(plan.environment);
+  if (!send_bytes(monitor, kReady)) return fail("the monitor is gone");
+  const auto made = make_directories(plan, status);
   if (!wait_for_go(monitor)) return fail("the monitor is gone");
+  TRY(Result<>(made));
   TRY(prepare(plan, kFirstFile, status));
   Job job{0, plan.linger_ms};
   if (!plan.log_dir.empty()) TRY(job.logs.open(plan.log_dir));

@@ -125,7 +125,8 @@ class Scanner {
     for (const Value& descriptor : index["manifests"].items()) {
       if (steps_left == 0 || ++visited_ > kMaxMembers) return fail("its indexes lead on without end");
       if (!runs_here(descriptor["platform"])) continue;
-      const Strings names = inherited.empty() ? names_in(descriptor) : inherited;
+      Strings names = inherited.empty() ? names_in(descriptor) : inherited;
+      names.resize(std::min<size_t>(names.size(), 1));  // beside a whole name, the other is only its tag
       const Value listed = TRY(document(blob_of(descriptor)));
       Strings layers;
       for (const Value& layer : listed["layers"].items()) layers.push_back(blob_of(layer));

@@ -27,10 +27,12 @@ bool runs_here(const Value& platform) {
 }
 
 std::vector<std::string> names_in(const Value& descriptor) {
+  std::vector<std::string> names;
   for (const char* key : {"io.containerd.image.name", "org.opencontainers.image.ref.name"}) {
-    if (const auto name = string_at(descriptor["annotations"][key]); !name.empty()) return {name};
+    const std::string name = string_at(descriptor["annotations"][key]);
+    if (!name.empty() && !contains(names, name)) names.push_back(name);
   }
-  return {};
+  return names;
 }
 
 Result<ArchivedImage> describe_image(const std::string& config) {

@@ -39,12 +39,17 @@ std::string escaped(std::string_view name) {
 }
 
 Result<hadoop::NameNodes> name_nodes_of(const task::Fetch& task) {
+  const UrlParts url = UrlParts::of(task.source.location);
+  // Such a URL can do without.
+  const bool names_a_web_server = url.scheme != "hdfs" && !url.host.empty();
   hadoop::Site site;
   for (const std::string& directory : task.route.hadoop_directories) {
-    for (const char* name : {"/core-site.xml", "/hdfs-site.xml"}) TRY(site.add_file(directory + name));
+    for (const char* name : {"/core-site.xml", "/hdfs-site.xml"}) {
+      if (const auto added = site.add_file(directory + name); !added && !names_a_web_server)
+        return Failure(added.error());
+    }
     if (!site.all().empty()) break;
   }
-  const UrlParts url = UrlParts::of(task.source.location);
   return hadoop::find_name_nodes(site, url.scheme, url.host);
 }
 

@@ -153,6 +153,7 @@ Result<Settings> Settings::from(const Config& config) {
   settings.yarn_isolation = TRY(choice(config, "yarn.isolation", Isolation::kHadoop));
   if (settings.yarn_isolation == Isolation::kDocker)
     return config.reject(kBobbinSection, "yarn.isolation", "one of hadoop, standard, movable");
+  settings.trusted_registries = config.list(kDockerSection, "docker.trusted.registries");
   settings.docker_network =
       contains(config.list(kDockerSection, "docker.allowed.networks"), "host") ? "host" : "none";
   return settings;

@@ -77,6 +77,7 @@ struct Settings {
   task::Route route;
   uint64_t images_size = 0;
   std::chrono::milliseconds probation{};
+  std::vector<std::string> trusted_registries;
   std::string docker_network;  // of containers that no NodeManager starts
   bool checkpoints = false;
   std::optional<Address> listen;

@@ -81,12 +81,17 @@ struct Cached {
   bool is_intact() const;
 };
 
-// Says whether the user may read a local source, and whether the cached copy is still good. With no `path`,
-// it only looks for the copy.
+// Says of each local source whether the user may read it, and whether the cached copy is still good. With no
+// `path`, it only looks for the copy.
 struct Look {
-  std::string path;
-  Cached cached;
-  BOBBIN_FIELDS(path, cached)
+  static constexpr size_t kMost = 16;  // so that every outcome fits in one report
+  struct At {
+    std::string path;
+    Cached cached;
+    BOBBIN_FIELDS(path, cached)
+  };
+  std::vector<At> sources;
+  BOBBIN_FIELDS(sources)
 };
 
 // Makes each link whose name is free.
@@ -149,10 +154,11 @@ struct Fetched {
   BOBBIN_FIELDS(reused, version, bytes, source_bytes, checksum)
 };
 
-struct LinkOutcome {
-  bool made = false;
+// Whether one link was made, or one copy is good.
+struct Outcome {
+  bool yes = false;
   std::optional<Error> error;
-  BOBBIN_FIELDS(made, error)
+  BOBBIN_FIELDS(yes, error)
 };
 
 struct Scanned {
@@ -161,7 +167,7 @@ struct Scanned {
   BOBBIN_FIELDS(version, images)
 };
 
-using Answer = std::variant<Finished, Transfer, Fetched, std::vector<LinkOutcome>, Scanned>;
+using Answer = std::variant<Finished, Transfer, Fetched, std::vector<Outcome>, Scanned>;
 
 struct Report {
   static constexpr uint32_t kVersion = 1;
@@ -183,8 +189,8 @@ Result<> perform(const TrimLogs& task, const Fd& daemon);
 Result<> perform(const RemoveLinks& task, const Fd& daemon);
 Result<> perform(const SyncSysfs& task, const Fd& daemon);
 Result<> perform(const SignalSession& task, const Fd& daemon);
-Result<Fetched> perform(const Look& task, const Fd& daemon);
-Result<std::vector<LinkOutcome>> perform(const AddLinks& task, const Fd& daemon);
+Result<std::vector<Outcome>> perform(const Look& task, const Fd& daemon);
+Result<std::vector<Outcome>> perform(const AddLinks& task, const Fd& daemon);
 Result<> perform(const SwapLinks& task, const Fd& daemon);
 Result<> perform(const Pack& task, const Fd& daemon);
 Result<> perform(const Unpack& task, const Fd& daemon);

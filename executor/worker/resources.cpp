@@ -51,9 +51,9 @@ Result<> perform(const RemoveLinks& task, const Fd& /*daemon*/) {
   return {};
 }
 
-Result<std::vector<LinkOutcome>> perform(const AddLinks& task, const Fd& /*daemon*/) {
+Result<std::vector<Outcome>> perform(const AddLinks& task, const Fd& /*daemon*/) {
   const Fd work_dir = TRY(open_path(".", kDirectory));
-  std::vector<LinkOutcome> outcomes;
+  std::vector<Outcome> outcomes;
   for (const Link& link : task.links) {
     const auto made = add_link(work_dir, link);
     outcomes.push_back({made.value_or(false)});

@@ -121,8 +121,9 @@ Output act_on_container(const Context& helper, const Engine& engine, const op::D
 Output act(const Context& helper, const Engine& engine, const op::Docker& request) {
   switch (request.verb) {
     case DockerVerb::kInspectImage:
-      return engine.run(
-          {"image", "inspect", "--format={{json .Config}}", TRY(image_reference(request.subject))});
+      return engine.run({"image", "inspect",
+                         R"(--format={"config":{{json .Config}},"layers":{{json .RootFS.Layers}}})",
+                         TRY(image_reference(request.subject))});
     case DockerVerb::kPull:
       return pull(engine, TRY(image_reference(request.subject)), request.login);
     case DockerVerb::kListImages:

@@ -107,6 +107,7 @@ class DockerLauncher {
     const auto placement = TRY(helper_.placement_of(launch_.id, record));
     TRY(blame(Cause::kCgroup,
               cgroups::apply_allocation(placement, {limits_, {launch_.execution_type, inherited.nice()}})));
+    TRY(blame(Cause::kCgroup, pass_on_traffic_class(placement)));
     for (const auto& [opened, mount] : sources_) {
       if (opened && mount->writable) TRY(make_writable(process, opened, mount->target));
     }
@@ -150,9 +151,20 @@ class DockerLauncher {
     is_beneath_parent_ = policy_.takes_cgroup_parent() &&
                          trim(TRY(engine_.run({"info", "--format={{.CgroupDriver}}"}))) != "systemd";
     if (is_beneath_parent_) add({"--cgroup-parent=" + asked_.cgroup_parent});
-    for (size_t index = 0; !is_beneath_parent_ && index < cgroups.size(); ++index)
+    for (size_t index = 0; !is_beneath_parent_ && index < cgroups.size(); ++index) {
       take_ceilings(cgroups[index], limits_);
+      traffic_class_ = cgroups[index].number("net_cls.classid").value_or(traffic_class_);
+    }
     return {};
+  }
+
+  Result<> pass_on_traffic_class(const cgroups::Placement& placement) const {
+    if (traffic_class_ == 0) return {};
+    for (const cgroups::Place& place : placement) {
+      if (place.hierarchy->has("net_cls"))
+        return TRY(place.open()).write("net_cls.classid", text(traffic_class_));
+    }
+    return fail("the engine gave the container no net_cls cgroup, so its traffic cannot be shaped");
   }
 
   Result<> add_label() {
@@ -293,6 +305,7 @@ class DockerLauncher {
                       text("--entrypoint=", kDockerInitDirectory, "/init")};
   std::vector<Source> sources_;
   Limits limits_ = launch_.limits;
+  uint64_t traffic_class_ = 0;
   bool is_beneath_parent_ = false;
   Fd listener_;
 };

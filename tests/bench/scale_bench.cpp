@@ -1,4 +1,6 @@
 // Each operation by its command, with 100 and with 5,000 running containers on the node.
+#include <thread>
+
 #include "tests/bench/support/bench.h"
 #include "tests/bench/support/floor.h"
 #include "tests/bench/support/node.h"
@@ -103,15 +105,49 @@ Result<> compare() {
   return cli({"rm", "-f", "one", "service"});
 }
 
-BENCHMARK(scale) {
+// Half were preempted by "holder", and half came too late. A job that asks only for memory still fits beside
+// it.
+Result<std::vector<double>> measure_with_waiting(int count) {
+  const Daemon daemon = TRY(Daemon::connect());
+  for (int number = 0; number < count; ++number) {
+    if (number == count / 2) TRY(cli(run_as({"-d", "--id", "holder", "--cpus", "10000"})));
+    TRY(daemon.call(
+        "Run",
+        text(
+            R"({"spec":{"id":"crowd-)", number, R"(","user":")", kUser,
+            R"(","execution_type":"OPPORTUNISTIC","limits":{"cpus":1},"command":["/bin/sleep","100000"]}})")));
+  }
+  std::this_thread::sleep_for(std::chrono::seconds(6));  // until all are overdue
+  auto ms = race({contender_for({"", run_as({"--memory", "16M"}, {"/bin/true"})}),
+                  contender_for({"", {"daemon", "status"}}), contender_for({"", {"metrics"}})},
+                 kRounds, std::chrono::milliseconds(10));
+  for (int number = count; number-- > 0;) TRY(daemon.discard(text("crowd-", number)));
+  return cli({"rm", "-f", "holder"}).and_then([&] { return ms; });
+}
+
+Result<> compare_waiting() {
+  const auto few = TRY(measure_with_waiting(100));
+  const auto many = TRY(measure_with_waiting(5000));
+  print_title(text("With 2,500 paused and 2,500 queued containers: medians of ", kRounds));
+  for (size_t index = 0; const char* name : {"run", "daemon status", "metrics"}) {
+    print_figure(name, many[index], "ms", ratio(many[index], few[index], "with 100"));
+    ++index;
+  }
+  return {};
+}
+
+Result<> on_a_large_node(Result<> (*work)()) {
   const std::string config = TRY(read_file(kConfig));
   TRY(cli({"daemon", "stop"}));
-  TRY(write_file(kConfig, config + "\n[bobbin]\ncapacity.cpus=10000\ncapacity.memory=1G\n"));
+  TRY(write_file(kConfig, config + "\n[bobbin]\ncapacity.cpus=10000\ncapacity.memory=1G\nqueue.max=5000\n"));
   TRY(cli({"daemon", "start"}));
-  auto compared = compare();
+  auto compared = work();
   TRY(write_file(kConfig, config));
   return compared;
 }
+
+BENCHMARK(scale) { return on_a_large_node(compare); }
+BENCHMARK(waiting) { return on_a_large_node(compare_waiting); }
 
 }  // namespace
 }  // namespace bobbin::bench

@@ -217,7 +217,7 @@ bool check_site(std::string_view input) {
   const auto parsed = hadoop::parse_site(input);
   if (!accepted(parsed)) return false;
   hadoop::Site site;
-  site.add(parsed->properties);
+  site.add(*parsed);
   const auto found = hadoop::find_name_nodes(site, "hdfs", "");
   REQUIRE(!accepted(found) || !found->addresses.empty());
   return found.has_value();

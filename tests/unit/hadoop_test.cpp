@@ -31,6 +31,26 @@ TEST(hadoop, a_url_leads_to_the_web_servers_of_its_namenodes) {
   EXPECT_CONTAINS(error_of(hadoop::find_name_nodes(site, "hdfs", "")).message, "fs.defaultFS");
 }
 
+TEST(hadoop, site_files_are_read_in_hadoops_order) {
+  const auto property = [](const char* name, const char* value, const char* more = "") {
+    return text("<property name='", name, "' value='", value, "' ", more, "/>");
+  };
+  const Fd included = ok(make_memory_file());
+  ok(write_all(included.get(), "<c>" + property("later", "right") + property("fixed", "wrong") + "</c>"));
+  const Fd file = ok(make_memory_file());
+  ok(write_all(file.get(),
+               text("<c>", property("later", "wrong"), property("fixed", "right", "final='true'"),
+                    "<xi:include href='", included.get(), "'><xi:fallback>", property("later", "wrong"),
+                    "</xi:fallback></xi:include>", "<xi:include href='/none'><xi:fallback>",
+                    property("instead", "right"), "</xi:fallback></xi:include>", "<configuration>",
+                    property("fs.default.name", "${env.NONE:-right}"), "</configuration></c>")));
+  hadoop::Site site;
+  ok(site.add_file(text("/proc/self/fd/", file.get())));
+  for (const char* name : {"later", "fixed", "instead", "fs.defaultFS"}) EXPECT_EQ(site.get(name), "right");
+  site.add({{"dfs.ha.namenodes.ha", "a"}});
+  EXPECT_CONTAINS(error_of(hadoop::find_name_nodes(site, "hdfs", "ha")).message, "dfs.namenode.http-address");
+}
+
 TEST(hadoop, every_name_of_an_image_has_one_repository_and_only_that_registrys_login) {
   for (const char* name :
        {"app", "app:1", "library/app", "docker.io/app", "index.docker.io/library/app:1@sha256:00"})

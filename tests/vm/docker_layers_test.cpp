@@ -25,6 +25,24 @@ class Published {
       web_.put("/app/blobs/sha256/" + blob, read_file(path() + "/blobs/sha256/" + blob));
   }
 
+  // As a registry that has the image's two documents and none of its layers. Returns the image's name.
+  std::string pose_as_registry() {
+    const auto blob = [](const Json& descriptor) {
+      return read_file(path() + "/blobs/sha256/" + descriptor["digest"].text().substr(7));
+    };
+    const Json listed = Json::parse(read_file(path() + "/index.json"))["manifests"].items().at(0);
+    const std::string manifest = blob(listed);
+    web_.put("/v2/", "{}");
+    for (const std::string& name : Words{"1", listed["digest"].text()}) {
+      web_.handle("/v2/mine/manifests/" + name, [manifest](const Exchange& asked) {
+        asked.answer(200, manifest, "Content-Type: application/vnd.oci.image.manifest.v1+json\r\n");
+      });
+    }
+    const Json config = Json::parse(manifest)["config"];
+    web_.put("/v2/mine/blobs/" + config["digest"].text(), blob(config));
+    return web_.address() + "/mine:1";
+  }
+
   static std::string path() { return scratch("layout"); }
   [[nodiscard]] std::string url() const { return web_.url("/app"); }
 
@@ -69,6 +87,19 @@ VM_TEST(docker_layers, only_the_layers_that_this_user_has_not_brought_are_fetche
   expect_exit(borrowed, 155);
   EXPECT_CONTAINS(borrowed.err, "Permission denied");
   EVENTUALLY_EQ(cache_directories(), Words{});
+}
+
+VM_SOAK_TEST(docker_layers, a_registry_that_only_names_anothers_layers_gets_its_user_nothing) {
+  use_docker();
+  Published layout;
+  layout.add("1", "secret");
+  EXPECT_EQ(expect_ok(run_from(layout.path(), "1")), "secret\n");
+  const std::string image = layout.pose_as_registry();
+  for (int time = 0; time < 2; ++time) {
+    expect_failure(cli({"run", "--user", "bob", "--image", image}), 155, {"only another user has brought"});
+    stop_daemon();
+  }
+  docker({"rmi", image});
 }
 
 VM_SOAK_TEST(docker_layers, public_ones_are_shared_and_those_that_the_engine_has_lost_are_fetched_again) {

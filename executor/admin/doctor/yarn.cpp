@@ -18,11 +18,11 @@ namespace {
 constexpr const char* kYarn = "yarn";
 constexpr auto kSiteReadingLimit = std::chrono::seconds(10);
 
-using hadoop::Property;
+using hadoop::Entry;
 
 struct SiteFile {
   std::string path;  // empty if there is none
-  std::vector<Property> properties;
+  std::vector<Entry> properties;
   BOBBIN_FIELDS(path, properties)
 };
 
@@ -83,7 +83,7 @@ Result<SiteFile> read_site() {
       return read_all(file, hadoop::kMaxSiteBytes);
     });
     if (!xml) continue;
-    auto properties = TRY(context(hadoop::parse_site(*xml), path)).properties;
+    auto properties = TRY(context(hadoop::parse_site(*xml), path));
     return SiteFile{path, std::move(properties)};
   }
   return SiteFile{};
@@ -134,7 +134,7 @@ class SiteCheck {
     const bool ours = std::filesystem::equivalent(setting("linux-container-executor.path"),
                                                   paths::program("container-executor"), error);
     YarnSite site{path_, ours, directories("local-dirs"), directories("log-dirs")};
-    for (const auto& [name, value] : settings_) site.settings[name] = value;
+    for (const Entry& each : settings_) site.settings[each.name] = each.value;
     return site;
   }
 
@@ -142,7 +142,7 @@ class SiteCheck {
   // As in Hadoop, the last occurrence of a name wins.
   std::string setting(std::string_view name) const {
     const auto found = std::ranges::find(settings_.rbegin(), settings_.rend(),
-                                         text("yarn.nodemanager.", name), &Property::name);
+                                         text("yarn.nodemanager.", name), &Entry::name);
     return found != settings_.rend() ? found->value : "";
   }
 
@@ -201,7 +201,7 @@ class SiteCheck {
   }
 
   std::string path_;
-  std::vector<Property> settings_;
+  std::vector<Entry> settings_;
   const Service& service_;
   const Config& config_;
   Findings findings_;

@@ -45,7 +45,7 @@ void Images::begin(const std::string& digest) {
   core_.helper.perform(op::Docker{DockerVerb::kInspectImage, id}, [this, digest](const Result<>& found) {
     const Wish& wish = steps_.at(digest).front();
     const ImageRecord known = records_.contains(digest) ? records_.at(digest) : ImageRecord{};
-    const bool becomes_public = !wish.public_layout.empty() && wish.public_layout != known.public_layout;
+    const bool becomes_public = !wish.public_layout.empty() && known.public_layout.empty();
     const bool unproven = found && (becomes_public || !contains(known.users, wish.user));
 
     unproven || failed_with(found, ENOENT) ? load(digest, unproven) : finish(digest, found);
@@ -113,7 +113,7 @@ void Images::finish(const std::string& digest, const Result<>& outcome, bool was
   }
   ImageRecord& record = records_.at(digest);
   record.layers = wishes.front().image.layers;
-  if (!wishes.front().public_layout.empty() && was_loaded)
+  if (!wishes.front().public_layout.empty() && (was_loaded || !record.public_layout.empty()))
     record.public_layout = wishes.front().public_layout;
   record.used_ms = now_ms();
   add_once(record.users, wishes.front().user);
@@ -139,7 +139,7 @@ void Images::finish(const std::string& digest, const Result<>& outcome, bool was
 std::vector<std::vector<std::string>> Images::layers_for(const std::string& user) const {
   std::vector<std::vector<std::string>> held;
   for (const auto& [digest, record] : records_) {
-    if (contains(record.users, user) || !record.public_layout.empty()) held.push_back(record.layers);
+    if (record.is_for(user)) held.push_back(record.layers);
   }
   return held;
 }

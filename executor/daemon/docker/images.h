@@ -32,6 +32,8 @@ class Images {
   // The layers of each image that the user has brought, or that is public.
   std::vector<std::vector<std::string>> layers_for(const std::string& user) const;
 
+  const std::map<std::string, ImageRecord>& records() const { return records_; }
+
   void list(Listed done);
   // Removes what Bobbin loaded and nothing uses.
   void prune(Listed done);

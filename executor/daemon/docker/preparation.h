@@ -49,7 +49,7 @@ class Preparation {
   Core core_;
   Images& images_;
   Layouts layouts_;
-  Pulls pulls_{core_};
+  Pulls pulls_{core_, images_};
   Scans scans_{core_};
   std::map<ContainerPtr, Effort> efforts_;
   std::map<std::string, Reservation> reservations_;  // by container id, until its launch

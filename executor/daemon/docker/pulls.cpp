@@ -3,7 +3,16 @@
 namespace bobbin::daemon {
 namespace {
 
-std::string key_of(const Pulls::Wish& wish) { return text(kRepositoryMark, repository_of(wish.image)); }
+std::string private_key(const Pulls::Wish& wish) { return text(kRepositoryMark, repository_of(wish.image)); }
+std::string open_key(const Pulls::Wish& wish) { return text(kOpenRepositoryMark, repository_of(wish.image)); }
+
+// No user can publish one of Docker's official images.
+bool is_vouched_for(const std::string& image, const std::vector<std::string>& trusted) {
+  return repository_of(image).starts_with("docker.io/library/") ||
+         std::ranges::any_of(trusted, [&](const std::string& registry) {
+           return image.starts_with(registry.ends_with('/') ? registry : registry + "/");
+         });
+}
 
 }  // namespace
 
@@ -15,42 +24,82 @@ Result<> Pulls::load_records() {
 }
 
 void Pulls::find(const Wish& wish, bool pulled) {
-  core_.helper.ask(op::Docker{DockerVerb::kInspectImage, wish.image}, {},
-                   [=, this](const Result<Reply>& reply) {
-                     const auto known = repositories_.find(key_of(wish));
-                     const bool unproven =
-                         reply && known != repositories_.end() && !contains(known->second.users, wish.user);
-                     if (!pulled && !is_image_id(wish.image) && (unproven || failed_with(reply, ENOENT)))
-                       return pull(wish);
-                     wish.done(reply.and_then([](const Reply& each) { return json::parse(each.output); })
-                                   .and_then(ImageConfig::from));
-                   });
+  core_.helper.ask(
+      op::Docker{DockerVerb::kInspectImage, wish.image}, {}, [=, this](const Result<Reply>& reply) {
+        const auto known = repositories_.find(private_key(wish));
+        const bool unproven = reply && known != repositories_.end() && !known->second.is_for(wish.user);
+        if (!pulled && !is_image_id(wish.image) && (unproven || failed_with(reply, ENOENT)))
+          return pull(wish);
+        wish.done(reply.and_then([&](const Reply& each) -> Result<ImageConfig> {
+          const json::Value image = TRY(json::parse(each.output));
+          TRY(claim_layers(wish, TRY(json::to<std::vector<std::string>>(image["layers"]))));
+          return ImageConfig::from(image["config"]);
+        }));
+      });
 }
 
-// The record comes first, so that no crash leaves the image to everyone. A refused pull must not leave one
-// behind, or any user could hold up a repository that needs no credentials.
+// The engine fetches no layer that it has, so a registry need only name one. An image that Bobbin did not
+// pull is the operator's.
+Result<> Pulls::claim_layers(const Wish& wish, const std::vector<std::string>& layers) {
+  auto known = repositories_.find(private_key(wish));
+  if (known == repositories_.end()) known = repositories_.find(open_key(wish));
+  if (known == repositories_.end()) return {};
+  ImageRecord record = known->second;
+  for (const std::string& layer : layers) {
+    if (contains(record.layers, layer)) continue;
+    if (!is_vouched_for(wish.image, core_.settings.trusted_registries) && is_only_anothers(layer, wish.user))
+      return fail(
+          Cause::kDenied, "the image ", quote(wish.image),
+          " has a layer that only another user has brought to this node, and a pull does not show that "
+          "the registry has it: ship the image as a file or a layout, or use one of "
+          "docker.trusted.registries");
+    record.layers.push_back(layer);
+  }
+  if (record.layers.size() == known->second.layers.size()) return {};
+  return core_.store.save_image(record).map([&] { known->second = record; });
+}
+
+bool Pulls::is_only_anothers(const std::string& layer, const std::string& user) const {
+  bool is_held = false;
+  for (const auto* records : {&repositories_, &images_.records()}) {
+    for (const auto& [key, record] : *records) {
+      if (!contains(record.layers, layer)) continue;
+      if (record.is_for(user)) return false;
+      is_held = true;
+    }
+  }
+  return is_held;
+}
+
+// The record comes first, so that no crash leaves the image to everyone.
 void Pulls::pull(const Wish& wish) {
-  const std::string key = key_of(wish);
-  const bool is_new = !wish.login.empty() && !repositories_.contains(key);
-  if (const auto saved = is_new ? core_.store.save_image({key}) : Result<>(); !saved)
+  const bool is_open = wish.login.empty() && !repositories_.contains(private_key(wish));
+  const std::string key = is_open ? open_key(wish) : private_key(wish);
+  if (const auto saved = repositories_.contains(key) ? Result<>() : core_.store.save_image({key}); !saved)
     return wish.done(Failure(saved.error()));
-  if (is_new) repositories_[key] = {key};
-  const bool unsettled = is_new || pulling_.contains(key);
-  if (unsettled) ++pulling_[key];
+  repositories_.try_emplace(key, ImageRecord{key});
+  ++pulling_[key];
   wish.pulling();
-  core_.helper.perform(
-      op::Docker{DockerVerb::kPull, wish.image, "", wish.login}, [=, this](const Result<>& done) {
-        const bool is_last = unsettled && --pulling_.at(key) == 0;
-        if (is_last) pulling_.erase(key);
-        const auto known = repositories_.find(key);
-        if (done && known != repositories_.end() && !contains(known->second.users, wish.user)) {
-          known->second.users.push_back(wish.user);
-          (void)core_.store.save_image(known->second);
-        } else if (is_last && known->second.users.empty() && core_.store.erase_image(key)) {
-          repositories_.erase(known);
-        }
-        done ? find(wish, true) : wish.done(Failure(done.error()));
-      });
+  core_.helper.perform(op::Docker{DockerVerb::kPull, wish.image, "", wish.login},
+                       [=, this](const Result<>& pulled) { hear_pulled(wish, key, pulled); });
+}
+
+// A refused pull must leave no record, or any user could hold up the operator's own images. But the engine
+// may have finished one whose client failed.
+void Pulls::hear_pulled(const Wish& wish, const std::string& key, const Result<>& pulled) {
+  const auto is_last = [=, this] { return --pulling_.at(key) == 0 && pulling_.erase(key) > 0; };
+  if (ImageRecord& record = repositories_.at(key); pulled) {
+    if (!contains(record.users, wish.user)) record.users.push_back(wish.user);
+    (void)core_.store.save_image(record);
+    is_last();
+    return find(wish, true);
+  }
+  core_.helper.perform(op::Docker{DockerVerb::kInspectImage, wish.image}, [=, this](const Result<>& found) {
+    if (is_last() && failed_with(found, ENOENT) && repositories_.at(key).users.empty() &&
+        core_.store.erase_image(key))
+      repositories_.erase(key);
+    wish.done(Failure(pulled.error()));
+  });
 }
 
 }  // namespace bobbin::daemon

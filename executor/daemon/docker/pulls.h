@@ -2,7 +2,7 @@
 // pull from that repository too.
 #pragma once
 
-#include "executor/daemon/runtime/core.h"
+#include "executor/daemon/docker/images.h"
 
 namespace bobbin::daemon {
 
@@ -16,7 +16,7 @@ class Pulls {
     std::function<void(const Result<ImageConfig>&)> done;
   };
 
-  explicit Pulls(Core core) : core_(core) {}
+  Pulls(Core core, const Images& images) : core_(core), images_(images) {}
   Result<> load_records();
 
   // Pulls the image if the engine lacks it, or the user has yet to show that they may have it.
@@ -24,10 +24,14 @@ class Pulls {
 
  private:
   void pull(const Wish& wish);
+  void hear_pulled(const Wish& wish, const std::string& key, const Result<>& pulled);
+  Result<> claim_layers(const Wish& wish, const std::vector<std::string>& layers);
+  bool is_only_anothers(const std::string& layer, const std::string& user) const;
 
   Core core_;
+  const Images& images_;
   std::map<std::string, ImageRecord> repositories_;
-  std::map<std::string, int> pulling_;  // with credentials
+  std::map<std::string, int> pulling_;
 };
 
 }  // namespace bobbin::daemon

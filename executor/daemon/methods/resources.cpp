@@ -142,7 +142,7 @@ Result<> prune_cache(Node& node, const Call& call, const api::Nothing& /*none*/)
 void add_link(Node& node, const Call& call, const ContainerPtr& container, const Link& link) {
   Worker::start(node.core, op::SetLinks{container->id}, seal(task::Task{task::AddLinks{{link}}}),
                 [call, container](const Result<task::Answer>& answer) {
-                  const auto made = context(link_outcome(answer, 0), "link into ", container->id);
+                  const auto made = context(outcome_of_item(answer, 0), "link into ", container->id);
                   made ? call.reply(json::from(api::Nothing{})) : call.refuse(made.error());
                 });
 }

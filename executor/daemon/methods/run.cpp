@@ -156,8 +156,11 @@ class Run : public std::enable_shared_from_this<Run> {
     if (!container.is_complete())
       return !wait_ && (queued || localizing || is_up) ? kSucceeded : std::nullopt;
     // One that removes itself is not kept waiting for that: it is hidden, and its id can be used again at
-    // once.
-    if (!(container.removes_itself() && has_run) && !has_ended(container)) return std::nullopt;
+    // once. Nor is a NodeManager, unless the engine or a service has cgroups beneath its own.
+    const bool needs_no_release =
+        container.removes_itself() ||
+        (container.spec.nodemanager && !container.terms.needs_image && !container.is_service());
+    if (!(needs_no_release && has_run) && !has_ended(container)) return std::nullopt;
     // The caller learns here why the job did not start, so no record is left for it to clear away.
     if (!has_run) container_->spec.auto_remove = true;
     container_->result_delivered = true;

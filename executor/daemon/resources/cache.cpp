@@ -146,6 +146,10 @@ void Cache::tidy_soon() {
 }
 
 void Cache::tidy() {
+  const auto may_go_unasked = [](const auto& each) {
+    return each.second.key.empty() || each.second.visibility == Visibility::kApplication;
+  };
+  if (bytes() <= core_.settings.cache_size && std::ranges::none_of(entries_, may_go_unasked)) return;
   std::set<std::pair<std::string_view, std::string_view>> applications;
   for (const auto& [id, container] : core_.registry.all())
     applications.emplace(container->spec.user, container->application());

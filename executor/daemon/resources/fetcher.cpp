@@ -74,6 +74,7 @@ void Fetcher::dispatch_soon() {
 // The limit is for each user, so that no one's slow servers hold up another's, or their own local files.
 void Fetcher::dispatch() {
   dispatching_soon_ = false;
+  std::map<ContainerPtr, std::vector<FlightAt>> batches;
   for (auto next = flights_.begin(); next != flights_.end();) {
     const auto flight = next++;
     uint32_t& running = running_[{flight->wish.user, is_local(flight->wish)}];
@@ -82,7 +83,16 @@ void Fetcher::dispatch() {
     flight->running = true;
     ++running;
     cache_.set_busy(flight->key, true);
-    look(flight);
+    if (!is_worth_a_look(*flight)) {
+      prepare_directory(flight);
+      continue;
+    }
+    auto& batch = batches[flight->listeners.front().container];
+    batch.push_back(flight);
+    if (batch.size() == task::Look::kMost) look(std::exchange(batch, {}));
+  }
+  for (const auto& [container, batch] : batches) {
+    if (!batch.empty()) look(batch);
   }
 }
 
@@ -93,19 +103,33 @@ task::Cached Fetcher::cached(const Flight& flight) const {
              : task::Cached{};
 }
 
+// A remote source with a digest cannot be stale.
+bool Fetcher::is_worth_a_look(const Flight& flight) const {
+  const bool known = cache_.find(flight.key) != nullptr;
+  return is_local(flight.wish) ? known || is_public(flight.wish)
+                               : known && !flight.wish.source.sha256.empty();
+}
+
 // The worker starts sooner than the localizer, and as the user: so a public file is also one that this user
-// may read. A remote source with a digest cannot be stale.
-void Fetcher::look(FlightAt flight) {
-  const Wish& wish = flight->wish;
-  const task::Look work{is_local(wish) ? wish.source.location : "", cached(*flight)};
-  const bool known = !work.cached.path.empty();
-  if (is_local(wish) ? !known && !is_public(wish) : !known || wish.source.sha256.empty())
-    return prepare_directory(flight);
-  auto heard = [this, flight](const Result<task::Answer>& answer) {
-    if (!answer) return land(flight, Failure(answer.error()));
-    fetched_in(answer) != nullptr&& fetched_in(answer)->reused ? reuse(flight) : prepare_directory(flight);
+// may read. One serves a container's sources together. If it hangs on one of them, each gets its own.
+void Fetcher::look(const std::vector<FlightAt>& flights) {
+  task::Look work;
+  for (const auto each : flights)
+    work.sources.push_back({is_local(each->wish) ? each->wish.source.location : "", cached(*each)});
+  auto heard = [this, flights](const Result<task::Answer>& answer) {
+    for (size_t index = 0; index < flights.size(); ++index) {
+      const auto is_good = outcome_of_item(answer, index);
+      if (!answer && flights.size() > 1) {
+        look({flights[index]});
+      } else if (!is_good) {
+        land(flights[index], Failure(is_good.error()));
+      } else {
+        *is_good ? reuse(flights[index]) : prepare_directory(flights[index]);
+      }
+    }
   };
-  Worker::start(core_, op::StartWorker{wish.user}, seal(task::Task{work}), heard, patience(core_.settings));
+  Worker::start(core_, op::StartWorker{flights.front()->wish.user}, seal(task::Task{work}), heard,
+                patience(core_.settings));
 }
 
 void Fetcher::prepare_directory(FlightAt flight) {

@@ -46,7 +46,8 @@ class Fetcher {
   void dispatch_soon();
   void dispatch();
   task::Cached cached(const Flight& flight) const;
-  void look(FlightAt flight);
+  bool is_worth_a_look(const Flight& flight) const;
+  void look(const std::vector<FlightAt>& flights);
   void prepare_directory(FlightAt flight);
   void download(FlightAt flight);
   void hear_download(FlightAt flight, const std::string& directory, const Result<task::Answer>& answer);

@@ -178,7 +178,7 @@ void Localization::hear_linked(const ContainerPtr& container, const std::vector<
     return;
   efforts_[container].interruptions = 0;
   for (size_t index = 0; index < numbers.size(); ++index)
-    settle(core_.driver.edit<ResourcePart>(container), numbers[index], link_outcome(answer, index));
+    settle(core_.driver.edit<ResourcePart>(container), numbers[index], outcome_of_item(answer, index));
   core_.driver.save(container);
   cache_.tidy_soon();
 }

@@ -123,12 +123,12 @@ void Worker::cancel() const {
   if (report_) shutdown(report_.fd().get(), SHUT_WR);
 }
 
-Result<bool> link_outcome(const Result<task::Answer>& answer, size_t index) {
+Result<bool> outcome_of_item(const Result<task::Answer>& answer, size_t index) {
   if (!answer) return Failure(answer.error());
-  const auto* outcomes = std::get_if<std::vector<task::LinkOutcome>>(&*answer);
+  const auto* outcomes = std::get_if<std::vector<task::Outcome>>(&*answer);
   if (outcomes == nullptr || index >= outcomes->size()) return fail("the worker's answer makes no sense");
-  const task::LinkOutcome& outcome = (*outcomes)[index];
-  return outcome.error ? Result<bool>(Failure(*outcome.error)) : outcome.made;
+  const task::Outcome& outcome = (*outcomes)[index];
+  return outcome.error ? Result<bool>(Failure(*outcome.error)) : outcome.yes;
 }
 
 void run_worker(const Core& core, const std::string& user, const task::Task& work, const Done& done) {

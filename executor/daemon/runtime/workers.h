@@ -50,8 +50,8 @@ class Worker : public std::enable_shared_from_this<Worker> {
   Timer silence_;
 };
 
-// Whether the link at `index` of an AddLinks was made.
-Result<bool> link_outcome(const Result<task::Answer>& answer, size_t index);
+// Of an AddLinks or a Look.
+Result<bool> outcome_of_item(const Result<task::Answer>& answer, size_t index);
 
 // For a task with no output.
 void run_worker(const Core& core, const std::string& user, const task::Task& work, const Done& done);

@@ -47,6 +47,15 @@ Claim current_claim(const Container& container) {
   return claim;
 }
 
+// A queued container whose client has yet to come back, or that another node is trying, keeps its place, but
+// takes no room.
+std::optional<Claim> listed_claim(const ContainerPtr& container) {
+  if (container->state() == State::kQueued &&
+      (container->lacks_attachments() || container->effort.is_offered))
+    return std::nullopt;
+  return current_claim(*container);
+}
+
 }  // namespace
 
 void note_preemption(Driver& driver, const ContainerPtr& victim, const ContainerId& winner, bool same_user) {
@@ -83,13 +92,14 @@ Result<bool> Scheduler::has_room_for(const Container& container) const {
   if (!asks_for_room(container)) return true;
   TRY(check_could_fit(container.spec.limits));
   Plan listed = list_claimants();
-  const auto queued = std::ranges::count_if(listed.claims, [&](const Claim& each) {
-    return each.phase == Phase::kQueued && each.type == container.spec.execution_type;
-  });
+  const ExecutionType type = container.spec.execution_type;
+  const size_t queued = waiting_.queued(type) + std::ranges::count_if(listed.claims, [&](const Claim& each) {
+                          return each.phase == Phase::kQueued && each.type == type;
+                        });
   const size_t own = listed.claims.size();
   listed.keys.emplace_back();
   listed.claims.push_back(claim_of(container));
-  const Verdict verdict = steady_.plan(core_.settings.policy, std::move(listed)).decisions[own].verdict;
+  const Verdict verdict = decide(listed).decisions[own].verdict;
   if (verdict != Verdict::kAwaitRoom || queued < core_.settings.max_queued) return verdict == Verdict::kAdmit;
   return fail(Cause::kState, "there is no room, and the queue is full: ", queued, " ",
               name_of(container.spec.execution_type), " containers are waiting (queue.max)");
@@ -114,6 +124,7 @@ Result<> Scheduler::resume(const ContainerPtr& container) {
     return core_.driver.request(container, event::Resume{});
   TRY(check_could_fit(container->spec.limits));
   core_.driver.tell(container, event::AwaitRoom{});
+  track(container);
   plan_now();
   if (!container->record.pause.by) return {};
   return fail(Cause::kState,
@@ -128,7 +139,9 @@ scheduler::Resources Scheduler::allocated() const {
 }
 
 void Scheduler::track(const ContainerPtr& container) {
-  const bool was_tracked = steady_.remove(container) || claimants_.erase(container) > 0;
+  const bool was_tracked =
+      steady_.remove(container) || waiting_.remove(container) || claimants_.erase(container) > 0;
+  pause_limits_.erase(container);
   if (is_scheduled(*container) && is_steady(*container)) {
     steady_.add(container, claim_of(*container));
     container->effort.waiting_for.reset();
@@ -148,14 +161,14 @@ void Scheduler::plan_soon() {
 
 void Scheduler::plan_now() {
   enforce_deadlines();
-  const auto [containers, claims, decisions] = steady_.plan(core_.settings.policy, list_claimants());
+  const auto [containers, claims, decisions] = decide(list_claimants());
   for (size_t index = 0; index < containers.size(); ++index) {
+    set_aside(containers[index], decisions[index]);
     if (preempts(decisions[index])) say_for_whom(core_.driver, containers[index], containers, decisions);
     carry_out(containers[index], claims[index], decisions[index]);
   }
   const bool timed = std::any_of(claims.begin(), claims.end(), [&](const Claim& each) {
-    return each.phase == Phase::kPausing || each.phase == Phase::kLeaving ||
-           (each.phase == Phase::kPaused && core_.settings.longest_pause.count() > 0);
+    return each.phase == Phase::kPausing || each.phase == Phase::kLeaving;
   });
   core_.standby.need(Standby::For::kQueue, nullptr,
                      std::any_of(decisions.begin(), decisions.end(),
@@ -163,18 +176,37 @@ void Scheduler::plan_now() {
   if (timed && !tick_.pending()) tick_ = Timer(core_.loop, kTick, [this] { plan_soon(); });
 }
 
-// A queued container whose client has yet to come back, or that another node is trying, keeps its place, but
-// takes no room.
 Scheduler::Plan Scheduler::list_claimants() const {
   Plan listed;
   for (const ContainerPtr& container : claimants_) {
-    if (container->state() == State::kQueued &&
-        (container->lacks_attachments() || container->effort.is_offered))
-      continue;
+    const auto claim = listed_claim(container);
+    if (!claim) continue;
     listed.keys.push_back(container);
-    listed.claims.push_back(current_claim(*container));
+    listed.claims.push_back(*claim);
   }
   return listed;
+}
+
+Scheduler::Plan Scheduler::decide(const Plan& listed) const {
+  return waiting_.plan(listed, listed_claim,
+                       [&](Plan longer) { return steady_.plan(core_.settings.policy, std::move(longer)); });
+}
+
+// Until its next change, which tracks it anew, later plans need not list it.
+void Scheduler::set_aside(const ContainerPtr& container, const Decision& decision) {
+  if (container->record.pause.by == api::PausedBy::kScheduler && container->state() == State::kPaused &&
+      core_.settings.longest_pause.count() > 0) {
+    const milliseconds paused_for(now_ms() - container->record.pause.asked_ms);
+    pause_limits_[container] =
+        Timer(core_.loop, core_.settings.longest_pause - paused_for + milliseconds(1),
+              [this, container] { core_.loop.post([this, container] { track(container); }); });
+  }
+  const Claim claim = claim_of(*container);
+  const bool waits = decision.verdict == Verdict::kAwaitRoom && claim.phase <= Phase::kPaused;
+  if ((!waits && claim.phase != Phase::kHeld) || claim.holds != scheduler::Resources{} || container->update ||
+      container->record.moves->transit || claimants_.erase(container) == 0)
+    return;
+  if (waits) waiting_.add(container, claim);
 }
 
 void Scheduler::enforce_deadlines() {

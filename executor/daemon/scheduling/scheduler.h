@@ -6,7 +6,7 @@
 #include "executor/daemon/life/driver.h"
 #include "executor/daemon/scheduling/claims.h"
 #include "executor/daemon/scheduling/updater.h"
-#include "executor/scheduler/steady_claims.h"
+#include "executor/scheduler/waiting_lines.h"
 
 namespace bobbin::daemon {
 
@@ -44,6 +44,8 @@ class Scheduler {
   void plan_soon();
   void plan_now();
   Plan list_claimants() const;
+  Plan decide(const Plan& listed) const;
+  void set_aside(const ContainerPtr& container, const scheduler::Decision& decision);
   void enforce_deadlines();
   void carry_out(const ContainerPtr& container, const scheduler::Claim& claim,
                  const scheduler::Decision& decision);
@@ -53,8 +55,10 @@ class Scheduler {
   void preempt_by_killing(const ContainerPtr& container, const std::string& why);
 
   Core core_;
-  scheduler::SteadyClaims<ContainerPtr> steady_;  // those that simply run
-  std::set<ContainerPtr> claimants_;              // the rest
+  scheduler::SteadyClaims<ContainerPtr> steady_;   // those that simply run
+  scheduler::WaitingLines<ContainerPtr> waiting_;  // those that simply wait
+  std::map<ContainerPtr, Timer> pause_limits_;     // of those
+  std::set<ContainerPtr> claimants_;               // the rest, but for those that an operator has paused
   Updater updater_{core_, *this};
   bool planned_soon_ = false;
   Timer tick_;

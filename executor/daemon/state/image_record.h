@@ -5,12 +5,14 @@
 #include <vector>
 
 #include "common/fields.h"
+#include "common/text.h"
 
 namespace bobbin::daemon {
 
-// A record whose digest starts with this stands for a registry's repository, from which a user's own
-// credentials have pulled. Its `users` have shown that they may pull from it.
+// A record whose digest starts with this stands for a registry's repository, and has the layers that came
+// from it. If a user's own credentials have pulled, its `users` have shown that they may.
 constexpr std::string_view kRepositoryMark = "repository ";
+constexpr std::string_view kOpenRepositoryMark = "repository for all ";
 
 struct ImageRecord {
   std::string digest;
@@ -23,6 +25,10 @@ struct ImageRecord {
   std::vector<std::string> layers;
   std::string public_layout;  // If set, anyone could have fetched it from there.
   BOBBIN_FIELDS(digest, id, names, users, bytes, loaded, used_ms, layers, public_layout)
+
+  bool is_for(const std::string& user) const {
+    return contains(users, user) || !public_layout.empty() || digest.starts_with(kOpenRepositoryMark);
+  }
 };
 
 }  // namespace bobbin::daemon

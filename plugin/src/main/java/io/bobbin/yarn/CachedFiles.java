@@ -19,7 +19,8 @@ public final class CachedFiles {
   /** The node attribute that {@code bobbin cache attributes} prints for a URL or a path. */
   public static NodeAttributeKey attributeFor(String url) {
     long hash = FNV_OFFSET;
-    for (byte each : url.split("#", 2)[0].getBytes(StandardCharsets.UTF_8)) {
+    String plain = url.split("#", 2)[0].replaceFirst("/?(/index[.]json)?$", "");
+    for (byte each : plain.getBytes(StandardCharsets.UTF_8)) {
       hash = (hash ^ Byte.toUnsignedInt(each)) * FNV_PRIME;
     }
     return NodeAttributeKey.newInstance(
