@@ -104,6 +104,45 @@ HOST_TEST(metrics, pass_promtool) {
   EXPECT_NE(check(page + "bobbin_without_help 1\n").status, 0);
 }
 
+constexpr const char* kDocs = "/var/opt/bobbin/tests/manual/docs/";
+
+// Has promtool evaluate each query over an hour in which this node's real series have grown.
+Outcome expect_samples_from(const Words& queries) {
+  std::string test = "tests:\n- interval: 1m\n  input_series:\n";
+  for (const std::string& line : split(expect_ok(cli({"metrics"})))) {
+    if (!line.starts_with('#'))
+      test += "  - {series: '" + line.substr(0, line.rfind(' ')) + "', values: 1+1x60}\n";
+  }
+  test += "  promql_expr_test:\n";
+  for (const std::string& query : queries)
+    test += "  - {eval_time: 1h, exp_samples: [{value: 1}], expr: 'count(" + query + ") > bool 0'}\n";
+  write_file(scratch("test.yml"), test);
+  return run({{kPromtool, "test", "rules", scratch("test.yml")}});
+}
+
+HOST_TEST(metrics, answer_every_query_of_the_dashboard) {
+  if (!exists(kPromtool)) skip("promtool is missing: run tests/system/fetch-promtool");
+  Words queries;
+  for (const Json& panel :
+       Json::parse(read_file(kDocs + std::string("bobbin-dashboard.json")))["panels"].items()) {
+    std::string query = panel["targets"].items().at(0)["expr"].text();
+    if (const size_t range = query.find("$__range"); range != std::string::npos)
+      query.replace(range, 8, "1h");
+    queries.push_back(query);
+  }
+  EXPECT(!queries.empty());
+  expect_ok(expect_samples_from(queries));
+  EXPECT_NE(expect_samples_from({R"(bobbin_endings_total{outcome="misspelt"})"}).status, 0);
+}
+
+HOST_TEST(metrics, have_every_series_that_an_alert_names) {
+  if (!exists(kPromtool)) skip("promtool is missing: run tests/system/fetch-promtool");
+  const std::string path = kDocs + std::string("bobbin-alerts.yml");
+  expect_ok(run({{kPromtool, "check", "rules", path}}));
+  expect_ok(
+      expect_samples_from(split(expect_ok(run({{"grep", "-oE", "bobbin_[a-z_]+([{][^}]*[}])?", path}})))));
+}
+
 TEST(metrics, are_on_the_network_only_when_configured_and_then_on_loopback) {
   EXPECT_EQ(daemons_ports(), Words{});
   const auto port = static_cast<uint16_t>(free_port());

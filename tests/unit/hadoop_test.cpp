@@ -35,17 +35,15 @@ TEST(hadoop, site_files_are_read_in_hadoops_order) {
   const auto property = [](const char* name, const char* value, const char* more = "") {
     return text("<property name='", name, "' value='", value, "' ", more, "/>");
   };
-  const Fd included = ok(make_memory_file());
-  ok(write_all(included.get(), "<c>" + property("later", "right") + property("fixed", "wrong") + "</c>"));
-  const Fd file = ok(make_memory_file());
-  ok(write_all(file.get(),
-               text("<c>", property("later", "wrong"), property("fixed", "right", "final='true'"),
-                    "<xi:include href='", included.get(), "'><xi:fallback>", property("later", "wrong"),
-                    "</xi:fallback></xi:include>", "<xi:include href='/none'><xi:fallback>",
-                    property("instead", "right"), "</xi:fallback></xi:include>", "<configuration>",
-                    property("fs.default.name", "${env.NONE:-right}"), "</configuration></c>")));
+  const Scratch files;
+  files.write("more.xml", "<c>" + property("later", "right") + property("fixed", "wrong") + "</c>");
   hadoop::Site site;
-  ok(site.add_file(text("/proc/self/fd/", file.get())));
+  ok(site.add_file(files.write(
+      "site.xml", text("<c>", property("later", "wrong"), property("fixed", "right", "final='true'"),
+                       "<xi:include href='more.xml'><xi:fallback>", property("later", "wrong"),
+                       "</xi:fallback></xi:include>", "<xi:include href='/none'><xi:fallback>",
+                       property("instead", "right"), "</xi:fallback></xi:include>", "<configuration>",
+                       property("fs.default.name", "${env.NONE:-right}"), "</configuration></c>"))));
   for (const char* name : {"later", "fixed", "instead", "fs.defaultFS"}) EXPECT_EQ(site.get(name), "right");
   site.add({{"dfs.ha.namenodes.ha", "a"}});
   EXPECT_CONTAINS(error_of(hadoop::find_name_nodes(site, "hdfs", "ha")).message, "dfs.namenode.http-address");

@@ -29,8 +29,8 @@ final class RuntimeTests {
     Lab.write(file, Lab.read(file) + "docker.trusted.registries=trusted\n"
         + "[runc]\nmodule.enabled=true\nrunc.allowed.rw-mounts=" + Settings.NODE + "\n");
     String archive = Lab.TMP.resolve("trusted.tar").toString();
-    Lab.run(Lab.PREFIX.resolve("tests/make-image").toString(), archive, "trusted/app", "docker",
-        "/usr/bin/bash-static");
+    Lab.run(Lab.PREFIX.resolve("tests/make-image").toString(), archive, "trusted/app:latest",
+        "docker", "/usr/bin/bash-static");
     Lab.run("docker", "load", "--input", archive);
 
     String runc = Settings.NM + "runtime.linux.runc.";
