@@ -226,7 +226,11 @@ test:
 	@$(MAKE) stage $(UNIT_TESTS)
 	@MAKE='$(MAKE)' tests/run-tiers $(TIERS)
 
-soak::
+# One part after another, since each wants the whole machine. A failure stops none of the others.
+soak:
+	@failed=; for part in $(SOAK_PARTS); do $(MAKE) $$part || failed="$$failed $$part"; done; \
+	  echo "Parts of the soak that failed:$${failed:- none}"; [ -z "$$failed" ]
+.PHONY: $(SOAK_PARTS)
 
 format:
 	@$(AS_OWNER) tools/lint --fix

@@ -1,6 +1,7 @@
 # The oldest toolchain that Bobbin supports, and aarch64. CI builds with both, and the soak runs what they build.
 
-.PHONY: test-floor soak-floor soak-arm64 soak-kernels
+.PHONY: test-floor
+SOAK_PARTS += soak-floor soak-arm64 soak-kernels
 
 # $(call build_with,TOOLCHAIN,ARGUMENTS). Each has a build directory of its own.
 build_with = home=$$(tests/floor/prepare $1) && $$home/env $(MAKE) BUILD=$(BUILD)/$1 MAVEN= $2

@@ -16,7 +16,11 @@ test-guards: export GUARDS_UNIT = $(UNIT_OBJECTS) $(call objects,$(COMMON_SOURCE
 test-guards: stage $(BUILD)/unit-tests $(call objects,$(call sources_of,$(foreach program,$(ROOT_PROGRAMS),$(PARTS.$(program)))))
 	@tests/guards/run --stage $(STAGE) --unit-tests $(BUILD)/unit-tests $(WHERE:%=--where %) $(JOBS:%=--jobs %) '$(T)'
 
-soak:: test-guards
+SOAK_PARTS += soak-guards-host soak-guards-vm
+soak-guards-host:
+	$(MAKE) test-guards WHERE='unit host'
+soak-guards-vm:
+	$(MAKE) test-guards WHERE=vm
 
 helper-lines:
 	@tests/guards/count-lines $(foreach program,$(ROOT_PROGRAMS),'$(program) $(call sources_of,$(PARTS.$(program)))')

@@ -2,10 +2,7 @@
 
 .PHONY: test-install test-packages test-readme
 
-soak:: stage
-	$(MAKE) test-install
-	$(MAKE) test-packages
-	$(MAKE) test-readme
+SOAK_PARTS += test-install test-packages test-readme
 
 test-install: all $(addprefix $(STAGE)/,$(PROGRAMS))
 	@tools/install-packages tests/packaging/soak-packages.txt

@@ -17,4 +17,4 @@ test-upgrade: stage $(RELEASED_STAGE)
 	tests/vm/run --timeout 1200 $(addprefix --add ,tests/released tools $(STAGE)) $(RELEASED_STAGE) \
 	  tests/released/upgrade $(STAGE) $(PROGRAMS)
 
-soak:: test-upgrade
+SOAK_PARTS += test-upgrade

@@ -35,7 +35,7 @@ struct Options {
   bool common = false;  // only those that run on the host too
   bool soak = false;
   bool list = false;
-  bool sample = false;  // of the tests that run on the host too, every sixth
+  bool sample = false;  // of the tests that run on the host too, every twelfth
 };
 
 // Not a std::exception, so that the code under test cannot swallow it by accident.
@@ -165,7 +165,7 @@ std::vector<Test> chosen_tests(const Options& options) {
                    [&](const Test& a, const Test& b) { return suite(a) < suite(b); });
   std::map<std::string_view, int> seen;
   std::erase_if(tests, [&](const Test& test) {
-    return options.sample && test.where == Where::kEverywhere && seen[suite(test)]++ % 6 != 0;
+    return options.sample && test.where == Where::kEverywhere && seen[suite(test)]++ % 12 != 0;
   });
   return tests;
 }

@@ -48,5 +48,6 @@ test-system: stage
 	@tests/system/fetch-promtool
 	tests/lab/sandbox $(STAGE) $(SYSTEM_TESTS) '$(T)'
 
-soak:: stage
+SOAK_PARTS += soak-system
+soak-system: stage
 	tests/lab/sandbox $(STAGE) $(SYSTEM_TESTS) --soak '$(T)'

@@ -30,20 +30,27 @@ $(VM_JOBS): $(STAGE)/tests/%: tests/vm/jobs/%
 test-vm: stage
 	tests/vm/run --selinux --timeout 1800 $(STAGE) /var/opt/bobbin/tests/system-tests $(if $(T),'$(T)',--sample)
 
-soak:: stage
-	tests/vm/run --systemd --timeout 1800 $(STAGE) /var/opt/bobbin/tests/system-tests docker_run.
-	tests/vm/run --selinux --timeout 3600 $(STAGE) /var/opt/bobbin/tests/system-tests
-	CI= tests/vm/run --timeout 3600 $(STAGE) /var/opt/bobbin/tests/system-tests
+SOAK_PARTS += soak-systemd soak-selinux soak-v2 soak-module soak-vm test-reboot
+soak-systemd: stage
+	tests/vm/run --systemd --timeout 1800 $(STAGE) $(SYSTEM_TESTS) docker_run.
+	tests/vm/run --timeout 600 $(STAGE) $(SYSTEM_TESTS) --soak from_sssd
+soak-selinux: stage
+	tests/vm/run --selinux --timeout 3600 $(STAGE) $(SYSTEM_TESTS) $(T)
+soak-v2: stage
+	CI= tests/vm/run --timeout 3600 $(STAGE) $(SYSTEM_TESTS) $(T)
+soak-module: stage
 	tests/vm/run --selinux --timeout 1800 $(addprefix --add ,Makefile selinux tools tests/vm) $(STAGE) tests/vm/install-module $(STAGE)
-	tests/vm/run --timeout 600 $(STAGE) /var/opt/bobbin/tests/system-tests --soak from_sssd
-	CI= tests/vm/run --selinux --memory 3072 --timeout 7200 $(STAGE) /var/opt/bobbin/tests/system-tests --soak
+soak-vm: stage
+	CI= tests/vm/run --selinux --memory 3072 --timeout 7200 $(STAGE) $(SYSTEM_TESTS) --soak $(T)
+
+SOAK_PARTS += soak-containerd
+soak-containerd: stage
+	tests/vm/run --timeout 1800 $(STAGE) sh -c 'touch /run/use-containerd && $(SYSTEM_TESTS) docker_layers. && $(SYSTEM_TESTS) --soak docker_layers.'
 
 test-reboot: all $(VM_JOBS) $(addprefix $(STAGE)/tests/,JvmTalk.class tsc-khz)
 	$(AS_OWNER) $(MAKE) install MAVEN= DESTDIR=$(BUILD)/tree
 	tests/vm/run --systemd --bare --reboots --peer 'tests/vm/jobs/talk.py 7000' --timeout 1800 \
 	  $(addprefix --add ,tests/vm/reboot tests/packaging/support.sh $(BUILD)/tree) $(STAGE) tests/vm/reboot $(BUILD)/tree $(STAGE)/tests
-
-soak:: test-reboot
 
 vm-shell: stage
 	tests/vm/run --terminal $(STAGE) bash

@@ -19,8 +19,13 @@ yarn_inputs = stage $(YARN_BUILD)/yarn-tests.jar $(YARN_BUILD)/jre/release $(cal
 test-yarn: $(call yarn_inputs,$(YARN_CLUSTERS))
 	tests/yarn/run $(STAGE) $(YARN_BUILD) '$(T)' $(YARN_CLUSTERS)
 
-soak:: $(call yarn_inputs,$(YARN_SOAK_CLUSTERS))
-	tests/yarn/run $(STAGE) $(YARN_BUILD) '' $(YARN_SOAK_CLUSTERS)
+# $(call soak_part,RELEASE)
+define soak_part
+SOAK_PARTS += soak-hadoop-$1
+soak-hadoop-$1: $(call yarn_inputs,$(filter $1/%,$(YARN_SOAK_CLUSTERS)))
+	tests/yarn/run $(STAGE) $(YARN_BUILD) '$(T)' $(filter $1/%,$(YARN_SOAK_CLUSTERS))
+endef
+$(foreach release,3.3.6 3.4.3 3.5.0,$(eval $(call soak_part,$(release))))
 
 demo-spark: URGENT := short
 demo-spark:

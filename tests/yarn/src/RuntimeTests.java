@@ -33,6 +33,8 @@ final class RuntimeTests {
         "docker", "/usr/bin/bash-static");
     Lab.run("docker", "load", "--input", archive);
 
+    settings.set(Settings.NM + "runtime.linux.docker.capabilities", "none");
+
     String runc = Settings.NM + "runtime.linux.runc.";
     settings.set(Settings.NM + "runtime.linux.allowed-runtimes", "default,docker,runc");
     settings.set(runc + "image-toplevel-dir", IMAGES);
