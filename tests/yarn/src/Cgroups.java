@@ -21,6 +21,10 @@ final class Cgroups {
     return !v2 || VersionUtil.compareVersions(VersionInfo.getVersion(), "3.5.0") >= 0;
   }
 
+  String hierarchy() {
+    return hierarchy;
+  }
+
   boolean isV2() {
     return v2;
   }

@@ -119,7 +119,7 @@ final class Cluster {
       DockerTests.prepareNode(settings);
     }
     if (setup == Setup.VM_RUNTIMES) {
-      RuntimeTests.prepareRuntimes(settings);
+      RuntimeTests.prepareRuntimes(settings, cgroups);
     }
     if (setup == Setup.VM_SHAPED) {
       RuntimeTests.prepareShaping(settings, cgroups);

@@ -23,11 +23,12 @@ final class RuntimeTests {
 
   private RuntimeTests() {}
 
-  static void prepareRuntimes(Settings settings) throws Exception {
+  static void prepareRuntimes(Settings settings, Cgroups cgroups) throws Exception {
     DockerTests.prepareNode(settings);
     Path file = Lab.PREFIX.resolve("etc/hadoop/container-executor.cfg");
     Lab.write(file, Lab.read(file) + "docker.trusted.registries=trusted\n"
-        + "[runc]\nmodule.enabled=true\nrunc.allowed.rw-mounts=" + Settings.NODE + "\n");
+        + "[runc]\nmodule.enabled=true\nrunc.allowed.rw-mounts=" + Settings.NODE + "\n"
+        + "[cgroups]\nyarn-hierarchy=" + cgroups.hierarchy() + "\n");
     String archive = Lab.TMP.resolve("trusted.tar").toString();
     Lab.run(Lab.PREFIX.resolve("tests/make-image").toString(), archive, "trusted/app:latest",
         "docker", "/usr/bin/bash-static");
