@@ -112,8 +112,11 @@ Result<int> perform(LaunchDocker form) {
   const CommandFile file = TRY(read_command_file(form.command_file));
   Described container = TRY(describe(form.launch));
   container.spec.isolation = Isolation::kDocker;
-  const auto docker = TRY(or_exit(
+  auto docker = TRY(or_exit(
       kDockerRefused, context(read_launch(file, form.launch.container, container.spec), form.command_file)));
+  const std::string usual = TRY(usual_cgroup_path(form.launch.container));
+  if (docker.options.cgroup_parent.empty() && !TRY(cgroups_named(usual)).empty())
+    docker.options.cgroup_parent = usual;
   const Fd null = TRY(open_path("/dev/null", O_RDONLY));
   if (const int status = TRY(prepare_directories(form.launch, container, null)); status != 0) return status;
   container.layout.launch.docker = docker;

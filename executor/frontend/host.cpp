@@ -10,6 +10,7 @@
 #include <memory>
 
 #include "common/fd.h"
+#include "executor/client/configuration.h"
 
 #include "common/paths.h"
 #include "common/process.h"
@@ -83,6 +84,10 @@ Result<Words> cgroups_named(const std::string& path) {
       found.push_back(directory);
   }
   return found;
+}
+
+Result<std::string> usual_cgroup_path(const std::string& container) {
+  return text("/", TRY(TRY(client::read_config()).yarn_hierarchy()).value_or("hadoop-yarn"), "/", container);
 }
 
 Result<std::string> ask_admin(Words arguments, std::string_view input) {

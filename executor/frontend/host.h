@@ -26,6 +26,9 @@ Result<Words> first_spellings(const Words& cgroups);
 
 // The directories that exist at this path beneath a cgroup mount, and are this account's.
 Result<Words> cgroups_named(const std::string& path);
+// Where the NodeManager would have made a container's cgroup. Under cgroup v2, Hadoop 3.5.0 makes one for a
+// Docker or a runc container and does not name it.
+Result<std::string> usual_cgroup_path(const std::string& container);
 
 // What bobbin-admin prints. It has the libraries that a static program lacks, such as those that look up
 // accounts.

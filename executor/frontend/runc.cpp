@@ -28,10 +28,9 @@ Result<int> perform(const LaunchRunc& form) {
   if (!file.seccomp.empty())
     file.runc.filter = TRY(or_exit(
         kRuncRefused, ask_admin({"seccomp"}, file.seccomp).and_then(json::parse_as<std::vector<uint64_t>>)));
-  // Under cgroup v2, Hadoop 3.5.0 makes the cgroup and does not name it.
-  if (file.hierarchy.empty())
-    file.hierarchy = TRY(TRY(client::read_config()).yarn_hierarchy()).value_or("hadoop-yarn");
-  file.launch.cgroups = TRY(cgroups_named(text(file.hierarchy, "/", file.launch.container)));
+  const std::string& id = file.launch.container;
+  file.launch.cgroups =
+      TRY(cgroups_named(file.hierarchy.empty() ? TRY(usual_cgroup_path(id)) : text(file.hierarchy, "/", id)));
   Described container = TRY(describe(file.launch));
   const Words cgroups = std::exchange(container.layout.launch.cgroups, {});
   const Fd null = TRY(open_path("/dev/null", O_RDONLY));

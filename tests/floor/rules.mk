@@ -6,8 +6,9 @@ SOAK_PARTS += soak-floor soak-arm64 soak-kernels
 # $(call build_with,TOOLCHAIN,ARGUMENTS). Each has a build directory of its own.
 build_with = home=$$(tests/floor/prepare $1) && $$home/env $(MAKE) BUILD=$(BUILD)/$1 MAVEN= $2
 
+# Unoptimized, g++ 11 takes the size() of a buffer for a use of its contents.
 test-floor:
-	+$(call build_with,oldest,BUILD=$(BUILD)/oldest-O0 CXXFLAGS=-O0 FORTIFY= programs)
+	+$(call build_with,oldest,BUILD=$(BUILD)/oldest-O0 CXXFLAGS='-O0 -Wno-maybe-uninitialized' FORTIFY= programs)
 	+$(call build_with,arm64,BUILD=$(BUILD)/arm64-O0 CXXFLAGS=-O0 FORTIFY= programs)
 	@echo 'floor: 2 passed, 0 failed, 0 skipped'
 
