@@ -174,8 +174,10 @@ $(BUILD)/%/libexec/bobbin/bobbin-service: $(call parts,executor/service/main.cpp
 	$(call quiet,LINK) $(LINK) -pie -o $@ $^ $(shell pkg-config --libs-only-L --libs-only-l pmix libssl libcrypto)
 
 # The rest are static: they start faster, cost less for each container, and ignore LD_PRELOAD.
+# An older libstdc++ refers to these only weakly, and a static program without them cannot start a thread.
+WITH_THREADS := $(addprefix -u pthread_,create join detach once key_create cancel)
 $(BUILD)/%/bin/bobbin: $(call objects,executor/cli/main.cpp) $(BUILD)/%.paths.o $(LIBRARIES)
-	$(call quiet,LINK) $(LINK) -static -o $@ $^
+	$(call quiet,LINK) $(LINK) $(WITH_THREADS) -static -o $@ $^
 $(BUILD)/%/bin/container-executor: $(call objects,executor/frontend/main.cpp) $(BUILD)/%.paths.o $(LIBRARIES)
 	$(call quiet,LINK) $(LINK) -static -o $@ $^
 $(BUILD)/%/libexec/bobbin/bobbin-init: $(call objects,executor/init/main.cpp) $(LIBRARIES)

@@ -12,12 +12,13 @@ test-floor:
 	+$(call build_with,arm64,BUILD=$(BUILD)/arm64-O0 CXXFLAGS=-O0 FORTIFY= programs)
 	@echo 'floor: 2 passed, 0 failed, 0 skipped'
 
-# These programs find the old libraries by an RPATH, and have no stock service, since PMIx is left out.
-NEED_THE_STOCK_SERVICE := $(addprefix --except=,children. mpi. services. stand_in.)
-soak-floor:
+# These programs find the old libraries by an RPATH, and that libcurl has certificate authorities of its own.
+# PMIx is left out, so the stock service is the usual build's.
+soak-floor: stage
 	+$(call build_with,oldest,stage $(BUILD)/oldest/unit-tests)
+	$(AS_OWNER) install $(STAGE)/libexec/bobbin/bobbin-service $(BUILD)/oldest/stage/libexec/bobbin
 	$(BUILD)/oldest/unit-tests
-	tests/lab/sandbox $(BUILD)/oldest/stage $(SYSTEM_TESTS) --except=hardening. $(NEED_THE_STOCK_SERVICE) $(T)
+	tests/lab/sandbox $(BUILD)/oldest/stage $(SYSTEM_TESTS) $(addprefix --except=,hardening. no_library_search_path https_trusts) $(T)
 
 # No MPI program is built for it, the injector cannot fail a call there, and the last release's export is for x86-64.
 ARM64_VM = tests/vm/run --arm64 $$(tests/floor/prepare arm64)/root/usr/lib/aarch64-linux-gnu --timeout 3600 $(BUILD)/arm64/stage

@@ -8,4 +8,4 @@ $(BUILD)/obj/tests/load/main.o: tests/load/main.cpp
 	$(call quiet,CXX) $(COMPILE) -O2 -c -o $@ $<
 
 $(STAGE)/tests/load: $(BUILD)/obj/tests/load/main.o
-	$(call quiet,LINK) $(LINK) -static -pthread -o $@ $^
+	$(call quiet,LINK) $(LINK) $(WITH_THREADS) -static -o $@ $^

@@ -18,7 +18,7 @@ $(DOCKER_SCRIPTS): $(STAGE)/tests/%: tests/vm/%
 # Static, so that it runs in a movable container on any node.
 STAGED += $(STAGE)/tests/verifier
 $(STAGE)/tests/verifier: $(BUILD)/obj/tests/system/jobs/verifier.o
-	$(call quiet,LINK) $(LINK) -static -o $@ $^
+	$(call quiet,LINK) $(LINK) $(WITH_THREADS) -static -o $@ $^
 
 VM_JOBS := $(addprefix $(STAGE)/tests/,redis-count pool.py talk.py)
 STAGED += $(VM_JOBS) $(STAGE)/tests/JvmTalk.class
