@@ -19,8 +19,9 @@ constexpr const char* kUnifiedMount = "/run/cgroup2";
 
 Result<cgroups::Layout> mount_unified(Changes& changes) {
   if (auto layout = cgroups::discover(); !failed_with(layout, ENODEV)) return layout;
+  // The option holds for all mounts of cgroup2, and systemd sets it too.
   mkdir(kUnifiedMount, 0755);
-  TRY(check(mount("cgroup2", kUnifiedMount, "cgroup2", MS_NOSUID | MS_NODEV | MS_NOEXEC, nullptr),
+  TRY(check(mount("cgroup2", kUnifiedMount, "cgroup2", MS_NOSUID | MS_NODEV | MS_NOEXEC, "nsdelegate"),
             "mount cgroup2 on ", kUnifiedMount));
   changes.push_back(text("mounted cgroup2 on ", kUnifiedMount));
   return cgroups::discover();

@@ -28,8 +28,7 @@ uint64_t restricted_by(const Writes& allowed, long version) {
   return LANDLOCK_ACCESS_FS_WRITE_FILE | LANDLOCK_ACCESS_FS_MAKE_REG | LANDLOCK_ACCESS_FS_MAKE_SYM |
          LANDLOCK_ACCESS_FS_MAKE_SOCK | LANDLOCK_ACCESS_FS_MAKE_FIFO | LANDLOCK_ACCESS_FS_MAKE_CHAR |
          LANDLOCK_ACCESS_FS_MAKE_BLOCK | (version >= kVersionWithTruncate ? kTruncate : 0) |
-         (allowed.hard_links ? kRefer : 0) |
-         (allowed.make_directories ? 0 : LANDLOCK_ACCESS_FS_MAKE_DIR) |
+         (allowed.hard_links ? kRefer : 0) | (allowed.make_directories ? 0 : LANDLOCK_ACCESS_FS_MAKE_DIR) |
          (allowed.remove_directories ? 0 : LANDLOCK_ACCESS_FS_REMOVE_DIR) |
          (allowed.remove_files ? 0 : LANDLOCK_ACCESS_FS_REMOVE_FILE);
 }

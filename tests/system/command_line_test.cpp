@@ -32,8 +32,8 @@ TEST(command_line, every_command_that_reports_has_json) {
         without.push_back((name + " ").append(inner));
     }
   }
-  EXPECT_EQ(sorted(without), (Words{"cache attributes", "child logs", "exec", "link", "logs", "preempt", "preempted", "prepare",
-                                    "read", "settings"}));
+  EXPECT_EQ(sorted(without), (Words{"cache attributes", "child logs", "exec", "link", "logs", "preempt",
+                                    "preempted", "prepare", "read", "settings"}));
 }
 
 HOST_TEST(command_line, long_work_shows_its_progress_on_a_terminal_only) {

@@ -55,10 +55,11 @@ void write_program(const std::string& name, const std::string& script) {
 // The rest install or build, or need another host's tools: tests/packaging and the yarn tier do what they do.
 TEST(manual, has_no_example_that_these_tests_do_not_know_of) {
   const std::map<std::string, size_t> known = {
-      {"api.md", 1},     {"commands.md", 1},   {"diagnostics.md", 1}, {"docker.md", 1},
-      {"doctor.md", 1}, {"guide.md", 4},  {"install.md", 3},    {"maintenance.md", 2}, {"monitoring.md", 1},
-      {"moves.md", 3},   {"preemption.md", 1}, {"resources.md", 1},   {"scheduling.md", 2},
-      {"selinux.md", 1}, {"services.md", 3},   {"testing.md", 3},     {"yarn.md", 1}};
+      {"api.md", 1},        {"commands.md", 1}, {"diagnostics.md", 1}, {"docker.md", 1},
+      {"doctor.md", 1},     {"guide.md", 4},    {"install.md", 3},     {"maintenance.md", 2},
+      {"monitoring.md", 1}, {"moves.md", 3},    {"preemption.md", 1},  {"resources.md", 1},
+      {"scheduling.md", 2}, {"selinux.md", 1},  {"services.md", 3},    {"testing.md", 3},
+      {"yarn.md", 1}};
   for (const std::string& page : list_directory(kManual + std::string("docs"))) {
     const Note note(page);
     if (page.ends_with(".md"))
@@ -72,7 +73,8 @@ TEST(manual, preemption) {
 }
 
 HOST_TEST(manual, guide) {
-  EXPECT_CONTAINS(play("docs/guide.md", 1, {{"user yarn", std::string("user ") + kServiceUser}}), "linux-container-executor.path");
+  EXPECT_CONTAINS(play("docs/guide.md", 1, {{"user yarn", std::string("user ") + kServiceUser}}),
+                  "linux-container-executor.path");
   EXPECT_CONTAINS(play("docs/guide.md", 2), "a canary stood still");
   EXPECT_CONTAINS(play("docs/guide.md", 3), "BobbinCapacityScheduler");
 }

@@ -10,7 +10,7 @@ import org.apache.hadoop.yarn.conf.YarnConfiguration;
 import org.apache.hadoop.yarn.server.nodemanager.containermanager.container.Container;
 import org.apache.hadoop.yarn.server.nodemanager.executor.ContainerPrepareContext;
 
-/** Has Bobbin load the Docker images that a container brings among its resources, or as a layout. */
+/** Has Bobbin load the Docker images that a container brings, as resources or as a layout. */
 final class ImageFiles {
   private static final String TYPE = "YARN_CONTAINER_RUNTIME_TYPE";
   private static final String IMAGE = "YARN_CONTAINER_RUNTIME_DOCKER_IMAGE";
