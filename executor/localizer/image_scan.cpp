@@ -114,7 +114,7 @@ class Scanner {
   Result<> add_the_rest() {
     if (!images_.empty() && !passed_over_) return {};
     const auto known = std::exchange(images_, {});
-    const auto added =
+    auto added =
         document("index.json").and_then([&](const Value& index) { return add_listed(index, {}, kMaxSteps); });
     if (added || !passed_over_) return added;
     images_ = known;  // A save for one processor lists the others without their blobs.

@@ -38,7 +38,7 @@ Output remove_unnamed(const Engine& engine, const std::string& id) {
 // that ends with this process.
 Result<> write_login(const std::string& image, const std::string& login) {
   const auto is_base64 = [](unsigned char each) {
-    return std::isalnum(each) != 0 || contains(std::string_view("+/="), each);
+    return std::isalnum(each) != 0 || contains(std::string_view("+/="), static_cast<char>(each));
   };
   if (!std::ranges::all_of(login, is_base64))
     return fail(Cause::kInvalid, "the registry's credentials are not in base64");

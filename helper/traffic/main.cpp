@@ -15,7 +15,7 @@ constexpr const char* kTc = "/sbin/tc";
 
 bool is_device_name(const std::string& name) {
   const auto is_plain = [](unsigned char each) {
-    return std::isalnum(each) != 0 || contains(std::string_view("_.-"), each);
+    return std::isalnum(each) != 0 || contains(std::string_view("_.-"), static_cast<char>(each));
   };
   return !name.empty() && name.size() < IFNAMSIZ && std::ranges::all_of(name, is_plain);
 }

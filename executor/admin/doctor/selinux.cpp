@@ -72,7 +72,8 @@ std::optional<Finding> check_shared_label(const std::string& directory) {
 
 Findings check_domain_of_daemon(pid_t pid) {
   if (!labels::policy_is_loaded()) return {};
-  const std::string context = read_or_nothing(text("/proc/", pid, "/attr/current")).c_str();
+  std::string context = read_or_nothing(text("/proc/", pid, "/attr/current"));
+  std::erase(context, '\0');
   if (context.empty()) return {};
   if (context.find(":bobbind_t:") != std::string::npos) return {};
   return {{kSelinux, Status::kFail, text("the daemon runs as ", context, ", outside its domain"),
