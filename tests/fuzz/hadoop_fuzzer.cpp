@@ -227,6 +227,7 @@ Strings sites() {
   return {
       R"(<c><property name="fs.defaultFS" value="hdfs://${s}"/><property name="s" value="ha"/><xi:include href="x"/>)"
       R"(<property><name>dfs.ha.namenodes.ha</name><value>a,b</value></property>)"
+      R"(<property name="dfs.namenode.rpc-address.ha.a" value="a:8020"/>)"
       R"(<property name="dfs.namenode.http-address.ha.a" value="0.0.0.0:1"/></c>)"};
 }
 
