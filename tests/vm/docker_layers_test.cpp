@@ -176,18 +176,17 @@ Outcome launch_private(const std::string& user, int number, const std::string& l
                                    R"("auths":{"http://127.0.0.1:5000/v2/":{"auth":")" +
                                        login + R"("}}})");
   Words arguments = container.arguments();
+  for (const size_t index : {3, 4, 5}) {  // Each user has an application of their own.
+    for (size_t at = 0; user == "bob" && (at = arguments[index].find("0_0001", at)) != std::string::npos;)
+      arguments[index].replace(at, 6, "0_0002");
+  }
   arguments[2] = "4";
   arguments.back() = write_private("docker." + std::to_string(number),
-                                   "[docker-command-execution]\ndocker-command=run\nname=" + container.id +
+                                   "[docker-command-execution]\ndocker-command=run\nname=" + arguments[4] +
                                        "\nimage=127.0.0.1:5000/private\nuser=" + user +
                                        "\ndocker-config=" + config.substr(0, config.rfind('/')) + "\n");
   arguments[0] = arguments[1] = user;
   arguments[5].replace(arguments[5].find("alice"), 5, user);
-  for (const size_t index : {3, 5}) {
-    if (user == "bob")
-      arguments[index].replace(arguments[index].find(kApplication), std::string_view(kApplication).size(),
-                               "application_1700000000000_0002");
-  }
   return run(executor(arguments));
 }
 
