@@ -9,7 +9,7 @@ build_with = home=$$(tests/floor/prepare $1) && $$home/env $(MAKE) BUILD=$(BUILD
 # Unoptimized, g++ 11 takes the size() of a buffer for a use of its contents.
 test-floor:
 	+$(call build_with,oldest,BUILD=$(BUILD)/oldest-O0 CXXFLAGS='-O0 -Wno-maybe-uninitialized' FORTIFY= programs)
-	+$(call build_with,arm64,BUILD=$(BUILD)/arm64-O0 CXXFLAGS=-O0 FORTIFY= programs)
+	+$(call build_with,arm64,BUILD=$(BUILD)/arm64-O0 CXXFLAGS='-O0 -Wno-maybe-uninitialized' FORTIFY= programs)
 	@echo 'floor: 2 passed, 0 failed, 0 skipped'
 
 # These programs find the old libraries by an RPATH, and that libcurl has certificate authorities of its own.
