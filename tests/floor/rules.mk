@@ -26,7 +26,7 @@ soak-arm64:
 	@tools/install-packages tests/floor/soak-packages.txt
 	+$(call build_with,arm64,stage)
 	$(ARM64_VM) $(SYSTEM_TESTS) confinement. checkpoint. --except=last_release
-	$(ARM64_VM) $(SYSTEM_TESTS) --common --except=mpi. --except=injection. $(or $(T),--sample)
+	$(ARM64_VM) sh -c 'touch /etc/gshadow && $(SYSTEM_TESTS) --common --except=mpi. --except=injection. $(or $(T),--sample)'
 
 # The oldest kernel that Debian still serves, and one that kills a process born in a cgroup that was once killed.
 OLDEST_KERNEL := bookworm/linux-image-cloud-amd64
