@@ -12,7 +12,7 @@ void use_docker(const std::string& lines) {
                  lines + "\n");
   if (exists("/run/docker.pid")) return;
   EXPECT_EQ(expect_ok(run({{"env", "BOBBIN_TEST_VM=1", std::string(kPrefix) + "/tests/start-docker"}})),
-            exists("/run/systemd/system") ? "systemd\n" : "cgroupfs\n");
+            exists("/run/systemd/system") && !exists("/sys/fs/cgroup/memory") ? "systemd\n" : "cgroupfs\n");
 }
 
 std::string docker(const Words& arguments) { return expect_ok(run({Words{"docker"} + arguments})); }
