@@ -60,8 +60,9 @@ VM_TEST(docker_run, is_limited_paused_preempted_recovered_upgraded_and_killed) {
                      opportunistic("0.5", "64M") +
                          Words{"--pids", "20", "--resource", "conf=" + source_file("one", "one\n")}));
   EVENTUALLY_EQ(stdout_of("job"), "one\n");
-  EXPECT_CONTAINS(status_of("job")["cgroup"].text(),
-                  exists("/run/systemd/system") ? "/system.slice/docker-" : "/docker/");
+  EXPECT_CONTAINS(status_of("job")["cgroup"].text(), exists("/sys/fs/cgroup/memory") ? "/containers/c-job"
+                                                     : exists("/run/systemd/system") ? "/system.slice/docker-"
+                                                                                     : "/docker/");
   expect_ok(cli({"update", "job", "--memory", "96M"}));
   EXPECT_EQ(cgroup_file("job", "memory.max") + cgroup_file("job", "memory.swap.max") +
                 cgroup_file("job", "cpu.max") + cgroup_file("job", "pids.max") +
