@@ -64,10 +64,17 @@ VM_TEST(docker_run, is_limited_paused_preempted_recovered_upgraded_and_killed) {
                                                      : exists("/run/systemd/system") ? "/system.slice/docker-"
                                                                                      : "/docker/");
   expect_ok(cli({"update", "job", "--memory", "96M"}));
-  EXPECT_EQ(cgroup_file("job", "memory.max") + cgroup_file("job", "memory.swap.max") +
-                cgroup_file("job", "cpu.max") + cgroup_file("job", "pids.max") +
-                cgroup_file("job", "cpu.idle"),
-            "100663296\n0\n50000 100000\n20\n1\n");
+  if (exists("/sys/fs/cgroup/memory")) {
+    EXPECT_EQ(expect_ok(run({{"sh", "-c",
+                              "cd /sys/fs/cgroup; cat memory/docker/*/memory.limit_in_bytes "
+                              "cpu/docker/*/cpu.cfs_quota_us pids/docker/*/pids.max"}})),
+              "100663296\n50000\n20\n");
+  } else {
+    EXPECT_EQ(cgroup_file("job", "memory.max") + cgroup_file("job", "memory.swap.max") +
+                  cgroup_file("job", "cpu.max") + cgroup_file("job", "pids.max") +
+                  cgroup_file("job", "cpu.idle"),
+              "100663296\n0\n50000 100000\n20\n1\n");
+  }
   EXPECT_EQ(usage_of("job", "processes"), 3);
   submit("urgent", guaranteed("1"));
   EVENTUALLY_EQ(states(), "job:PAUSED urgent:RUNNING");
