@@ -85,6 +85,12 @@ VM_TEST(checkpoint, a_restore_keeps_later_results_whether_it_fails_or_not) {
 VM_TEST(checkpoint, one_that_the_last_release_exported_is_restored) {
   expect_ok(run({{"tar", "-xf", std::string(kPrefix) + "/tests/released.tar.gz", "-C", scratch(""),
                   "saved.ckpt", "cluster.key"}}));
+  // The job runs its own copy of this resource, whose size depends on how it was built.
+  constexpr size_t kVerifiersBytesThen = 937'128;
+  stop_daemon();
+  use_private_mounts();
+  write_file(scratch("verifier"), std::string(kVerifiersBytesThen, '\0'), 0755);
+  expect_ok(run({{"mount", "--bind", scratch("verifier"), kVerifier}}));
   forget_mends();
   turn_on_checkpoints({"--join", scratch("cluster.key")});
   expect_ok(cli({"restore", "--import", scratch("saved.ckpt")}));
