@@ -48,6 +48,12 @@ inline std::string repository_of(const std::string& image) {
   return text(registry, registry == "docker.io" && !contains(name, '/') ? "/library/" : "/", name);
 }
 
+// As Hadoop reads an entry of docker.trusted.registries.
+inline bool is_from_registry(const std::string& image, const std::string& registry) {
+  return (registry == "library" && !contains(image, '/')) ||
+         image.starts_with(registry.ends_with('/') ? registry : registry + "/");
+}
+
 struct DockerMount {
   std::string source;  // a path, or the name of a volume
   std::string target;

@@ -125,7 +125,7 @@ class Session {
 
   // Closing the master hangs up on the command.
   void read_keys() {
-    std::array<char, 4096> buffer{};
+    std::array<char, 4096> buffer;
     const ssize_t count = read(STDIN_FILENO, buffer.data(), buffer.size());
     count > 0 ? void(typed_.assign(buffer.data(), count)) : master_.close();
   }

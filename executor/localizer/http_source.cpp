@@ -22,7 +22,7 @@ class HttpSource {
     const auto head = http_.perform({task_.source.location});
     if (head && is_cached(*head)) return task::Fetched{true};
     if (head) announced_ = *head;
-    if (head && head->just_modified && task_.source.sha256.empty())
+    if (head && head->just_modified && task_.is_kept && task_.source.sha256.empty())
       TRY(pulse_.sleep(std::chrono::seconds(1)));
     return keep_trying(
         task_.bounds.tries, draft_, pulse_, [this] { return get(); }, &http_);

@@ -65,7 +65,7 @@ class LayoutFetcher {
   }
 
   Result<Fd> download(task::Fetch one, uint64_t max_bytes) {
-    one.source.sha256 = "any";  // Nothing is kept, so no one need wait for a file's date to settle.
+    one.is_kept = false;
     Draft draft([this] { return make_draft(); }, max_bytes, pulse_);
     pulse_.transfer = {};
     TRY(one.source.scheme == Scheme::kHttp ? download_http(one, draft, pulse_)

@@ -1,4 +1,5 @@
 // hdfs:, webhdfs: and swebhdfs: sources, through a NameNode's REST API.
+#include "executor/archives/digest.h"
 #include "executor/hadoop/site.h"
 #include "executor/json/value.h"
 #include "executor/localizer/download.h"
@@ -80,8 +81,6 @@ class WebHdfsSource {
   const Http& server() const { return http_; }
 
  private:
-  using Take = std::function<Result<>(std::string_view)>;
-
   const std::string& server_in_use() const { return servers_.addresses[current_]; }
   bool ended_at_a_data_node() const { return http_.ending().host != server_in_use(); }
 

@@ -32,7 +32,8 @@ struct Fetch {
   Cached cached;
   Bounds bounds;
   Route route;
-  BOBBIN_FIELDS(source, user, directory, cached, bounds, route)
+  bool is_kept = true;  // so that a later fetch must be able to tell whether the source has changed
+  BOBBIN_FIELDS(source, user, directory, cached, bounds, route, is_kept)
 };
 
 // Makes an archive of one image of the OCI layout that `fetch` names. It leaves out the lowest layers, as far

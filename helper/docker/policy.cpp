@@ -58,8 +58,7 @@ DockerPolicy::Words DockerPolicy::list(std::string_view key) const {
 
 bool DockerPolicy::is_from(const Words& registries) const {
   return !loaded_ && std::any_of(registries.begin(), registries.end(), [&](const std::string& registry) {
-    return (registry == "library" && !contains(asked_.image, '/')) ||
-           asked_.image.starts_with(registry.ends_with('/') ? registry : registry + "/");
+    return is_from_registry(asked_.image, registry);
   });
 }
 

@@ -25,9 +25,7 @@ Result<std::string> id_in(const std::string& output) {
 }  // namespace
 
 Result<> Images::load_records() {
-  for (const ImageRecord& record : TRY(core_.store.load_images())) {
-    if (!record.digest.starts_with(kRepositoryMark)) records_[record.digest] = record;
-  }
+  for (const ImageRecord& record : TRY(core_.store.load_images())) records_[record.digest] = record;
   return {};
 }
 
@@ -107,8 +105,10 @@ void Images::finish(const std::string& digest, const Result<>& outcome, bool was
   steps_.erase(digest);
   if (!outcome) {
     const std::string tried = wishes.front().archive;
-    for (Wish& wish : wishes)
-      was_loaded&& wish.archive != tried ? ensure(std::move(wish)) : wish.done(Failure(outcome.error()));
+    for (Wish& wish : wishes) {
+      const bool is_untried = was_loaded && wish.archive != tried;
+      is_untried ? ensure(std::move(wish)) : wish.done(Failure(outcome.error()));
+    }
     return;
   }
   ImageRecord& record = records_.at(digest);

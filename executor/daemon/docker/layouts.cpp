@@ -1,11 +1,10 @@
 #include "executor/daemon/docker/layouts.h"
 
+#include "executor/daemon/resources/downloads.h"
 #include "executor/json/units.h"
 
 namespace bobbin::daemon {
 namespace {
-
-constexpr int kMaxRepeats = 5;
 
 std::string queue_of(const std::string& user, const Source& source) {
   return text(user, " ", source.location);
@@ -35,11 +34,10 @@ void Layouts::load(const std::string& user, const std::string& url, const std::s
 // The entry is never finished, so the cache deletes it once it is given up, or after a crash.
 void Layouts::begin(const FlightPtr& flight) {
   const bool is_public = is_for_everyone(flight->source);
-  const std::string above =
-      text(core_.settings.cache_dir, is_public ? "/public" : "/private/" + flight->user);
-  const CacheEntry entry{
-      text(above, "/", random_hex(24)),         task::FetchLayout::kArchive, "",
-      without_secrets(flight->source.location), flight->source.visibility,   is_public ? "" : flight->user};
+  const std::string owner = is_public ? "" : flight->user;
+  const std::string above = owners_directory(core_.settings.cache_dir, owner);
+  const CacheEntry entry{text(above, "/", random_hex(24)),         task::FetchLayout::kArchive, "",
+                         without_secrets(flight->source.location), flight->source.visibility,   owner};
   core_.helper.perform(
       is_public ? Operation(op::CheckUser{flight->user}) : op::MakeDirectories{flight->user, {{above, 0700}}},
       [=, this](const Result<>& ready) {
@@ -50,16 +48,8 @@ void Layouts::begin(const FlightPtr& flight) {
 
 // For a public layout, a user's private layers would vouch for what no one else could fetch.
 void Layouts::fetch(const FlightPtr& flight, const CacheEntry& entry) {
-  const Settings& settings = core_.settings;
   const auto held = flight->whole ? std::vector<std::vector<std::string>>() : images_.layers_for(entry.user);
-  const task::FetchLayout work{{flight->source,
-                                entry.user.empty() ? settings.cache_user : entry.user,
-                                entry.directory,
-                                {},
-                                settings.bounds,
-                                settings.route},
-                               flight->image,
-                               held};
+  const task::FetchLayout work{fetch_into(entry, flight->source, core_.settings), flight->image, held};
   auto heard = [=, this](const Result<task::Answer>& answer) {
     if (const auto* transfer = answer ? std::get_if<task::Transfer>(&*answer) : nullptr) {
       for (const Listener& each : flight->listeners) each.progress(*transfer);
@@ -70,14 +60,12 @@ void Layouts::fetch(const FlightPtr& flight, const CacheEntry& entry) {
         found->images[0].left_out <= count_held(found->images[0].layers, held))
       return hand_to_engine(flight, entry, found->images[0]);
     cache_.abandon(entry.directory, true);
-    if (!answer && answer.error().cause == Cause::kInterrupted && ++flight->interruptions < kMaxRepeats)
+    if (!answer && answer.error().cause == Cause::kInterrupted &&
+        ++flight->interruptions < kMaxInterruptedFetches)
       return begin(flight);
     land(flight, answer ? fail("the localizer's answer makes no sense") : Failure(answer.error()));
   };
-  Worker::start(
-      core_, op::StartLocalizer{entry.user.empty() ? std::nullopt : std::optional(entry.user)},
-      seal(task::LocalizerTask{work}), heard,
-      std::chrono::milliseconds(2 * uint64_t{settings.bounds.timeout_ms}) + std::chrono::seconds(30));
+  start_localizer(core_, entry, {work}, heard);
 }
 
 void Layouts::hand_to_engine(const FlightPtr& flight, const CacheEntry& entry, const ArchivedImage& image) {
@@ -86,8 +74,8 @@ void Layouts::hand_to_engine(const FlightPtr& flight, const CacheEntry& entry, c
   };
   auto done = [=, this](const Result<Images::Loaded>& loaded) {
     cache_.abandon(entry.directory, true);
-    !loaded&& image.left_out > 0 && !std::exchange(flight->whole, true) ? begin(flight)
-                                                                        : land(flight, loaded);
+    if (!loaded && image.left_out > 0 && !std::exchange(flight->whole, true)) return begin(flight);
+    land(flight, loaded);
   };
   images_.ensure({flight->user, entry.path(), image, progress, done, entry.user.empty() ? entry.url : ""});
 }

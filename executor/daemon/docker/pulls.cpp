@@ -3,23 +3,23 @@
 namespace bobbin::daemon {
 namespace {
 
-std::string private_key(const Pulls::Wish& wish) { return text(kRepositoryMark, repository_of(wish.image)); }
-std::string open_key(const Pulls::Wish& wish) { return text(kOpenRepositoryMark, repository_of(wish.image)); }
+std::string private_key(const Pulls::Wish& wish) { return RepositoryRecord{repository_of(wish.image)}.key(); }
+std::string open_key(const Pulls::Wish& wish) {
+  return RepositoryRecord{repository_of(wish.image), true}.key();
+}
 
 // No user can publish one of Docker's official images.
 bool is_vouched_for(const std::string& image, const std::vector<std::string>& trusted) {
   return repository_of(image).starts_with("docker.io/library/") ||
-         std::ranges::any_of(trusted, [&](const std::string& registry) {
-           return image.starts_with(registry.ends_with('/') ? registry : registry + "/");
-         });
+         std::ranges::any_of(trusted,
+                             [&](const std::string& registry) { return is_from_registry(image, registry); });
 }
 
 }  // namespace
 
 Result<> Pulls::load_records() {
-  for (const ImageRecord& record : TRY(core_.store.load_images())) {
-    if (record.digest.starts_with(kRepositoryMark)) repositories_[record.digest] = record;
-  }
+  for (const RepositoryRecord& record : TRY(core_.store.load_repositories()))
+    repositories_[record.key()] = record;
   return {};
 }
 
@@ -44,7 +44,7 @@ Result<> Pulls::claim_layers(const Wish& wish, const std::vector<std::string>& l
   auto known = repositories_.find(private_key(wish));
   if (known == repositories_.end()) known = repositories_.find(open_key(wish));
   if (known == repositories_.end()) return {};
-  ImageRecord record = known->second;
+  RepositoryRecord record = known->second;
   for (const std::string& layer : layers) {
     if (contains(record.layers, layer)) continue;
     if (!is_vouched_for(wish.image, core_.settings.trusted_registries) && is_only_anothers(layer, wish.user))
@@ -56,29 +56,28 @@ Result<> Pulls::claim_layers(const Wish& wish, const std::vector<std::string>& l
     record.layers.push_back(layer);
   }
   if (record.layers.size() == known->second.layers.size()) return {};
-  return core_.store.save_image(record).map([&] { known->second = record; });
+  return core_.store.save_repository(record).map([&] { known->second = record; });
 }
 
 bool Pulls::is_only_anothers(const std::string& layer, const std::string& user) const {
-  bool is_held = false;
-  for (const auto* records : {&repositories_, &images_.records()}) {
-    for (const auto& [key, record] : *records) {
-      if (!contains(record.layers, layer)) continue;
-      if (record.is_for(user)) return false;
-      is_held = true;
-    }
-  }
-  return is_held;
+  const auto has_it = [&](const auto& each) { return contains(each.second.layers, layer); };
+  const auto gives_it = [&](const auto& each) { return has_it(each) && each.second.is_for(user); };
+  const auto any = [this](const auto& test) {
+    return std::ranges::any_of(repositories_, test) || std::ranges::any_of(images_.records(), test);
+  };
+  return any(has_it) && !any(gives_it);
 }
 
 // The record comes first, so that no crash leaves the image to everyone.
 void Pulls::pull(const Wish& wish) {
-  const bool is_open = wish.login.empty() && !repositories_.contains(private_key(wish));
-  const std::string key = is_open ? open_key(wish) : private_key(wish);
-  if (const auto saved = repositories_.contains(key) ? Result<>() : core_.store.save_image({key}); !saved)
+  const RepositoryRecord fresh{repository_of(wish.image),
+                               wish.login.empty() && !repositories_.contains(private_key(wish))};
+  const std::string key = fresh.key();
+  if (const auto saved = repositories_.contains(key) ? Result<>() : core_.store.save_repository(fresh);
+      !saved)
     return wish.done(Failure(saved.error()));
-  repositories_.try_emplace(key, ImageRecord{key});
-  ++pulling_[key];
+  repositories_.try_emplace(key, fresh);
+  pulling_.insert(key);
   wish.pulling();
   core_.helper.perform(op::Docker{DockerVerb::kPull, wish.image, "", wish.login},
                        [=, this](const Result<>& pulled) { hear_pulled(wish, key, pulled); });
@@ -87,16 +86,16 @@ void Pulls::pull(const Wish& wish) {
 // A refused pull must leave no record, or any user could hold up the operator's own images. But the engine
 // may have finished one whose client failed.
 void Pulls::hear_pulled(const Wish& wish, const std::string& key, const Result<>& pulled) {
-  const auto is_last = [=, this] { return --pulling_.at(key) == 0 && pulling_.erase(key) > 0; };
-  if (ImageRecord& record = repositories_.at(key); pulled) {
+  if (RepositoryRecord& record = repositories_.at(key); pulled) {
     if (!contains(record.users, wish.user)) record.users.push_back(wish.user);
-    (void)core_.store.save_image(record);
-    is_last();
+    (void)core_.store.save_repository(record);
+    pulling_.erase(pulling_.find(key));
     return find(wish, true);
   }
   core_.helper.perform(op::Docker{DockerVerb::kInspectImage, wish.image}, [=, this](const Result<>& found) {
-    if (is_last() && failed_with(found, ENOENT) && repositories_.at(key).users.empty() &&
-        core_.store.erase_image(key))
+    pulling_.erase(pulling_.find(key));
+    if (!pulling_.contains(key) && failed_with(found, ENOENT) && repositories_.at(key).users.empty() &&
+        core_.store.erase_repository(key))
       repositories_.erase(key);
     wish.done(Failure(pulled.error()));
   });

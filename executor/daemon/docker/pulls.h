@@ -2,6 +2,8 @@
 // pull from that repository too.
 #pragma once
 
+#include <set>
+
 #include "executor/daemon/docker/images.h"
 
 namespace bobbin::daemon {
@@ -30,8 +32,8 @@ class Pulls {
 
   Core core_;
   const Images& images_;
-  std::map<std::string, ImageRecord> repositories_;
-  std::map<std::string, int> pulling_;
+  std::map<std::string, RepositoryRecord> repositories_;  // by key
+  std::multiset<std::string> pulling_;
 };
 
 }  // namespace bobbin::daemon

@@ -1,11 +1,10 @@
 #include "executor/daemon/resources/fetcher.h"
 
+#include "executor/daemon/resources/downloads.h"
 #include "executor/json/units.h"
 
 namespace bobbin::daemon {
 namespace {
-
-constexpr int kMaxInterruptions = 5;
 
 bool is_public(const Fetcher::Wish& wish) { return wish.source.visibility == Visibility::kPublic; }
 bool is_local(const Fetcher::Wish& wish) { return wish.source.scheme == Scheme::kFile; }
@@ -14,28 +13,24 @@ std::string application_of(const Fetcher::Wish& wish) {
   return wish.source.visibility == Visibility::kApplication ? wish.application : "";
 }
 
-std::string owners_directory(const Fetcher::Wish& wish) {
-  return is_public(wish) ? wish.cache_dir + "/public" : text(wish.cache_dir, "/private/", wish.user);
+std::string owner_of(const Fetcher::Wish& wish) { return is_public(wish) ? "" : wish.user; }
+std::string directory_of(const Fetcher::Wish& wish) {
+  return owners_directory(wish.cache_dir, owner_of(wish));
 }
 
 // No part but the last can hold a line break.
 std::string key_of(const Fetcher::Wish& wish) {
-  return text(owners_directory(wish), "\n", application_of(wish), "\n", wish.source.identity());
+  return text(directory_of(wish), "\n", application_of(wish), "\n", wish.source.identity());
 }
 
 CacheEntry new_entry(const Fetcher::Wish& wish) {
-  return {text(owners_directory(wish), "/", random_hex(24)),
+  return {text(directory_of(wish), "/", random_hex(24)),
           wish.source.file_name(),
           "",
           without_secrets(wish.source.location) + (wish.source.archive ? "#archive" : ""),
           wish.source.visibility,
-          is_public(wish) ? "" : wish.user,
+          owner_of(wish),
           application_of(wish)};
-}
-
-// A worker that is stopped, or stuck on a mount, must not keep a source from other users for ever.
-Duration patience(const Settings& settings) {
-  return std::chrono::milliseconds(2 * uint64_t{settings.bounds.timeout_ms}) + std::chrono::seconds(30);
 }
 
 const task::Fetched* fetched_in(const Result<task::Answer>& answer) {
@@ -129,13 +124,13 @@ void Fetcher::look(const std::vector<FlightAt>& flights) {
     }
   };
   Worker::start(core_, op::StartWorker{flights.front()->wish.user}, seal(task::Task{work}), heard,
-                patience(core_.settings));
+                patience_with_fetches(core_.settings));
 }
 
 void Fetcher::prepare_directory(FlightAt flight) {
   const Wish& wish = flight->wish;
   if (is_public(wish)) return download(flight);
-  core_.helper.perform(op::MakeDirectories{wish.user, {{owners_directory(wish), 0700}}},
+  core_.helper.perform(op::MakeDirectories{wish.user, {{directory_of(wish), 0700}}},
                        [this, flight](const Result<>& made) {
                          made ? download(flight) : land(flight, Failure(made.error()));
                        });
@@ -146,16 +141,12 @@ void Fetcher::download(FlightAt flight) {
   const CacheEntry entry = new_entry(wish);
   const auto begun = flight->listeners.empty() ? fail("it is no longer wanted") : cache_.begin(entry);
   if (!begun) return land(flight, Failure(begun.error()));
-  const task::Fetch work{wish.source,           is_public(wish) ? core_.settings.cache_user : wish.user,
-                         entry.directory,       cached(*flight),
-                         core_.settings.bounds, core_.settings.route};
-  flight->worker = Worker::start(
-      core_, op::StartLocalizer{is_public(wish) ? std::nullopt : std::optional(wish.user)},
-      seal(task::LocalizerTask{work}),
-      [this, flight, directory = entry.directory](const auto& answer) {
+  task::Fetch work = fetch_into(entry, wish.source, core_.settings);
+  work.cached = cached(*flight);
+  flight->worker =
+      start_localizer(core_, entry, {work}, [this, flight, directory = entry.directory](const auto& answer) {
         hear_download(flight, directory, answer);
-      },
-      patience(core_.settings));
+      });
 }
 
 void Fetcher::hear_download(FlightAt flight, const std::string& directory,
@@ -204,7 +195,7 @@ void Fetcher::land(FlightAt flight, const Result<CacheEntry>& outcome) {
   cache_.set_busy(flight->key, false);
   dispatch_soon();
   const bool interrupted = !outcome && outcome.error().cause == Cause::kInterrupted;
-  if (interrupted && !flight->listeners.empty() && ++flight->interruptions < kMaxInterruptions) return;
+  if (interrupted && !flight->listeners.empty() && ++flight->interruptions < kMaxInterruptedFetches) return;
   const std::vector<Listener> listeners = std::move(flight->listeners);
   flights_.erase(flight);
   for (const Listener& listener : listeners) listener.done(outcome);

@@ -1,4 +1,4 @@
-// An image that came in an archive or a layout, and that the engine has.
+// What the engine has, and who has brought it.
 #pragma once
 
 #include <string>
@@ -9,11 +9,7 @@
 
 namespace bobbin::daemon {
 
-// A record whose digest starts with this stands for a registry's repository, and has the layers that came
-// from it. If a user's own credentials have pulled, its `users` have shown that they may.
-constexpr std::string_view kRepositoryMark = "repository ";
-constexpr std::string_view kOpenRepositoryMark = "repository for all ";
-
+// It came in an archive or a layout.
 struct ImageRecord {
   std::string digest;
   std::string id;  // the engine's: the same, unless it keeps its images in containerd
@@ -26,9 +22,20 @@ struct ImageRecord {
   std::string public_layout;  // If set, anyone could have fetched it from there.
   BOBBIN_FIELDS(digest, id, names, users, bytes, loaded, used_ms, layers, public_layout)
 
-  bool is_for(const std::string& user) const {
-    return contains(users, user) || !public_layout.empty() || digest.starts_with(kOpenRepositoryMark);
-  }
+  bool is_for(const std::string& user) const { return contains(users, user) || !public_layout.empty(); }
+};
+
+// A registry's repository. It has one record for pulls that needed no credentials, and one for those that
+// did.
+struct RepositoryRecord {
+  std::string name;
+  bool is_open = false;
+  std::vector<std::string> users;  // who have shown that they may pull
+  std::vector<std::string> layers;
+  BOBBIN_FIELDS(name, is_open, users, layers)
+
+  std::string key() const { return text(name, is_open ? " open" : " private"); }
+  bool is_for(const std::string& user) const { return is_open || contains(users, user); }
 };
 
 }  // namespace bobbin::daemon

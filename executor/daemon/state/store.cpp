@@ -186,6 +186,25 @@ Result<> Store::erase_image(const std::string& digest) {
   return run("DELETE FROM images WHERE digest = ?1", {digest});
 }
 
+// The table is made by the first pull, so that a daemon can start on a full disk.
+Result<std::vector<RepositoryRecord>> Store::load_repositories() {
+  std::vector<RepositoryRecord> records;
+  if (TRY(query("SELECT name FROM sqlite_master WHERE name = 'repositories'")).empty()) return records;
+  for (const Row& row : TRY(query("SELECT key, entry FROM repositories")))
+    keep_if_whole(json::parse_as<RepositoryRecord>(row[1]), "repository", row[0], records);
+  return records;
+}
+
+Result<> Store::save_repository(const RepositoryRecord& record) {
+  TRY(run("CREATE TABLE IF NOT EXISTS repositories (key TEXT PRIMARY KEY, entry TEXT NOT NULL)"));
+  return run("INSERT OR REPLACE INTO repositories VALUES (?1, ?2)",
+             {record.key(), json::print(json::from(record))});
+}
+
+Result<> Store::erase_repository(const std::string& key) {
+  return run("DELETE FROM repositories WHERE key = ?1", {key});
+}
+
 Result<> Store::add_early_pause(const ContainerId& id, int64_t time_ms) {
   TRY(run("DELETE FROM early_pauses WHERE time_ms < ?1", {time_ms - kEarlyPauseLifeMs}));
   return run("INSERT OR REPLACE INTO early_pauses VALUES (?1, ?2)", {id.str(), time_ms});

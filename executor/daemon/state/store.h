@@ -56,6 +56,10 @@ class Store {
   Result<> save_image(const ImageRecord& record);
   Result<> erase_image(const std::string& digest);
 
+  Result<std::vector<RepositoryRecord>> load_repositories();
+  Result<> save_repository(const RepositoryRecord& record);
+  Result<> erase_repository(const std::string& key);
+
   // A NodeManager's pause that came before the launch.
   Result<> add_early_pause(const ContainerId& id, int64_t time_ms);
   Result<bool> has_early_pause(const ContainerId& id);
