@@ -38,6 +38,7 @@ class Driver : public JobNews {
   // A feature's own part. What it changes there is stored by save(), or with the next step.
   template <class T>
   T& edit(const ContainerPtr& container) {
+    core_.registry.recount(container);
     return std::get<Part<T>&>(container->record_.fields()).edit();
   }
   // On a full disk the change stands, and retry_saves() catches up.

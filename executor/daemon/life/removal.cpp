@@ -31,11 +31,7 @@ std::string retired_tmp(const Container& container) {
 void retire_tmp(const Registry& registry, const Container& container) {
   const std::string scope = labels::scope_of(container.id.str());
   if (access(tmp_path(scope).c_str(), F_OK) < 0) return;
-  auto still_needs_it = [&](const auto& each) {
-    const Record& record = each.second->record;
-    return !(record.removing && record.attempt.released) && labels::scope_of(each.first.str()) == scope;
-  };
-  if (!labels::is_application(scope) || std::ranges::none_of(registry.all(), still_needs_it))
+  if (!labels::is_application(scope) || !registry.census().needs_tmp(scope))
     (void)std::rename(tmp_path(scope).c_str(), retired_tmp(container).c_str());
 }
 

@@ -25,6 +25,7 @@ Result<> Node::recover() {
     paused_memory.watch(container);
     yarn_allocations.tell_kernel(container);
     services.follow(container);
+    log_trimmer.follow(container);
   }
   sweep_checkpoints(core.registry);
   move_listener.open();
@@ -43,6 +44,7 @@ void Node::entered_state(const ContainerPtr& container) {
   cache.follow(container->record);
   upgrader.follow(container);
   metrics.count(*container);
+  log_trimmer.follow(container);
   parking.follow_end(container);
   publish_event(*this, *container);
 }

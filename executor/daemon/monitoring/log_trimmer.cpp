@@ -1,6 +1,5 @@
 #include "executor/daemon/monitoring/log_trimmer.h"
 
-#include "common/clock.h"
 #include "executor/daemon/runtime/workers.h"
 #include "executor/files/long_logs.h"
 
@@ -10,7 +9,6 @@ namespace {
 constexpr Duration kInterval = std::chrono::seconds(2);
 constexpr Duration kForAService = std::chrono::seconds(8);
 constexpr Duration kAfterFailure = std::chrono::minutes(5);
-constexpr int64_t kEndLagMs = 10'000;  // between a job's end and the daemon's hearing of it
 
 // The job can fill the directory, so only a worker lists it, as it must for a service's children.
 bool has_long_log(const std::string& log_dir, uint64_t max_bytes) {
@@ -25,13 +23,18 @@ void LogTrimmer::start() {
   if (core_.settings.max_log_bytes != 0) next_ = Timer(core_.loop, {}, [this] { look(); });
 }
 
+void LogTrimmer::follow(const ContainerPtr& container) {
+  if (core_.settings.max_log_bytes != 0 && !container->spec.attach) writers_.insert(container);
+}
+
 void LogTrimmer::look() {
-  const int64_t since_ms = std::exchange(looked_ms_, now_ms()) - kEndLagMs;
-  for (const auto& [id, container] : core_.registry.all()) {
+  for (const ContainerPtr& container : std::exchange(writers_, {})) {
     const Record& record = container->record;
-    if (container->spec.attach || record.removing || record.moves->transit || trimming_.contains(container) ||
-        (container->is_complete() && record.exit.time_ms < since_ms))
-      continue;
+    if (record.removing || container->erased) continue;
+    const bool must_wait = record.moves->transit || trimming_.contains(container);
+    const bool is_still = record.is_waiting() || record.is_stopped() || record.state == State::kPaused;
+    if (must_wait || !is_still) writers_.insert(container);
+    if (must_wait) continue;
     if (container->is_service() ? record.starts > 0
                                 : has_long_log(record.log_dir, core_.settings.max_log_bytes))
       trim(container);

@@ -12,13 +12,15 @@ class LogTrimmer {
  public:
   explicit LogTrimmer(Core core) : core_(core) {}
   void start();
+  // For each state that a container enters.
+  void follow(const ContainerPtr& container);
 
  private:
   void look();
   void trim(const ContainerPtr& container);
 
   Core core_;
-  int64_t looked_ms_ = 0;
+  std::set<ContainerPtr> writers_;  // those that may have written since the last look
   std::set<ContainerPtr> trimming_;
   Timer next_;
 };

@@ -97,21 +97,20 @@ void Metrics::count(const Container& container) {
 void Metrics::follow_preemption(const Container& container) {
   const Record& record = container.record;
   if (record.state == State::kPaused && record.pause.by != api::PausedBy::kOperator)
-    victims_[container.id].paused_since_ms = victims_[container.id].paused_since_ms.value_or(now_ms());
+    set_paused(victims_[container.id], true);
   if (record.state != State::kResuming && record.state != State::kComplete) return;
   const auto found = victims_.find(container.id);
-  const auto since =
-      found != victims_.end() ? std::exchange(found->second.paused_since_ms, {}) : std::nullopt;
-  if (since) paused_ms_ += std::max<int64_t>(0, now_ms() - *since);
+  const bool was_paused = found != victims_.end() && found->second.is_paused;
+  if (was_paused) set_paused(found->second, false);
   if (container.is_complete()) {
     victims_.erase(container.id);
-    if (record.exit.status == kStatusPreempted || since) {
-      ++preemption_outcomes_[label("outcome", !since ? "killed"
+    if (record.exit.status == kStatusPreempted || was_paused) {
+      ++preemption_outcomes_[label("outcome", !was_paused ? "killed"
                                               : record.exit.status == kStatusPreempted
                                                   ? "killed_after_pause"
                                                   : "stopped_while_paused")];
     }
-  } else if (since) {
+  } else if (was_paused) {
     ++preemption_outcomes_[label("outcome", "resumed")];
     const Usage usage = core_.jobs.usage_of(container);
     const int64_t used_ms = std::llround(usage.cpu_seconds * 1000);
@@ -119,15 +118,23 @@ void Metrics::follow_preemption(const Container& container) {
   }
 }
 
+int64_t Metrics::paused_ms() const {
+  return paused_ms_ + paused_victims_ * std::max<int64_t>(0, now_ms() - paused_counted_ms_);
+}
+
+void Metrics::set_paused(Victim& victim, bool is_paused) {
+  if (std::exchange(victim.is_paused, is_paused) == is_paused) return;
+  paused_ms_ = paused_ms();
+  paused_counted_ms_ = now_ms();
+  paused_victims_ += is_paused ? 1 : -1;
+}
+
 std::string Metrics::print_preemptions() const {
-  int64_t paused_ms = paused_ms_;
-  for (const auto& [id, victim] : victims_)
-    paused_ms += std::max<int64_t>(0, now_ms() - victim.paused_since_ms.value_or(INT64_MAX));
   return text(
       family("preemptions_total", "counter", "Pauses and kills that made room.", preemptions_),
       family("preemption_outcomes_total", "counter", "How preemptions have ended.", preemption_outcomes_),
       counter("preemption_paused_seconds_total", "Time that preempted jobs have been paused.",
-              thousandths(paused_ms)),
+              thousandths(paused_ms())),
       counter("preemption_saved_cpu_seconds_total",
               "CPU time that jobs had used when they were paused, and went on from.",
               thousandths(saved_cpu_ms_)));

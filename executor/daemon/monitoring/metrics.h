@@ -27,13 +27,15 @@ class Metrics {
     std::string print(std::string_view name, std::string_view help) const;
   };
   struct Victim {
-    std::optional<int64_t> paused_since_ms;
+    bool is_paused = false;
     int64_t saved_cpu_ms = 0;
   };
   // By the text between the braces.
   using Counts = std::map<std::string, uint64_t>;
 
   void follow_preemption(const Container& container);
+  int64_t paused_ms() const;
+  void set_paused(Victim& victim, bool is_paused);
   std::string print_preemptions() const;
   std::string print_node() const;
 
@@ -46,7 +48,9 @@ class Metrics {
   Counts preemptions_;
   Counts preemption_outcomes_;
   std::map<ContainerId, Victim> victims_;
-  int64_t paused_ms_ = 0;
+  int64_t paused_victims_ = 0;
+  int64_t paused_ms_ = 0;  // until paused_counted_ms_
+  int64_t paused_counted_ms_ = 0;
   int64_t saved_cpu_ms_ = 0;
   Histogram waits_;
   Histogram freezes_;

@@ -114,21 +114,12 @@ void Cache::follow(const Record& record) {
   }
 }
 
-std::set<std::string> Cache::directories_in_use() const {
-  std::set<std::string> used;
-  for (const auto& [id, container] : core_.registry.all()) {
-    if (container->is_complete()) continue;
-    for (const Resource& each : container->record.resources->list) used.insert(split_path(each.path).parent);
-  }
-  return used;
-}
-
 // Least recently used first.
 std::vector<CacheEntry*> Cache::unused() {
-  const auto used = directories_in_use();
+  const Census& census = core_.registry.census();
   std::vector<CacheEntry*> found;
   for (auto& [directory, entry] : entries_) {
-    if (!used.contains(directory) && !worked_on_.contains(directory) && !is_busy(entry.key))
+    if (!census.uses_cache_entry(directory) && !worked_on_.contains(directory) && !is_busy(entry.key))
       found.push_back(&entry);
   }
   std::sort(found.begin(), found.end(), [](auto* a, auto* b) { return a->used_ms < b->used_ms; });
@@ -149,16 +140,13 @@ void Cache::tidy() {
   const auto may_go_unasked = [](const auto& each) {
     return each.second.key.empty() || each.second.visibility == Visibility::kApplication;
   };
-  if (bytes() <= core_.settings.cache_size && std::ranges::none_of(entries_, may_go_unasked)) return;
-  std::set<std::pair<std::string_view, std::string_view>> applications;
-  for (const auto& [id, container] : core_.registry.all())
-    applications.emplace(container->spec.user, container->application());
   uint64_t total = bytes();
+  if (total <= core_.settings.cache_size && std::ranges::none_of(entries_, may_go_unasked)) return;
   std::vector<CacheEntry*> candidates = unused();
   std::erase_if(candidates, [&](const CacheEntry* entry) { return undeletable_.contains(entry->directory); });
   auto end = std::stable_partition(candidates.begin(), candidates.end(), [&](const CacheEntry* entry) {
     return entry->key.empty() || (entry->visibility == Visibility::kApplication &&
-                                  !applications.contains({entry->user, entry->application}));
+                                  !core_.registry.census().has_application(entry->user, entry->application));
   });
   std::for_each(candidates.begin(), end, [&](const CacheEntry* entry) { total -= entry->bytes; });
   while (end != candidates.end() && total > core_.settings.cache_size) total -= (*end++)->bytes;
@@ -224,11 +212,11 @@ void Cache::forget(const std::string& directory) {
 }
 
 api::CacheReply Cache::describe(const Chooser& chosen) const {
-  const auto used = directories_in_use();
+  const Census& census = core_.registry.census();
   api::CacheReply reply{{}, 0, core_.settings.cache_size};
   for (const auto& [directory, entry] : entries_) {
     if ((!entry.complete && !undeletable_.contains(directory)) || !chosen(entry)) continue;
-    reply.entries.push_back(shown(entry, used.contains(directory)));
+    reply.entries.push_back(shown(entry, census.uses_cache_entry(directory)));
     reply.bytes += entry.bytes;
   }
   std::sort(reply.entries.begin(), reply.entries.end(),

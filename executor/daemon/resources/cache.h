@@ -40,7 +40,6 @@ class Cache {
   api::CacheReply describe(const Chooser& chosen) const;
 
  private:
-  std::set<std::string> directories_in_use() const;
   std::vector<CacheEntry*> unused();
   void tidy();
   void mark_written_out();

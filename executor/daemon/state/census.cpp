@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "cgroups/placement.h"
+#include "common/labels.h"
 
 namespace bobbin::daemon {
 namespace {
@@ -28,6 +29,16 @@ scheduler::Resources yarn_allocation_of(const Container& container) {
           std::llround(limits.cpus.value_or(0) * 1000)};
 }
 
+std::vector<std::string> cache_entries_of(const Container& container) {
+  std::vector<std::string> directories;
+  if (container.is_complete()) return directories;
+  for (const Resource& each : container.record.resources->list)
+    directories.push_back(split_path(each.path).parent);
+  return directories;
+}
+
+void erase_one(std::multiset<std::string>& names, const std::string& name) { names.erase(names.find(name)); }
+
 }  // namespace
 
 void Census::count(const ContainerPtr& container) {
@@ -38,8 +49,13 @@ void Census::count(const ContainerPtr& container) {
   if (!container->is_complete()) entry.cgroup_names = cgroup_names_of(*container);
   for (const std::string& name : entry.cgroup_names) by_cgroup_name_.emplace(name, container);
   allocated_by_yarn_ = allocated_by_yarn_ + (entry.from_yarn = yarn_allocation_of(*container));
-  if (!container->record.removing)
-    ++counts_[entry.kind.emplace(container->state(), container->spec.execution_type)];
+  const Record& record = container->record;
+  entry.cache_entries = cache_entries_of(*container);
+  cache_entries_.insert(entry.cache_entries.begin(), entry.cache_entries.end());
+  applications_.insert(entry.application = text(container->spec.user, " ", container->application()));
+  if (!record.removing || !record.attempt.released) entry.tmp_scope = labels::scope_of(container->id.str());
+  tmp_scopes_.insert(entry.tmp_scope);
+  if (!record.removing) ++counts_[entry.kind.emplace(container->state(), container->spec.execution_type)];
 }
 
 void Census::strike(const ContainerPtr& container) {
@@ -48,6 +64,9 @@ void Census::strike(const ContainerPtr& container) {
   const Entry& entry = struck.mapped();
   by_pid_.erase({entry.pid, container});
   for (const std::string& name : entry.cgroup_names) by_cgroup_name_.erase({name, container});
+  for (const std::string& directory : entry.cache_entries) erase_one(cache_entries_, directory);
+  erase_one(applications_, entry.application);
+  erase_one(tmp_scopes_, entry.tmp_scope);
   if (entry.kind) --counts_[*entry.kind];
   allocated_by_yarn_ = allocated_by_yarn_ - entry.from_yarn;
 }

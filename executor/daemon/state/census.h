@@ -28,6 +28,12 @@ class Census {
   // The live containers that may have a cgroup whose path ends in `name`.
   std::vector<ContainerPtr> with_cgroup_named(const std::string& name) const;
 
+  bool uses_cache_entry(const std::string& directory) const { return cache_entries_.contains(directory); }
+  bool has_application(const std::string& user, const std::string& name) const {
+    return applications_.contains(text(user, " ", name));
+  }
+  bool needs_tmp(const std::string& scope) const { return tmp_scopes_.contains(scope); }
+
  private:
   using Kind = std::pair<State, ExecutionType>;
   struct Entry {
@@ -35,6 +41,9 @@ class Census {
     pid_t pid = 0;
     std::set<std::string> cgroup_names;
     scheduler::Resources from_yarn;
+    std::vector<std::string> cache_entries;
+    std::string application;
+    std::string tmp_scope;
   };
 
   std::map<ContainerPtr, Entry> entries_;
@@ -42,6 +51,9 @@ class Census {
   scheduler::Resources allocated_by_yarn_;
   std::set<std::pair<pid_t, ContainerPtr>> by_pid_;
   std::set<std::pair<std::string, ContainerPtr>> by_cgroup_name_;
+  std::multiset<std::string> cache_entries_;
+  std::multiset<std::string> applications_;
+  std::multiset<std::string> tmp_scopes_;
 };
 
 }  // namespace bobbin::daemon

@@ -24,9 +24,14 @@ Result<> Registry::load() {
   for (ContainerPtr& container : TRY(store_.load())) {
     last_number_ = std::max({last_number_, container->record.arrival, container->record.attempt.number});
     containers_[container->id] = container;
-    census_.count(container);
+    recount(container);
   }
   return {};
+}
+
+const Census& Registry::census() const {
+  for (const ContainerPtr& container : std::exchange(uncounted_, {})) census_.count(container);
+  return census_;
 }
 
 ContainerPtr Registry::find(const ContainerId& id) const {
@@ -43,23 +48,23 @@ Result<> Registry::add(const ContainerPtr& container) {
     return fail("the node already has ", kMaxContainers,
                 " containers: remove finished ones with `bobbin rm`");
   TRY(check_directories_are_new(*container));
-
   TRY(store_.save_all(*container));
   containers_[container->id] = container;
-
+  recount(container);
   return {};
 }
 
 Result<> Registry::erase(const ContainerPtr& container) {
   TRY(store_.erase(container->id));
   containers_.erase(container->id);
+  uncounted_.erase(container);
   census_.strike(container);
   container->erased = true;
   return {};
 }
 
 void Registry::recount(const ContainerPtr& container) {
-  if (!container->erased) census_.count(container);
+  if (find(container->id) == container) uncounted_.insert(container);
 }
 
 }  // namespace bobbin::daemon

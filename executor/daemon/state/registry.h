@@ -17,20 +17,21 @@ class Registry {
 
   const std::map<ContainerId, ContainerPtr>& all() const { return containers_; }
   bool may_lack_containers() const { return store_.may_lack_containers(); }
-  const Census& census() const { return census_; }
+  const Census& census() const;
   ContainerPtr find(const ContainerId& id) const;
   // Larger than any given before, by this daemon or an earlier one.
   uint64_t next_number();
 
   Result<> add(const ContainerPtr& container);
   Result<> erase(const ContainerPtr& container);
-  // After every change to its record or its spec.
+  // For every change to its record or its spec. The census catches up when it is next asked.
   void recount(const ContainerPtr& container);
 
  private:
   Store& store_;
   std::map<ContainerId, ContainerPtr> containers_;
-  Census census_;
+  mutable Census census_;
+  mutable std::set<ContainerPtr> uncounted_;
   uint64_t last_number_ = 0;
 };
 
