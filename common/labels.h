@@ -1,4 +1,4 @@
-// SELinux labels (docs/selinux.md). Where Bobbin's policy does not confine this process, nothing is labelled.
+// SELinux labels (docs/guides/selinux.md). Where Bobbin's policy does not confine this process, nothing is labelled.
 // The static programs use this too, so it speaks to /proc itself: libselinux would slow each of their starts.
 #pragma once
 

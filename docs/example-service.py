@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""A small service container: see services.md."""
+"""A small service container: see reference/services.md."""
 import json
 import os
 import socket

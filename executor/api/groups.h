@@ -1,5 +1,4 @@
-// The life of a group of child containers, as one table. docs/services.md shows it, and a test keeps the two
-// alike.
+// The life of a group of child containers, as one table. docs/reference/services.md draws it.
 #pragma once
 
 #include <array>

@@ -1,4 +1,4 @@
-// A container's life, as one table. docs/architecture.md shows it, and a test keeps the two alike.
+// A container's life, as one table. docs/design/architecture.md draws it.
 #pragma once
 
 #include <array>

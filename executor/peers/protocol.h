@@ -1,4 +1,4 @@
-// What nodes say to each other, and what a mover and its daemon say. docs/moves.md draws the whole exchange.
+// What nodes say to each other, and what a mover and its daemon say. docs/design/architecture.md draws it.
 #pragma once
 
 #include "executor/api/moves.h"

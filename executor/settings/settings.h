@@ -11,7 +11,7 @@
 
 namespace bobbin {
 
-// Every key of the [bobbin] section, the helper's too. docs/configuration.md describes each.
+// Every key of the [bobbin] section, the helper's too. docs/reference/configuration.md describes each.
 constexpr auto kBobbinKeys = std::to_array<std::string_view>({"service.user",
                                                               "cgroup.parent",
                                                               "work.dir",

@@ -1,4 +1,4 @@
-# Turns the tables of keys in docs/configuration.md into a list.
+# Turns the tables of keys in docs/reference/configuration.md into a list.
 BEGIN { FS = " *[|] *" }
 !/^[|]/ { listing = 0 }
 listing && $2 ~ /^`/ {

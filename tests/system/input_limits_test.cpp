@@ -1,4 +1,4 @@
-// The limits of docs/security.md that no feature's own test passes.
+// The limits of docs/reference/limits.md that no feature's own test passes.
 #include <netinet/in.h>
 #include <unistd.h>
 

@@ -55,21 +55,22 @@ void write_program(const std::string& name, const std::string& script) {
 // The rest install or build, or need another host's tools: tests/packaging and the yarn tier do what they do.
 TEST(manual, has_no_example_that_these_tests_do_not_know_of) {
   const std::map<std::string, size_t> known = {
-      {"api.md", 1},        {"commands.md", 1}, {"diagnostics.md", 1}, {"docker.md", 1},
-      {"doctor.md", 1},     {"guide.md", 4},    {"install.md", 3},     {"maintenance.md", 2},
-      {"monitoring.md", 1}, {"moves.md", 3},    {"preemption.md", 1},  {"resources.md", 1},
-      {"scheduling.md", 2}, {"selinux.md", 1},  {"services.md", 3},    {"testing.md", 3},
-      {"yarn.md", 1}};
-  for (const std::string& page : list_directory(kManual + std::string("docs"))) {
+ {"design/testing.md",3},{"guide.md",4},{"guides/images.md",1},{"guides/install.md",3},{"guides/maintenance.md",2},{"guides/monitoring.md",1},{"guides/moves.md",3},{"guides/mpi.md",2},
+ {"guides/preemption.md",1},{"guides/resources.md",1},{"guides/scheduling.md",2},{"guides/selinux.md",1},{"guides/troubleshooting.md",2},{"reference/api.md",1},{"reference/commands.md",1},{"reference/services.md",1}};
+  std::map<std::string, size_t> found;
+  for (const std::string& page : split(expect_ok(run({{"find", kManual + std::string("docs"), "-name", "*.md", "-printf", "%P\n"}})))) {
+    if (const size_t blocks = blocks_of("docs/" + page).size()) found[page] = blocks;
+  }
+  for (const auto& [page, blocks] : known) EXPECT(found.contains(page));
+  for (const auto& [page, blocks] : found) {
     const Note note(page);
-    if (page.ends_with(".md"))
-      EXPECT_EQ(blocks_of("docs/" + page).size(), known.contains(page) ? known.at(page) : 0);
+    EXPECT_EQ(blocks, known.contains(page) ? known.at(page) : 0);
   }
 }
 
 TEST(manual, preemption) {
   for (const char* part : {"BobbinContainersLauncher", "BobbinPreemptionPolicy", "a pause frees"})
-    EXPECT_CONTAINS(play("docs/preemption.md", 0), part);
+    EXPECT_CONTAINS(play("docs/guides/preemption.md", 0), part);
 }
 
 HOST_TEST(manual, guide) {
@@ -88,15 +89,15 @@ HOST_TEST(manual, readme) {
 
 HOST_TEST(manual, commands_and_api) {
   write_file(scratch("report.py"), "import os; print(os.environ['LANG'])");
-  EXPECT_EQ(play("docs/commands.md", 0), "C.UTF-8\n");
-  EXPECT_EQ(expect_ok(run({{"python3", "-c", localized(blocks_of("docs/api.md", "python").at(0), {})}})),
+  EXPECT_EQ(play("docs/reference/commands.md", 0), "C.UTF-8\n");
+  EXPECT_EQ(expect_ok(run({{"python3", "-c", localized(blocks_of("docs/reference/api.md", "python").at(0), {})}})),
             "0\n");
 }
 
 HOST_TEST(manual, diagnostics_and_monitoring) {
-  EXPECT_CONTAINS(play("docs/diagnostics.md", 0), "sort1 of alice is PAUSED: an operator paused it");
-  play("docs/monitoring.md", 0);
-  const std::string page = read_file(kManual + std::string("docs/monitoring.md"));
+  EXPECT_CONTAINS(play("docs/guides/troubleshooting.md", 1), "sort1 of alice is PAUSED: an operator paused it");
+  play("docs/guides/monitoring.md", 0);
+  const std::string page = read_file(kManual + std::string("docs/reference/metrics.md"));
   const Words lines = split(read_file(scratch("bobbin.prom")));
   EXPECT(!lines.empty());
   for (const std::string& line : lines) {
@@ -109,10 +110,10 @@ HOST_TEST(manual, scheduling) {
   configure_bobbin("capacity.memory=64G\ncapacity.cpus=24");
   write_program("train", "exec sleep 1000");
   write_program("query", "echo answer");
-  EXPECT_EQ(play("docs/scheduling.md", 0), "batch\nanswer\n");
+  EXPECT_EQ(play("docs/guides/scheduling.md", 0), "batch\nanswer\n");
   EVENTUALLY_EQ(state_of("batch"), "RUNNING");
   EXPECT_CONTAINS(expect_ok(cli({"explain", "batch"})), "preempted");
-  play("docs/scheduling.md", 1);
+  play("docs/guides/scheduling.md", 1);
   EXPECT_EQ(status_of("batch")["execution_type"].text(), "GUARANTEED");
 }
 
@@ -124,18 +125,18 @@ HOST_TEST(manual, resources) {
     write_program("bin/zkServer.sh", "echo version " + version + "; exec sleep 1000");
     web.put("/zookeeper-" + version + ".tar.gz", expect_ok(run({{"tar", "-C", scratch(""), "-cz", "bin"}})));
   }
-  play("docs/resources.md", 0, {{"https://example.org", web.url("")}});
+  play("docs/guides/resources.md", 0, {{"https://example.org", web.url("")}});
   EVENTUALLY(stdout_of("zk").ends_with("version 2\n"));
 }
 
 HOST_TEST(manual, services) {
-  EXPECT_CONTAINS(play("docs/services.md", 0, {{"/srv/allreduce", kMpiJob}}), " of 8");
+  EXPECT_CONTAINS(play("docs/guides/mpi.md", 0, {{"/srv/allreduce", kMpiJob}}), " of 8");
   const std::string each = "cd /tmp; echo the-secret-of-this-job >job.secret\n" +
-                           localized(blocks_of("docs/services.md").at(1), {{"/srv/allreduce", kMpiJob}});
+                           localized(blocks_of("docs/guides/mpi.md").at(1), {{"/srv/allreduce", kMpiJob}});
   const std::string both = R"(for node in a b; do on-node $node bash -ec "$0"; done
                               on-node b bobbin child wait mpi; on-node b bobbin child logs mpi 3)";
   EXPECT_CONTAINS(expect_ok(run(lab_tool("two-nodes", {"sh", "-ec", both, each}))), "7 of 8");
-  play("docs/services.md", 2);
+  play("docs/reference/services.md", 0);
   expect_ok(cli({"child", "start", "demo", "--wait", "--", "true"}));
 }
 
@@ -146,7 +147,7 @@ VM_SOAK_TEST(manual, docker) {
   docker({"load", "-i", make_image("first", "app:1", {scratch("serve")})});
   web.handle("/app.tar.zst",
              [](const Exchange& asked) { asked.answer(200, read_file(scratch("app.tar.zst"))); });
-  EXPECT_EQ(play("docs/docker.md", 0, {{"https://example.org", web.url("")}, {"/app/serve", "/bin/serve"}}),
+  EXPECT_EQ(play("docs/guides/images.md", 0, {{"https://example.org", web.url("")}, {"/app/serve", "/bin/serve"}}),
             "served\nfirst\n");
 }
 
@@ -155,32 +156,32 @@ VM_SOAK_TEST(manual, moves) {
   cluster.enter(Node::kA);
   start_verifier("sort1", 4);
   start_verifier("zk", 4);
-  const Words lines = split(blocks_of("docs/moves.md").at(1));
+  const Words lines = split(blocks_of("docs/guides/moves.md").at(1));
   expect_ok(run(script_of(lines.at(0) + "\n" + lines.at(1) + "\n" + lines.at(2))));
   const std::string exported = read_file(scratch("sort1.ckpt"));
   cluster.enter(Node::kB);
   write_file(scratch("sort1.ckpt"), exported);
   expect_ok(run(script_of(lines.at(3))));
-  play("docs/moves.md", 2, {{"node1:7470", address_of(Node::kA)}});
+  play("docs/guides/moves.md", 2, {{"node1:7470", address_of(Node::kA)}});
   for (const char* id : {"sort1", "zk"}) expect_verified(id);
 }
 
 VM_SOAK_TEST(manual, maintenance) {
   const Cluster cluster;
   start_verifier("job", 1);
-  play("docs/maintenance.md", 0);
+  play("docs/guides/maintenance.md", 0);
   expect_working("job");
   cluster.enter(Node::kB);
   expect_ok(cli({"daemon", "start"}));
   cluster.enter(Node::kA);
-  play("docs/maintenance.md", 1, {{"node2:7470", address_of(Node::kB)}});
+  play("docs/guides/maintenance.md", 1, {{"node2:7470", address_of(Node::kB)}});
   cluster.enter(Node::kB);
   expect_verified("job");
 }
 
 HOST_TEST(manual, joining_a_cluster) {
   turn_on_checkpoints();
-  play("docs/moves.md", 0,
+  play("docs/guides/moves.md", 0,
        {{"ssh root@node1 ", ""}, {"--listen 7470", "--listen 127.0.0.1:" + std::to_string(free_port())}});
   EXPECT_CONTAINS(read_file(kConfig), "relocate.listen");
 }

@@ -35,7 +35,7 @@ $(STAGE)/tests/example-service: docs/example-service.py
 	@$(AS_OWNER) install -D $< $@
 
 # The tests run their examples.
-STAGED += $(addprefix $(STAGE)/tests/manual/,README.md $(wildcard docs/*.md docs/bobbin-*) docs/example-service.py)
+STAGED += $(addprefix $(STAGE)/tests/manual/,README.md $(wildcard docs/*.md docs/*/*.md docs/bobbin-*) docs/example-service.py)
 $(STAGE)/tests/manual/%: %
 	@$(AS_OWNER) install -D -m 644 $< $@
 

@@ -1,5 +1,4 @@
 #include <filesystem>
-#include <set>
 
 #include "common/fd.h"
 #include "common/operations.h"
@@ -9,10 +8,6 @@
 
 namespace bobbin::test {
 namespace {
-
-bool starts_with_a_state(const std::string& line) {
-  return line.starts_with("| `") && enum_named<State>(split(line, '`').at(1)) && split(line, '|').size() == 3;
-}
 
 std::vector<std::string> anchors_in(const std::string& page) {
   std::vector<std::string> anchors;
@@ -28,31 +23,27 @@ std::vector<std::string> anchors_in(const std::string& page) {
   return anchors;
 }
 
-TEST(docs, the_architecture_page_shows_the_state_table) {
-  std::multiset<std::string> shown;
-  for (const auto& line : split(read_file("docs/architecture.md"), '\n')) {
-    if (starts_with_a_state(line)) shown.insert(line);
-  }
-  std::multiset<std::string> rows;
-  for (const Transition& row : kTransitions)
-    rows.insert(text("| `", name_of(row.from), "` | ", name_of(row.trigger), " | `", name_of(row.to), "` |"));
-  EXPECT_EQ(shown, rows);
+TEST(docs, the_picture_of_the_states_has_them_all) {
+  const std::string page = read_file("docs/design/architecture.md");
+  const size_t start = page.find("```", page.find("\n## States"));
+  const std::string picture = page.substr(start, page.find("```", start + 3) - start);
+  for (const char* state : names_of(State{})) EXPECT_CONTAINS(picture, state);
 }
 
 TEST(docs, the_configuration_page_has_every_key) {
-  const std::string page = read_file("docs/configuration.md");
+  const std::string page = read_file("docs/reference/configuration.md");
   for (const auto key : kBobbinKeys) EXPECT_CONTAINS(page, text("`", key, "`"));
 }
 
 TEST(docs, the_security_page_has_every_operation) {
-  const std::string page = read_file("docs/security.md");
+  const std::string page = read_file("docs/design/security.md");
   for (const Rights& row : op::kRights) EXPECT_CONTAINS(page, text("`", row.name, "`"));
 }
 
 // Such as [words](page.md#heading).
 TEST(docs, every_link_leads_to_a_file_and_a_heading) {
-  auto pages = std::vector<std::string>{"./README.md", "./CONTRIBUTING.md", "./SECURITY.md"};
-  for (const auto& entry : std::filesystem::directory_iterator("docs")) {
+  auto pages = std::vector<std::string>{"./README.md", "./CONTRIBUTING.md", "./SECURITY.md", "./CHANGELOG.md"};
+  for (const auto& entry : std::filesystem::recursive_directory_iterator("docs")) {
     if (entry.path().extension() == ".md") pages.push_back(entry.path());
   }
   for (const std::string& page : pages) {

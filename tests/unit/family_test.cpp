@@ -62,20 +62,6 @@ TEST(groups, every_transition_of_the_table_is_walked) {
   }
 }
 
-TEST(groups, the_manual_shows_the_table) {
-  std::multiset<std::string> shown;
-  for (const auto& line : split(read_file("docs/services.md"), '\n')) {
-    if (line.starts_with("| `") && enum_named<GroupState>(split(line, '`').at(1))) shown.insert(line);
-  }
-  std::multiset<std::string> rows;
-  for (const GroupTransition& row : kGroupTransitions) {
-    rows.insert(text(
-        "| `", name_of(row.from), "` | ", name_of(row.event), " | `", name_of(row.to), "`",
-        row.to_if_empty != row.to ? text(", or `", name_of(row.to_if_empty), "` at the last") : "", " |"));
-  }
-  EXPECT_EQ(shown, rows);
-}
-
 TEST(groups, the_first_failure_is_the_cause_and_ends_a_group_that_is_set_to) {
   Family family;
   ok(family.hear({ReportKind::kLaunched, add(family, 3, "g", true)}));

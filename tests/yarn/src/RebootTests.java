@@ -31,7 +31,7 @@ final class RebootTests {
     }
   }
 
-  /** The steps of docs/maintenance.md. The node stays until its tasks are done. */
+  /** The steps of docs/guides/maintenance.md. The node stays until its tasks are done. */
   @Scenario(Setup.MOVABLE)
   static void sparkJobOutlivesItsNodesDecommissioning(Cluster cluster) throws Exception {
     try (Submission job = Submission.ofSpark(cluster, "alice", Collections.singletonList("sum"))) {
