@@ -21,7 +21,6 @@ constexpr uint32_t kChildrenPerThread = 16;
 constexpr uint32_t kMaxThreads = 8;
 
 constexpr size_t kStackBytes = 64 << 10;
-constexpr int kInheritedDescriptors = 64;  // the cgroups' paths lead through some of these
 
 struct Fault {
   const char* action = nullptr;
@@ -44,14 +43,14 @@ constexpr const char* kExecute = "execute ";
 
 // Returns only on failure.
 Fault become_child(const Plan& plan) {
-  if (close_range(kInheritedDescriptors, ~0U, CLOSE_RANGE_UNSHARE) < 0)
+  if (close_range(STDERR_FILENO + 1, ~0U, CLOSE_RANGE_UNSHARE) < 0)
     return {"close descriptors", "", errno};
   setpgid(0, 0);
   for (const std::string& path : plan.cgroups) {
     const int file = open(path.c_str(), O_WRONLY | O_CLOEXEC);
     if (file < 0 || write(file, "0", 1) < 0) return {"enter the cgroup ", path.c_str(), errno};
+    close(file);
   }
-  close_range(STDERR_FILENO + 1, ~0U, 0);
   for (const auto& [number, path] : plan.outputs) {
     const int file = open(path.c_str(), O_WRONLY | O_CREAT | O_APPEND, 0640);
     if (file < 0 || dup2(file, number) < 0) return {"open ", path.c_str(), errno};
@@ -83,6 +82,12 @@ std::map<std::string, std::string> by_name(const std::vector<std::string>& varia
   std::map<std::string, std::string> named;
   for (const std::string& each : variables) named[each.substr(0, each.find('='))] = each;
   return named;
+}
+
+// A child that looked into its own /proc directory would be slower to reap.
+std::string through_the_service(const std::string& path) {
+  constexpr std::string_view kSelf = "/proc/self";
+  return path.starts_with(kSelf) ? text("/proc/", getpid(), path.substr(kSelf.size())) : path;
 }
 
 class Spawner {
@@ -130,7 +135,7 @@ class Spawner {
               arguments_.data(),
               environment.data()};
     for (const std::string& directory : launch_.cgroups)
-      plan.cgroups.push_back(text(directory, "/", child, "/cgroup.procs"));
+      plan.cgroups.push_back(text(through_the_service(directory), "/", child, "/cgroup.procs"));
     spawned_.pids[index] = start(plan);
     if (plan.fault.action != nullptr) give_up(child, plan.fault);
   }

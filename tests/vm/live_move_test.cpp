@@ -42,7 +42,8 @@ VM_SOAK_TEST(live_move, a_job_can_be_entered_after_a_move_and_the_command_stays_
   cluster.move_to(Node::kB, "c", kLive);
   expect_exit(entered.finish(), 137);
   EXPECT_EQ(expect_ok(cli({"exec", "c", "--", "pwd"})), "/bobbin/work\n");
-  EXPECT_CONTAINS(expect_ok(cli({"explain", "c"})), "it is moving here from " + address_of(Node::kA));
+  EXPECT_CONTAINS(expect_ok(cli({"explain", "c"})),
+                  "it is moving here from " + address_of(Node::kA) + "; it waits for its resources");
   expect_verified("c");
   cluster.enter(Node::kA);
   EXPECT_CONTAINS(expect_ok(cli({"explain", "c"})), "is COMPLETE: moved to ");

@@ -94,6 +94,12 @@ bool ChildCgroups::ran_out_of_memory(uint32_t child, const Limits& limits) const
   return limits.memory_bytes != 0 && cgroups::read_usage(placement_of(child, limits)).oom_kills > 0;
 }
 
+bool ChildCgroups::are_all_empty() const {
+  const auto events =
+      open_beneath(parts_.front().directory, "cgroup.events", O_RDONLY).and_then(cgroups::read_events);
+  return events && !events->populated;
+}
+
 bool ChildCgroups::kill(uint32_t child, const Limits& limits) const {
   const Fd& directory = parts_.front().directory;
   const std::string name = path_of_child(child, limits);

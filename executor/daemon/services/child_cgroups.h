@@ -23,6 +23,7 @@ class ChildCgroups {
   std::string path(uint32_t child, const Limits& limits) const;
   pid_t first_process(uint32_t child, const Limits& limits) const;
   bool ran_out_of_memory(uint32_t child, const Limits& limits) const;
+  bool are_all_empty() const;
   // Says whether there was any process to kill.
   bool kill(uint32_t child, const Limits& limits) const;
   // Kills what is in them, and says whether they are gone.

@@ -177,10 +177,12 @@ void Service::condemn(const std::string& reason) {
 void Service::settle() {
   if (!unreadable_) (void)journal_.save(family_);
   order_kills(family_.take_doomed());
-  for (const uint32_t child : family_.take_ended()) {
+  const auto ended = family_.take_ended();
+  const bool none_is_left = ended.size() > 1 && cgroups_ && cgroups_->are_all_empty();
+  for (const uint32_t child : ended) {
     pursuits_.erase(child);
     if (!cgroups_ || finished_) continue;
-    if (family_.children().contains(child)) cgroups_->kill(child, limits_of(child));
+    if (!none_is_left && family_.children().contains(child)) cgroups_->kill(child, limits_of(child));
     litter_.push_back(child);
   }
   if (!finished_)

@@ -100,15 +100,17 @@ std::string reason_for(const Record& record, const Effort& effort, Trigger trigg
   }
 }
 
+std::string what_it_lacks(const Record& record) {
+  return reason_for(record, {}, record.state == State::kPreparing ? Trigger::kPrepare : Trigger::kLocalize);
+}
+
 std::string summary_of(const Record& record, const Effort& effort,
                        const std::optional<std::string>& unsettled) {
   if (record.is_complete()) return why_it_ended(record);
   std::vector<std::string> parts;
   if (record.pause.by) parts.push_back(why_it_is_paused(record));
   if (record.moves->transit) parts.push_back(why_it_travels(record.moves->report));
-  if (record.is_unready())
-    parts.push_back(reason_for(record, effort,
-                               record.state == State::kPreparing ? Trigger::kPrepare : Trigger::kLocalize));
+  if (record.is_unready()) parts.push_back(what_it_lacks(record));
   if (const auto& wait = unsettled ? unsettled : effort.waiting_for) parts.push_back(text(kWaits, *wait));
   if (record.state == State::kCheckpointed) parts.push_back(text(kWaits, "`bobbin restore`"));
   if (!record.diagnostics.empty()) parts.push_back(record.diagnostics);
@@ -121,7 +123,7 @@ std::string summary_of(const Record& record, const Effort& effort,
 void note_arrival(Record& record, bool from_nodemanager, int64_t time_ms) {
   std::string reason = from_nodemanager ? "the NodeManager launched it" : "it was accepted";
   if (record.moves->transit) reason = why_it_travels(record.moves->report);
-  if (record.is_unready()) reason += "; " + summary_of(record, {}, {});
+  if (record.is_unready()) reason += "; " + what_it_lacks(record);
   add_moment(record, reason, time_ms);
 }
 
