@@ -1,5 +1,6 @@
-// SELinux labels (docs/guides/selinux.md). Where Bobbin's policy does not confine this process, nothing is labelled.
-// The static programs use this too, so it speaks to /proc itself: libselinux would slow each of their starts.
+// SELinux labels (docs/guides/selinux.md). Where Bobbin's policy does not confine this process, nothing is
+// labelled. The static programs use this too, so it speaks to /proc itself: libselinux would slow each of
+// their starts.
 #pragma once
 
 #include <sys/types.h>

@@ -43,8 +43,7 @@ constexpr const char* kExecute = "execute ";
 
 // Returns only on failure.
 Fault become_child(const Plan& plan) {
-  if (close_range(STDERR_FILENO + 1, ~0U, CLOSE_RANGE_UNSHARE) < 0)
-    return {"close descriptors", "", errno};
+  if (close_range(STDERR_FILENO + 1, ~0U, CLOSE_RANGE_UNSHARE) < 0) return {"close descriptors", "", errno};
   setpgid(0, 0);
   for (const std::string& path : plan.cgroups) {
     const int file = open(path.c_str(), O_WRONLY | O_CLOEXEC);

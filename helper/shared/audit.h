@@ -1,5 +1,6 @@
-// The audit trail (docs/reference/audit.md). A process of the helper's works on one request at a time, and these write
-// the lines about that one. None fails or waits: a line that cannot be written is reported by the next.
+// The audit trail (docs/reference/audit.md). A process of the helper's works on one request at a time, and
+// these write the lines about that one. None fails or waits: a line that cannot be written is reported by the
+// next.
 #pragma once
 
 #include <sys/types.h>

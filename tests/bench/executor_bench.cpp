@@ -1,10 +1,10 @@
 // container-executor as a NodeManager calls it. With $HADOOP_EXECUTOR, Hadoop's own (3.3 or later, built to
-// read
-// ../etc/hadoop) runs beside it, from a setuid copy that only the sandbox has.
+// read ../etc/hadoop) runs beside it, from a setuid copy that only the sandbox has.
 #include <pwd.h>
 #include <unistd.h>
 
 #include <cstdlib>
+#include <ctime>
 
 #include "common/process.h"
 #include "tests/bench/support/bench.h"
@@ -19,10 +19,12 @@ constexpr const char* kHadoops = "/var/opt/bobbin/hadoop/bin/container-executor"
 constexpr const char* kDisk = "/var/opt/bobbin/nodemanager";
 constexpr const char* kApplication = "application_1700000000000_0001";
 constexpr int kRounds = 300;
+constexpr int kCpuRounds = 7;
+constexpr int kCpuLaunches = 50;
 constexpr int kDeleteRounds = 7;
 constexpr int kDirectories = 100;
 constexpr int kFilesInEach = 500;
-constexpr std::chrono::milliseconds kPause(3);
+constexpr std::chrono::milliseconds kPause(30);
 
 Result<> shell(const std::string& script) { return run({"/bin/sh", "-ec", script}); }
 
@@ -93,30 +95,59 @@ Launch next_launch(const std::string& executor, const char* script) {
 }
 
 // `ms` holds the executors' figures, and then the floor's.
-void print_race(const std::vector<double>& ms, std::string_view floor, double floor_goal = 0) {
+void print_race(const std::vector<double>& ms, std::string_view floor, double floor_goal = 0,
+                double goal = 1) {
   const bool with_hadoops = ms.size() > 2;
   print_figure("container-executor", ms[0], "ms",
                ratio(ms[0], ms.back(), "floor", floor_goal) +
-                   (with_hadoops ? "; " + ratio(ms[0], ms[1], "Hadoop's", 1) : ""));
+                   (with_hadoops ? "; " + ratio(ms[0], ms[1], "Hadoop's", goal) : ""));
   if (with_hadoops)
     print_figure("Hadoop's container-executor", ms[1], "ms", ratio(ms[1], ms.back(), "floor"));
   print_figure(text("floor: ", floor), ms.back(), "ms");
 }
 
+Result<double> time_launch(const std::string& executor) {
+  const Launch launch = next_launch(executor, "true.sh");
+  auto ms = launch.call.time();
+  unlink(launch.pid_file.c_str());
+  return ms;
+}
+
+// Of the callers and the daemon, which are in the sandbox's cgroup, and of the helper and the jobs, which are
+// beside it. This program's own is left out.
+Result<double> cpu_ms() {
+  const std::string own = sandbox_cgroup();
+  double total = -1000.0 * static_cast<double>(clock()) / CLOCKS_PER_SEC;
+  for (const std::string& cgroup : {own, own.substr(0, own.rfind('.'))}) {
+    const std::string figures = TRY(read_file(cgroup + "/cpu.stat"));
+    const auto used = parse_number<int64_t>(keyed_line(figures, "usage_usec").value_or(""));
+    if (!used) return fail(cgroup, " has no usage_usec");
+    total += static_cast<double>(*used) / 1000;
+  }
+  return total;
+}
+
+Contender cpu_of(const Contender& launch) {
+  return [launch]() -> Result<double> {
+    const double before = TRY(cpu_ms());
+    for (int done = 0; done < kCpuLaunches; ++done) TRY(launch());
+    sleep(1);  // the daemon clears up
+    return (TRY(cpu_ms()) - before) / kCpuLaunches;
+  };
+}
+
 BENCHMARK(executor_launch) {
   std::vector<Contender> contenders;
-  for (const std::string& executor : TRY(prepare_node())) {
-    contenders.emplace_back([executor] {
-      const Launch launch = next_launch(executor, "true.sh");
-      auto ms = launch.call.time();
-      unlink(launch.pid_file.c_str());
-      return ms;
-    });
-  }
+  for (const std::string& executor : TRY(prepare_node()))
+    contenders.emplace_back([executor] { return time_launch(executor); });
   contenders.emplace_back([] { return Invocation(kUser, {text(kDisk, "/true.sh")}).time(); });
   const auto ms = TRY(race(contenders, kRounds, kPause));
   print_title(text("A NodeManager's launch of a script that runs /bin/true: medians of ", kRounds));
   print_race(ms, "the script alone");
+  for (Contender& each : contenders) each = cpu_of(each);
+  const auto cpu = TRY(race(contenders, kCpuRounds, kPause));
+  print_title(text("Its CPU time, clearing up included: medians of ", kCpuRounds, " times ", kCpuLaunches));
+  print_race(cpu, "the script alone", 0, 1.2);
   return {};
 }
 

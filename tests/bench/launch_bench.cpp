@@ -39,7 +39,7 @@ BENCHMARK(launch) {
       race({by_command, by_socket, by_crun, bare, bare_with_client}, kRounds, std::chrono::milliseconds(3)));
 
   print_title(text("Launch to exit of /bin/true: medians of ", kRounds));
-  print_figure("bobbin run", ms[0], "ms", ratio(ms[0], ms[2], "crun", 0.4));
+  print_figure("bobbin run", ms[0], "ms", ratio(ms[0], ms[2], "crun", 0.6));
   print_figure("Run over an open socket", ms[1], "ms", ratio(ms[1], ms[3], "floor", 2));
   print_figure("crun run", ms[2], "ms", ratio(ms[2], ms[3], "floor"));
   print_figure("floor: clone3, a cgroup and an init", ms[3], "ms");

@@ -28,7 +28,7 @@ BENCHMARK(move) {
   const double live = figure("live_stall");
   const double plain = figure("plain_stall");
   print_title("Move a job of 1 GiB that keeps 1 MiB busy: its longest stall");
-  print_figure("live", live, "ms", ratio(live, plain, "plain CRIU", 0.05));
+  print_figure("live", live, "ms", ratio(live, plain, "plain CRIU", 0.03));
   print_figure("  of which the restore", figure("live_restore"), "ms",
                ratio(figure("live_restore"), live, "the stall"));
   print_figure("  rounds", figure("live_rounds"), "");
@@ -36,6 +36,9 @@ BENCHMARK(move) {
   print_figure("  of which the restore", figure("plain_restore"), "ms",
                ratio(figure("plain_restore"), plain, "the stall"));
   print_figure("live, for a job of 8 MiB", figure("small_stall"), "ms");
+  const double growth = live - figure("small_stall");
+  print_figure("what 1 GiB adds to that", growth, "ms",
+               ratio(growth, figure("plain_restore"), "plain CRIU's restore", 0.5));
   print_figure("both daemons' peak memory", figure("live_daemons") / 1024, "MiB",
                ratio(figure("live_daemons"), figure("small_daemons"), "that after 8 MiB"));
   return {};

@@ -173,7 +173,7 @@ BENCHMARK(resources_launch) {
   print_title(text("bobbin run with cached resources, and an upgrade: medians of ", kRounds));
   print_figure("no resource", ms[0], "ms");
   print_figure("one local file", ms[1], "ms", ratio(ms[1], ms[0], "none"));
-  print_figure("five local files", ms[2], "ms", ratio(ms[2], ms[0], "none"));
+  print_figure("five local files", ms[2], "ms", ratio(ms[2], ms[0], "none", 1.3));
   print_figure("one URL, checked with the server", ms[3], "ms", ratio(ms[3], ms[0], "none"));
   print_figure("upgrade: old exit to new start", ms[4], "ms", ratio(ms[4], ms[0], "a plain launch", 3));
   return cli({"rm", "-f", "service"});

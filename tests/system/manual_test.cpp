@@ -55,10 +55,17 @@ void write_program(const std::string& name, const std::string& script) {
 // The rest install or build, or need another host's tools: tests/packaging and the yarn tier do what they do.
 TEST(manual, has_no_example_that_these_tests_do_not_know_of) {
   const std::map<std::string, size_t> known = {
- {"design/testing.md",3},{"guide.md",4},{"guides/images.md",1},{"guides/install.md",3},{"guides/maintenance.md",2},{"guides/monitoring.md",1},{"guides/moves.md",3},{"guides/mpi.md",2},
- {"guides/preemption.md",1},{"guides/resources.md",1},{"guides/scheduling.md",2},{"guides/selinux.md",1},{"guides/troubleshooting.md",2},{"reference/api.md",1},{"reference/commands.md",1},{"reference/services.md",1}};
+      {"design/testing.md", 3},         {"guide.md", 4},
+      {"guides/images.md", 1},          {"guides/install.md", 3},
+      {"guides/maintenance.md", 2},     {"guides/monitoring.md", 1},
+      {"guides/moves.md", 3},           {"guides/mpi.md", 2},
+      {"guides/preemption.md", 1},      {"guides/resources.md", 1},
+      {"guides/scheduling.md", 2},      {"guides/selinux.md", 1},
+      {"guides/troubleshooting.md", 2}, {"reference/api.md", 1},
+      {"reference/commands.md", 1},     {"reference/services.md", 1}};
   std::map<std::string, size_t> found;
-  for (const std::string& page : split(expect_ok(run({{"find", kManual + std::string("docs"), "-name", "*.md", "-printf", "%P\n"}})))) {
+  for (const std::string& page :
+       split(expect_ok(run({{"find", kManual + std::string("docs"), "-name", "*.md", "-printf", "%P\n"}})))) {
     if (const size_t blocks = blocks_of("docs/" + page).size()) found[page] = blocks;
   }
   for (const auto& [page, blocks] : known) EXPECT(found.contains(page));
@@ -90,12 +97,14 @@ HOST_TEST(manual, readme) {
 HOST_TEST(manual, commands_and_api) {
   write_file(scratch("report.py"), "import os; print(os.environ['LANG'])");
   EXPECT_EQ(play("docs/reference/commands.md", 0), "C.UTF-8\n");
-  EXPECT_EQ(expect_ok(run({{"python3", "-c", localized(blocks_of("docs/reference/api.md", "python").at(0), {})}})),
-            "0\n");
+  EXPECT_EQ(
+      expect_ok(run({{"python3", "-c", localized(blocks_of("docs/reference/api.md", "python").at(0), {})}})),
+      "0\n");
 }
 
 HOST_TEST(manual, diagnostics_and_monitoring) {
-  EXPECT_CONTAINS(play("docs/guides/troubleshooting.md", 1), "sort1 of alice is PAUSED: an operator paused it");
+  EXPECT_CONTAINS(play("docs/guides/troubleshooting.md", 1),
+                  "sort1 of alice is PAUSED: an operator paused it");
   play("docs/guides/monitoring.md", 0);
   const std::string page = read_file(kManual + std::string("docs/reference/metrics.md"));
   const Words lines = split(read_file(scratch("bobbin.prom")));
@@ -147,8 +156,9 @@ VM_SOAK_TEST(manual, docker) {
   docker({"load", "-i", make_image("first", "app:1", {scratch("serve")})});
   web.handle("/app.tar.zst",
              [](const Exchange& asked) { asked.answer(200, read_file(scratch("app.tar.zst"))); });
-  EXPECT_EQ(play("docs/guides/images.md", 0, {{"https://example.org", web.url("")}, {"/app/serve", "/bin/serve"}}),
-            "served\nfirst\n");
+  EXPECT_EQ(
+      play("docs/guides/images.md", 0, {{"https://example.org", web.url("")}, {"/app/serve", "/bin/serve"}}),
+      "served\nfirst\n");
 }
 
 VM_SOAK_TEST(manual, moves) {

@@ -42,7 +42,8 @@ TEST(docs, the_security_page_has_every_operation) {
 
 // Such as [words](page.md#heading).
 TEST(docs, every_link_leads_to_a_file_and_a_heading) {
-  auto pages = std::vector<std::string>{"./README.md", "./CONTRIBUTING.md", "./SECURITY.md", "./CHANGELOG.md"};
+  auto pages =
+      std::vector<std::string>{"./README.md", "./CONTRIBUTING.md", "./SECURITY.md", "./CHANGELOG.md"};
   for (const auto& entry : std::filesystem::recursive_directory_iterator("docs")) {
     if (entry.path().extension() == ".md") pages.push_back(entry.path());
   }
