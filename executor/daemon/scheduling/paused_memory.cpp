@@ -16,6 +16,7 @@ using scheduler::Swapping;
 using std::chrono::milliseconds;
 
 constexpr int kMaxInterruptions = 3;
+constexpr int kSurveyedPerTurn = 8;
 constexpr int64_t kEndingMs = 2000;  // for a killed job's memory to be freed
 constexpr uint64_t kLeastSwapBytes = 1 << 20;
 
@@ -69,6 +70,37 @@ void PausedMemory::look() {
     for (const auto& [container, pause] : std::map(paused_)) end_if_damaged(container);
   }
   if (paused_.empty()) return ending_.clear();
+    if (!ending_.empty() || now_ms() < survey_.good_until_ms ||
+      !(is_capped() || can_swap(cgroups::read_swap())))
+    return judge();
+  survey_ = {.began_ms = now_ms(), .good_until_ms = INT64_MAX};
+  for (const auto& [id, container] : core_.registry.all()) survey_.unread.push_back(container);
+  go_on_surveying();
+}
+
+// It takes at most a twentieth of the daemon's time, and a little in each turn of the loop.
+void PausedMemory::go_on_surveying() {
+  if (paused_.empty() || survey_.good_until_ms == 0) {
+    survey_ = {};
+    return look();
+  }
+  for (int read = 0; read < kSurveyedPerTurn && !survey_.unread.empty(); survey_.unread.pop_back()) {
+    const Container& container = *survey_.unread.back();
+    if (container.record.has_no_process()) continue;
+    ++read;
+    const int64_t used = resident(container);
+    if (container.terms.is_scheduled_here) survey_.used += used;
+    if (!container.record.pause.by) survey_.promised += std::max<int64_t>(0, request_of(container) - used);
+  }
+  if (!survey_.unread.empty()) {
+    next_look_ = Timer(core_.loop, Duration::zero(), [this] { go_on_surveying(); });
+    return;
+  }
+  survey_.good_until_ms = survey_.began_ms + 20 * (now_ms() - survey_.began_ms);
+  judge();
+}
+
+void PausedMemory::judge() {
   const cgroups::Swap swap = cgroups::read_swap();
   const scheduler::NodeMemory node = ending_.empty() ? read_node(swap) : scheduler::NodeMemory{};
   if (node.spare < node.promised) relieve(node, swap);
@@ -76,29 +108,19 @@ void PausedMemory::look() {
 }
 
 // A capacity below the machine's memory is a promise to whatever else runs on it.
-scheduler::NodeMemory PausedMemory::read_node(const cgroups::Swap& swap) {
-  const int64_t capacity = core_.settings.policy.capacity.memory;
-  const bool is_capped = capacity < sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
-  const bool can_swap = core_.settings.reclaim && swap.free_bytes() >= kLeastSwapBytes &&
-                        std::ranges::any_of(paused_, [](const auto& each) { return !each.second.swap_left; });
-  if ((is_capped || can_swap) && now_ms() >= survey_.good_until_ms) survey_ = survey();
-  const int64_t promised = can_swap ? survey_.promised : 0;
-  const int64_t spare = cgroups::read_spare_memory(promised);
-  return {is_capped ? std::min(spare, capacity - survey_.used) : spare, promised};
+bool PausedMemory::is_capped() const {
+  return core_.settings.policy.capacity.memory < sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
 }
 
-// It takes at most a twentieth of the daemon's time.
-PausedMemory::Survey PausedMemory::survey() const {
-  const int64_t start_ms = now_ms();
-  Survey found;
-  for (const auto& [id, container] : core_.registry.all()) {
-    if (container->record.has_no_process()) continue;
-    const int64_t used = resident(*container);
-    if (container->terms.is_scheduled_here) found.used += used;
-    if (!container->record.pause.by) found.promised += std::max<int64_t>(0, request_of(*container) - used);
-  }
-  found.good_until_ms = start_ms + 20 * (now_ms() - start_ms);
-  return found;
+bool PausedMemory::can_swap(const cgroups::Swap& swap) const {
+  return core_.settings.reclaim && swap.free_bytes() >= kLeastSwapBytes &&
+         std::ranges::any_of(paused_, [](const auto& each) { return !each.second.swap_left; });
+}
+
+scheduler::NodeMemory PausedMemory::read_node(const cgroups::Swap& swap) const {
+  const int64_t promised = can_swap(swap) ? survey_.promised : 0;
+  const int64_t spare = cgroups::read_spare_memory(promised);
+  return {is_capped() ? std::min(spare, core_.settings.policy.capacity.memory - survey_.used) : spare, promised};
 }
 
 void PausedMemory::relieve(scheduler::NodeMemory node, const cgroups::Swap& swap) {

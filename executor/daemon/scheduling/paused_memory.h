@@ -30,13 +30,18 @@ class PausedMemory {
   struct Survey {
     int64_t promised = 0;
     int64_t used = 0;  // by the containers that the capacity is for
+    int64_t began_ms = 0;
     int64_t good_until_ms = 0;
+    std::vector<ContainerPtr> unread;
   };
 
   void look();
   void relieve(scheduler::NodeMemory node, const cgroups::Swap& swap);
-  scheduler::NodeMemory read_node(const cgroups::Swap& swap);
-  Survey survey() const;
+  void go_on_surveying();
+  void judge();
+  bool is_capped() const;
+  bool can_swap(const cgroups::Swap& swap) const;
+  scheduler::NodeMemory read_node(const cgroups::Swap& swap) const;
   scheduler::PausedJob describe(const ContainerPtr& container, const cgroups::Swap& swap) const;
   void swap_out(const ContainerPtr& container);
   void swap_in(const ContainerPtr& container);
