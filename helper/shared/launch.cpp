@@ -121,7 +121,7 @@ class Launcher {
     TRY(check(setsid(), "setsid"));
     for (size_t index = 1; index < cgroups_.size(); ++index) TRY(cgroups_[index].enter());
     TRY(set_oom_score());
-    if (confined()) choose_first_pid();
+    if (confined()) (void)write_beneath(kernel_settings_, "ns_last_pid", text(first_pid_));
     if (labelled_) TRY(labels::execute_as(labels::kContainer, request_.id.str()));
     TRY(namespaces_.join());
     if (confined() || labelled_) TRY(check(unshare(CLONE_NEWNS), "make a mount namespace"));
@@ -142,14 +142,14 @@ class Launcher {
 
   // Programs name files after their pids, so jobs begin far apart. The launcher's pid is no other live job's,
   // and an odd factor keeps such numbers distinct. A movable job must fit any node's pid_max.
-  void choose_first_pid() const {
-    const auto kernel = open_path("/proc/sys/kernel", O_PATH | O_DIRECTORY);
-    if (!kernel) return;
+  // Read from inside each new PID namespace, pid_max would take longer with every container (Linux 6.14).
+  uint32_t choose_first_pid() const {
     uint32_t range = kLeastPidMax;
     if (request_.isolation != Isolation::kMovable)
       range = std::bit_floor(
-          parse_number<uint32_t>(trim(read_beneath(*kernel, "pid_max", 64).value_or(""))).value_or(range));
-    (void)write_beneath(*kernel, "ns_last_pid", text(std::max(launcher_ * 2'654'435'761U % range, 1U)));
+          parse_number<uint32_t>(trim(read_beneath(kernel_settings_, "pid_max", 64).value_or("")))
+              .value_or(range));
+    return std::max(static_cast<uint32_t>(getpid()) * 2'654'435'761U % range, 1U);
   }
 
   // Returns the init program, as the container sees it.
@@ -189,7 +189,8 @@ class Launcher {
   Inheritance inherited_;
   const Namespaces& namespaces_;
   MountRoot mount_root_ = nullptr;
-  uint32_t launcher_ = getpid();
+  Fd kernel_settings_ = open_path("/proc/sys/kernel", O_PATH | O_DIRECTORY).value_or(Fd());
+  uint32_t first_pid_ = confined() ? choose_first_pid() : 0;
   bool labelled_ = false;                 // by SELinux
   std::vector<cgroups::Cgroup> cgroups_;  // the v2 one first
   Fd service_leaf_;

@@ -70,7 +70,7 @@ void PausedMemory::look() {
     for (const auto& [container, pause] : std::map(paused_)) end_if_damaged(container);
   }
   if (paused_.empty()) return ending_.clear();
-    if (!ending_.empty() || now_ms() < survey_.good_until_ms ||
+  if (!ending_.empty() || now_ms() < survey_.good_until_ms ||
       !(is_capped() || can_swap(cgroups::read_swap())))
     return judge();
   survey_ = {.began_ms = now_ms(), .good_until_ms = INT64_MAX};
@@ -120,7 +120,8 @@ bool PausedMemory::can_swap(const cgroups::Swap& swap) const {
 scheduler::NodeMemory PausedMemory::read_node(const cgroups::Swap& swap) const {
   const int64_t promised = can_swap(swap) ? survey_.promised : 0;
   const int64_t spare = cgroups::read_spare_memory(promised);
-  return {is_capped() ? std::min(spare, core_.settings.policy.capacity.memory - survey_.used) : spare, promised};
+  return {is_capped() ? std::min(spare, core_.settings.policy.capacity.memory - survey_.used) : spare,
+          promised};
 }
 
 void PausedMemory::relieve(scheduler::NodeMemory node, const cgroups::Swap& swap) {
