@@ -83,11 +83,18 @@ Result<> measure_layers(double full_load) {
     return timed([&] { return cli(job); });
   };
   const double changed = TRY(race({round}, kRounds, {})).front();
-  const double same = TRY(race({[&] { return timed([&] { return cli(job); }); }}, kRounds, {})).front();
+  TRY(shell("docker images -q | head -n 1 >/tmp/image"));
+  const Words plain = {
+      kDocker, "run", "--rm", "--network=none", std::string(trim(TRY(read_file("/tmp/image")))), "true"};
+  const auto same = TRY(race(
+      {[&] { return timed([&] { return cli(job); }); }, [&] { return timed([&] { return run(plain); }); }},
+      kRounds, {}));
   print_title("Run a job from a layout of 160 MiB whose top 5 MiB have changed");
   print_figure("fetched, at most", fetched, "MiB", ratio(fetched, 5, "that layer", 1.1));
   print_figure("to the job's exit", changed, "ms", ratio(changed, full_load, "docker load", 0.2));
-  print_figure("the same with no change", same, "ms", ratio(same, full_load, "docker load"));
+  print_figure("the same with no change", same[0], "ms", ratio(same[0], full_load, "docker load"));
+  print_figure("floor: docker run of the loaded image", same[1], "ms",
+               ratio(same[1], full_load, "docker load"));
   return {};
 }
 
