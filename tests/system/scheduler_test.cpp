@@ -329,6 +329,35 @@ TEST(scheduler, without_swap_a_paused_job_is_ended_only_for_memory_that_is_reall
   for (const char* id : {"g", "old"}) expect_intact(id);
 }
 
+// The daemon reads a few containers at a time, in the order of their ids. Between two turns one job may end,
+// and the next fill the same memory.
+SOAK_TEST(scheduler, memory_that_passes_from_job_to_job_on_a_busy_node_costs_no_paused_job) {
+  configure_without_swap("capacity.memory=200M");
+  for (int idle = 0; idle < 88; ++idle) start("m" + std::to_string(idle), {"sleep", "1000"});
+  const Gate gate;
+  start_holding("paused", "random", 20, gate, {"--opportunistic"});
+  expect_ok(cli({"pause", "paused"}));
+  const std::string ask_for_ever = R"py(
+import socket, sys
+with socket.socket(socket.AF_UNIX) as daemon:
+    daemon.connect(sys.argv[1])
+    while True:
+        daemon.sendall(b'{"method":"io.bobbin.Containers.List","parameters":{"usage":true}}\0')
+        while daemon.recv(1 << 20)[-1]: pass
+)py";
+  const Command client{{"python3", "-c", ask_for_ever, state_path("run/manager.sock")}};
+  const std::array<Process, 4> clients{Process(client), Process(client), Process(client), Process(client)};
+  std::string last;
+  for (int job = 0; job < 100; ++job) {
+    last = (job % 2 == 0 ? "a" : "z") + std::to_string(job);
+    start(last,
+          {"python3", "-Sc", "import os, time; held = b'x' * (100 << 20); time.sleep(0.4); os._exit(0)"},
+          guaranteed("", "120M"));
+    if (job % 5 == 4) expect_ok(cli({"wait", last}));
+  }
+  EXPECT_EQ(status_of("paused")["state"].text(), "PAUSED");
+}
+
 // Its own limit stands in for a node that has run out. v1 takes no limit below what is used, so there
 // another process joins the memory cgroup.
 TEST(scheduler, a_paused_job_that_loses_a_process_to_the_kernel_ends_whole_as_preempted) {

@@ -49,6 +49,7 @@ void LogTrimmer::trim(const ContainerPtr& container) {
              [this, container](const Result<>& trimmed) {
                const Duration rest = container->is_service() ? kForAService : Duration();
                if (!trimmed) log_about(container->id, "log.max.size: " + trimmed.error().message);
+               if (!trimmed && !container->is_complete()) follow(container);
                run_after(core_.loop, trimmed ? rest : kAfterFailure,
                          [this, container] { trimming_.erase(container); });
              });

@@ -16,7 +16,6 @@ using scheduler::Swapping;
 using std::chrono::milliseconds;
 
 constexpr int kMaxInterruptions = 3;
-constexpr int kSurveyedPerTurn = 8;
 constexpr int64_t kEndingMs = 2000;  // for a killed job's memory to be freed
 constexpr uint64_t kLeastSwapBytes = 1 << 20;
 
@@ -27,10 +26,6 @@ milliseconds until_next_look(int64_t spare) {
 
 std::string count_kernel_kills() {
   return std::string(keyed_line(read_path("/proc/vmstat", 1 << 20).value_or(""), "oom_kill").value_or(""));
-}
-
-int64_t request_of(const Container& container) {
-  return static_cast<int64_t>(std::min<uint64_t>(container.spec.limits.memory_bytes.value_or(0), 1ULL << 46));
 }
 
 }  // namespace
@@ -69,41 +64,13 @@ void PausedMemory::look() {
   if (const std::string kills = count_kernel_kills(); std::exchange(kernel_kills_, kills) != kills) {
     for (const auto& [container, pause] : std::map(paused_)) end_if_damaged(container);
   }
-  if (paused_.empty()) return ending_.clear();
-  if (!ending_.empty() || now_ms() < survey_.good_until_ms ||
-      !(is_capped() || can_swap(cgroups::read_swap())))
-    return judge();
-  survey_ = {.began_ms = now_ms(), .good_until_ms = INT64_MAX};
-  for (const auto& [id, container] : core_.registry.all()) survey_.unread.push_back(container);
-  go_on_surveying();
-}
-
-// It takes at most a twentieth of the daemon's time, and a little in each turn of the loop.
-void PausedMemory::go_on_surveying() {
-  if (paused_.empty() || survey_.good_until_ms == 0) {
-    survey_ = {};
-    return look();
+  if (paused_.empty()) {
+    survey_.stop();
+    return ending_.clear();
   }
-  for (int read = 0; read < kSurveyedPerTurn && !survey_.unread.empty(); survey_.unread.pop_back()) {
-    const Container& container = *survey_.unread.back();
-    if (container.record.has_no_process()) continue;
-    ++read;
-    const int64_t used = resident(container);
-    if (container.terms.is_scheduled_here) survey_.used += used;
-    if (!container.record.pause.by) survey_.promised += std::max<int64_t>(0, request_of(container) - used);
-  }
-  if (!survey_.unread.empty()) {
-    next_look_ = Timer(core_.loop, Duration::zero(), [this] { go_on_surveying(); });
-    return;
-  }
-  survey_.good_until_ms = survey_.began_ms + 20 * (now_ms() - survey_.began_ms);
-  judge();
-}
-
-void PausedMemory::judge() {
   const cgroups::Swap swap = cgroups::read_swap();
   const scheduler::NodeMemory node = ending_.empty() ? read_node(swap) : scheduler::NodeMemory{};
-  if (node.spare < node.promised) relieve(node, swap);
+  if (node.spare < node.promised) relieve(node, swap, !is_capped());
   next_look_ = Timer(core_.loop, until_next_look(node.spare), [this] { look(); });
 }
 
@@ -112,19 +79,17 @@ bool PausedMemory::is_capped() const {
   return core_.settings.policy.capacity.memory < sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
 }
 
-bool PausedMemory::can_swap(const cgroups::Swap& swap) const {
-  return core_.settings.reclaim && swap.free_bytes() >= kLeastSwapBytes &&
-         std::ranges::any_of(paused_, [](const auto& each) { return !each.second.swap_left; });
-}
-
-scheduler::NodeMemory PausedMemory::read_node(const cgroups::Swap& swap) const {
-  const int64_t promised = can_swap(swap) ? survey_.promised : 0;
+scheduler::NodeMemory PausedMemory::read_node(const cgroups::Swap& swap) {
+  const bool can_swap = core_.settings.reclaim && swap.free_bytes() >= kLeastSwapBytes &&
+                        std::ranges::any_of(paused_, [](const auto& each) { return !each.second.swap_left; });
+  const auto sums = is_capped() || can_swap ? survey_.latest() : MemorySurvey::Sums{};
+  const int64_t promised = can_swap ? sums.promised : 0;
   const int64_t spare = cgroups::read_spare_memory(promised);
-  return {is_capped() ? std::min(spare, core_.settings.policy.capacity.memory - survey_.used) : spare,
-          promised};
+  return {is_capped() ? std::min(spare, core_.settings.policy.capacity.memory - sums.used) : spare, promised};
 }
 
-void PausedMemory::relieve(scheduler::NodeMemory node, const cgroups::Swap& swap) {
+// No job is ended on sums that are old, or that were taken over several turns.
+void PausedMemory::relieve(scheduler::NodeMemory node, const cgroups::Swap& swap, bool is_certain) {
   std::vector<ContainerPtr> containers;
   std::vector<scheduler::PausedJob> jobs;
   // capacity.memory does not count a NodeManager's containers, so they cannot relieve it.
@@ -135,6 +100,10 @@ void PausedMemory::relieve(scheduler::NodeMemory node, const cgroups::Swap& swap
     jobs.push_back(describe(container, swap));
   }
   const std::vector<Relief> reliefs = scheduler::relieve(node, jobs);
+  if (!is_certain && contains(reliefs, Relief::kEnd)) {
+    survey_.make_at_once();
+    return relieve(read_node(swap), swap, true);
+  }
   for (size_t index = 0; index < jobs.size(); ++index) {
     if (reliefs[index] == Relief::kSwapOut) swap_out(containers[index]);
     if (reliefs[index] == Relief::kEnd && !send_to_disk(containers[index])) {
@@ -150,7 +119,7 @@ void PausedMemory::relieve(scheduler::NodeMemory node, const cgroups::Swap& swap
 scheduler::PausedJob PausedMemory::describe(const ContainerPtr& container, const cgroups::Swap& swap) const {
   const auto swapped = static_cast<int64_t>(core_.jobs.usage_of(*container).swap_bytes);
   const double in_pool = static_cast<double>(swap.zram_pool_bytes) / static_cast<double>(swap.used_bytes + 1);
-  const int64_t kept = resident(*container) + std::llround(static_cast<double>(swapped) * in_pool);
+  const int64_t kept = survey_.resident(*container) + std::llround(static_cast<double>(swapped) * in_pool);
   const auto left = paused_.at(container).swap_left;
   const bool possible = core_.settings.reclaim &&
                         swap.free_bytes() >= (left ? *left + kept : 0) + kLeastSwapBytes &&
@@ -172,7 +141,7 @@ void PausedMemory::swap_out(const ContainerPtr& container) {
   core_.helper.perform(op::Reclaim{container->id}, [this, container, changes = container->effort.changes](
                                                        const Result<>& done) {
     swapping_.erase(container);
-    survey_.good_until_ms = 0;
+    survey_.outdate();
     // One that did not finish may have left the job free to swap. Another puts that right, paused or not.
     if (!done && !paused_.contains(container) && !container->record.has_no_process())
       core_.helper.perform(op::Reclaim{container->id}, [](const Result<>& /*restored*/) {});
@@ -209,7 +178,7 @@ bool PausedMemory::send_to_disk(const ContainerPtr& container) {
   Driver::note(*container, "its memory is needed, and goes to disk");
   core_.driver.save(container);
   ending_.push_back(container);
-  survey_.good_until_ms = 0;
+  survey_.outdate();
   return true;
 }
 
@@ -217,12 +186,7 @@ bool PausedMemory::send_to_disk(const ContainerPtr& container) {
 void PausedMemory::end(const ContainerPtr& container, std::string_view why) {
   core_.driver.tell(container, event::Kill{milliseconds(0), text("preempted: ", why), kStatusPreempted});
   ending_.push_back(container);
-  survey_.good_until_ms = 0;
-}
-
-int64_t PausedMemory::resident(const Container& container) const {
-  return static_cast<int64_t>(
-      core_.jobs.cgroups_of(container).map(cgroups::read_memory_without_cache).value_or(0));
+  survey_.outdate();
 }
 
 }  // namespace bobbin::daemon

@@ -6,7 +6,7 @@
 #include <set>
 
 #include "cgroups/swap.h"
-#include "executor/daemon/life/driver.h"
+#include "executor/daemon/scheduling/memory_survey.h"
 #include "executor/scheduler/relief.h"
 
 namespace bobbin::daemon {
@@ -26,22 +26,11 @@ class PausedMemory {
     std::optional<uint64_t> swap_left;  // after it was swapped out as far as it would go
     int interruptions = 0;              // by the helper's death
   };
-  // A walk over all containers, which is not repeated at every look.
-  struct Survey {
-    int64_t promised = 0;
-    int64_t used = 0;  // by the containers that the capacity is for
-    int64_t began_ms = 0;
-    int64_t good_until_ms = 0;
-    std::vector<ContainerPtr> unread;
-  };
 
   void look();
-  void relieve(scheduler::NodeMemory node, const cgroups::Swap& swap);
-  void go_on_surveying();
-  void judge();
+  void relieve(scheduler::NodeMemory node, const cgroups::Swap& swap, bool is_certain);
   bool is_capped() const;
-  bool can_swap(const cgroups::Swap& swap) const;
-  scheduler::NodeMemory read_node(const cgroups::Swap& swap) const;
+  scheduler::NodeMemory read_node(const cgroups::Swap& swap);
   scheduler::PausedJob describe(const ContainerPtr& container, const cgroups::Swap& swap) const;
   void swap_out(const ContainerPtr& container);
   void swap_in(const ContainerPtr& container);
@@ -49,13 +38,11 @@ class PausedMemory {
   bool send_to_disk(const ContainerPtr& container);
   void end(const ContainerPtr& container, std::string_view why);
 
-  int64_t resident(const Container& container) const;
-
   Core core_;
   std::map<ContainerPtr, Paused> paused_;
   std::set<ContainerPtr> swapping_;
   std::vector<ContainerPtr> ending_;
-  Survey survey_;
+  MemorySurvey survey_{core_};
   std::string kernel_kills_;  // on the whole node
   Timer next_look_;
 };
