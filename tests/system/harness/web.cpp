@@ -4,6 +4,8 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include <array>
+
 namespace bobbin::test {
 namespace {
 
@@ -20,7 +22,13 @@ Descriptor bind_loopback(int& port) {
 }  // namespace
 
 Exchange::Exchange(int socket) : socket_(socket) {
-  for (char byte = 0; !head_.ends_with("\r\n\r\n") && read(socket, &byte, 1) == 1;) head_ += byte;
+  // containerd tries TLS first, and turns to HTTP only if it gets an answer.
+  constexpr char kTlsHandshake = 0x16;
+  for (char byte = 0;
+       !head_.ends_with("\r\n\r\n") && !head_.starts_with(kTlsHandshake) && read(socket, &byte, 1) == 1;)
+    head_ += byte;
+  if (std::array<char, 4096> rest; head_.starts_with(kTlsHandshake))
+    recv(socket, rest.data(), rest.size(), MSG_DONTWAIT);
   Words words = split(head_.substr(0, head_.find('\r')), ' ');
   words.resize(2);
   method = words[0];
