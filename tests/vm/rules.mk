@@ -45,7 +45,7 @@ soak-vm: stage
 
 SOAK_PARTS += soak-containerd
 soak-containerd: stage
-	tests/vm/run --timeout 1800 $(STAGE) sh -c 'touch /run/use-containerd && $(SYSTEM_TESTS) docker_layers. && $(SYSTEM_TESTS) --soak docker_layers.'
+	tests/vm/run --timeout 1800 $(STAGE) sh -c 'touch /run/use-containerd && $(SYSTEM_TESTS) docker_layers. && $(SYSTEM_TESTS) --soak docker_layers. docker_registry.'
 
 test-reboot: all $(VM_JOBS) $(addprefix $(STAGE)/tests/,JvmTalk.class tsc-khz)
 	$(AS_OWNER) $(MAKE) install MAVEN= DESTDIR=$(BUILD)/tree
