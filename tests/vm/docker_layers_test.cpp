@@ -75,11 +75,12 @@ VM_TEST(docker_layers, only_the_layers_that_this_user_has_not_brought_are_fetche
   Published layout;
   layout.add("1", "one");
   layout.add("2", "two");
+  const size_t left_by_other_tests = loaded_images();
   EXPECT_EQ(expect_ok(run_from(layout.url(), "1")), "one\n");
   EXPECT_EQ(layout.blobs_fetched(), kDocuments + 3);
   EXPECT_EQ(expect_ok(run_from(layout.url() + "/index.json", "2")), "two\n");
   EXPECT_EQ(layout.blobs_fetched(), kDocuments + 1);
-  EXPECT_EQ(loaded_images(), 2);
+  EXPECT_EQ(loaded_images(), left_by_other_tests + 2);
 
   // Bob may read all that describes the image, but not its largest layer.
   expect_ok(run({{"sh", "-c", "chmod 600 $(ls -S $0/blobs/sha256/* | head -1)", Published::path()}}));
