@@ -48,6 +48,8 @@ final class RuntimeTests {
     Lab.write(file, "feature.tc.enabled=true\n" + Lab.read(file));
     Lab.run("ip", "link", "add", "lab0", "type", "veth", "peer", "name", "lab1");
     cgroups.handOver("net_cls");
+    DockerTests.prepareNode(settings);
+    Lab.write(file, Lab.read(file) + "[cgroups]\nyarn-hierarchy=" + cgroups.hierarchy() + "\n");
     settings.set(Settings.NM + "resource.network.enabled", true);
     settings.set(Settings.NM + "resource.network.interface", "lab0");
     settings.set(Settings.NM + "resource.network.outbound-bandwidth-mbit", 100);
@@ -84,12 +86,30 @@ final class RuntimeTests {
   static void shapedContainerIsPausedAndSurvivesARestart(Cluster cluster) throws Exception {
     App app = cluster.submit("alice");
     Job job = app.start(collector(MOST_OF_THE_NODE)).awaitStart();
-    Path cgroup = cluster.cgroups().holding(job.leader(), "net_cls");
-    int number = Integer.parseInt(Lab.read(cgroup.resolve("net_cls.classid")).trim());
-    String itsClass = String.format("class htb %x:%x parent 42:3", number >> 16, number & 0xffff);
+    String itsClass = classOf(cluster.cgroups().holding(job.leader(), "net_cls"));
     Expect.contains("the card", itsClass, classes());
     pauseRestartAndFinish(cluster, app, job);
     Expect.eventually("its class is gone", () -> !classes().contains(itsClass));
+  }
+
+  @Scenario(VM_SHAPED)
+  static void dockerContainerOutsideTheNodeManagersCgroupIsShapedToo(Cluster cluster)
+      throws Exception {
+    Path layout = Lab.ROOT.resolve("layout");
+    Lab.run(Lab.PREFIX.resolve("tests/make-layout").toString(), layout.toString(), "1");
+    Job job = cluster.submit("alice").start(new JobSpec("report up; await end")
+        .env(RUNTIME + "DOCKER_IMAGE_LAYOUT", layout.toString()).env(RUNTIME + "DOCKER_IMAGE", "1")
+        .env(RUNTIME + "DOCKER_MOUNTS", BOX_MOUNT));
+    job.receive("up");
+    Path cgroup = cluster.cgroups().holding(job.leader(), "net_cls");
+    Expect.that(cgroup + " is the engine's", !cgroup.toString().contains(job.id().toString()));
+    Expect.contains("the card", classOf(cgroup), classes());
+    finish(job);
+  }
+
+  private static String classOf(Path cgroup) throws Exception {
+    int number = Integer.parseInt(Lab.read(cgroup.resolve("net_cls.classid")).trim());
+    return String.format("class htb %x:%x parent 42:3", number >> 16, number & 0xffff);
   }
 
   private static String classes() throws Exception {
