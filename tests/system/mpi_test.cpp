@@ -22,7 +22,7 @@ std::string output_of_eight(long first = 0) {
   return lines;
 }
 
-HOST_TEST(mpi, eight_ranks_do_an_all_reduce_again_and_again) {
+TEST(mpi, eight_ranks_do_an_all_reduce_again_and_again) {
   start_service();
   for (const long first : {0, 8}) {
     expect_ok(child("start", {"-n", "8", "--wait", "--", kMpiJob}));
@@ -44,7 +44,7 @@ HOST_TEST(mpi, a_program_of_mpichs_is_refused_by_name_unless_it_brings_its_own_l
   EXPECT_CONTAINS(output_of(2), "rank 1 of 2");
 }
 
-HOST_TEST(mpi, several_jobs_run_mpirun_side_by_side) {
+TEST(mpi, several_jobs_run_mpirun_side_by_side) {
   const Words ids = {"a", "b", "c"};
   for (const std::string& id : ids) start(id, {"mpirun.openmpi", "--oversubscribe", "-n", "2", kMpiJob});
   for (const std::string& id : ids) {
@@ -53,7 +53,7 @@ HOST_TEST(mpi, several_jobs_run_mpirun_side_by_side) {
   }
 }
 
-HOST_TEST(mpi, another_users_silent_connection_holds_up_no_rank) {
+TEST(mpi, another_users_silent_connection_holds_up_no_rank) {
   start_service();
   start_shells(1, "echo ${PMIX_SERVER_URI4##*:}");
   Process stranger(
@@ -72,7 +72,7 @@ TEST(mpi, the_server_keeps_its_own_users_connection_and_closes_anothers) {
   EXPECT_EQ(run({{"bash", "-c", call + "1"}, "alice"}).status, 128 + SIGALRM);
 }
 
-HOST_TEST(mpi, is_paused_and_resumed_mid_run_and_outlives_the_daemon) {
+TEST(mpi, is_paused_and_resumed_mid_run_and_outlives_the_daemon) {
   auto rounds = [] { return split(output_of(0, "stderr")).size(); };
   start_service({"--opportunistic"});
   start_children({"-n", "8"}, {kMpiJob, "until", scratch("stop")});
@@ -89,7 +89,7 @@ HOST_TEST(mpi, is_paused_and_resumed_mid_run_and_outlives_the_daemon) {
   EXPECT_EQ(output_of_eight(), eight_ranks());
 }
 
-HOST_TEST(mpi, a_rank_that_fails_ends_the_group_and_is_named) {
+TEST(mpi, a_rank_that_fails_ends_the_group_and_is_named) {
   start_service();
   auto expect_end = [](const Words& command, int status, const std::string& diagnostic) {
     const Outcome ended = child("start", Words{"-n", "8", "--wait", "--"} + command);
@@ -119,7 +119,7 @@ Outcome on_two_nodes(const std::string& script) {
                "/var/opt/bobbin/tests/lab/two-nodes", "sh", "-ec", prelude + script}});
 }
 
-HOST_TEST(mpi, eight_ranks_span_two_nodes_and_one_of_those_is_paused) {
+TEST(mpi, eight_ranks_span_two_nodes_and_one_of_those_is_paused) {
   const Outcome outcome = on_two_nodes(R"(
     rounds() { on-node a bobbin child logs svc 0 2>&1 | wc -l; }
     serve b; ranks b until /var/opt/stop; serve a; ranks a until /var/opt/stop
@@ -142,7 +142,7 @@ HOST_TEST(mpi, eight_ranks_span_two_nodes_and_one_of_those_is_paused) {
   EXPECT_LACKS(outcome.err, "the-secret");
 }
 
-HOST_TEST(mpi, a_failure_on_one_node_ends_the_group_on_both) {
+TEST(mpi, a_failure_on_one_node_ends_the_group_on_both) {
   const std::string said = expect_ok(on_two_nodes(R"(
     serve a; serve b
     ranks a abort 6; ranks b abort 6; ends a; ends b
