@@ -161,7 +161,8 @@ TEST(cache, can_be_put_on_another_disk) {
   EXPECT_EQ(list_directory(elsewhere + "/public"), Words{});
 }
 
-TEST(cache, one_jobs_edit_does_not_reach_the_next) {
+// In the VM, SELinux refuses the edit itself.
+HOST_TEST(cache, one_jobs_edit_does_not_reach_the_next) {
   WebServer web;
   for (const std::string& url :
        {source_file("x", "first"), web.put("/x", "first") + "#sha256=" + sha256("first")}) {
