@@ -4,6 +4,7 @@
 #include "tests/system/harness/children.h"
 #include "tests/system/harness/nodemanager.h"
 #include "tests/system/harness/resources.h"
+#include "tests/system/harness/selinux.h"
 
 namespace bobbin::test {
 namespace {
@@ -70,7 +71,9 @@ TEST(job_output, a_foreground_jobs_files_are_kept_if_it_wrote_any) {
   EXPECT_CONTAINS(cli(run_it + Words{"echo result >/tmp/out"}).err, state_path("tmp/job"));
   expect_ok(cli({"rm", "job"}));
   for (const std::string level : {"standard", "movable"}) {
-    EXPECT_EQ(cli({"run", "--user", "alice", "--isolation", level, "--", "mkdir", "/tmp/empty"}).err, "");
+    // Under SELinux /tmp is root's, so what is made there does not get the daemon's group.
+    const char* empty = under_selinux() ? "mkdir -m 755 /tmp/empty" : "mkdir /tmp/empty";
+    EXPECT_EQ(cli({"run", "--user", "alice", "--isolation", level, "--", "sh", "-c", empty}).err, "");
     for (const char* script : {"mkdir /tmp/d; echo x >/tmp/d/out", "echo x >$(mktemp -d)/out"}) {
       const Note note(level + ": " + script);
       EXPECT_CONTAINS(
