@@ -29,7 +29,7 @@ uninstall::
 # What is left out is known only once the libraries are installed, so a second make builds them.
 .PHONY: build-deb build-rpm
 deb rpm:
-	@tools/install-packages packages.txt packaging/$(if $(filter rpm,$@),rpm-)packages.txt
+	@tools/install-packages packages.txt packaging/$(if $(filter rpm,$@),rpm-)packages.txt plugin/packages.txt
 	@$(MAKE) build-$@
 
 build-deb:

@@ -29,7 +29,8 @@ Result<> check_installed(Module module) {
   if (access(program.c_str(), F_OK) == 0) return {};
   const bool docker = module == Module::kDocker;
   return fail(docker ? "Docker needs " : "checkpoints need ", program, ", which is not installed: run `",
-              command_to_reinstall(docker ? "bobbin-docker" : "bobbin-checkpoints"), "`");
+              command_to_reinstall(docker ? "bobbin-docker" : "bobbin-checkpoints"),
+              "`, or install that package's file from Bobbin's build directory");
 }
 
 }  // namespace bobbin::admin

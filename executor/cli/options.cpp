@@ -210,7 +210,7 @@ void describe_update(Builder command) {
       .json()
       .limits();
   command.flag("--guaranteed", &Options::guaranteed, "Promote it, so that it is never preempted");
-  command.flag("--opportunistic", &Options::opportunistic, "Demote it, so that it may be");
+  command.flag("--opportunistic", &Options::opportunistic, "Demote it, so that it can be preempted");
   command.flag("--nodemanager", &Options::nodemanager, "For the YARN plug-in: YARN has made this change");
 }
 
@@ -323,7 +323,7 @@ void describe_setup(Builder command) {
       .does(setup,
             "  sudo bobbin setup\n  sudo bobbin setup --service-user yarn\n  sudo bobbin setup --checkpoints "
             "--listen 7470\n"
-            "  ssh root@node1 cat /usr/local/etc/hadoop/bobbin/cluster.key | sudo bobbin setup --join - "
+            "  ssh root@node1 cat /etc/hadoop/bobbin/cluster.key | sudo bobbin setup --join - "
             "--listen 7470")
       .json()
       .value("--service-user", "NAME", &Options::service_user,
@@ -506,7 +506,7 @@ constexpr auto kCommands = std::to_array<Entry>({
      describe_upgrade},
     {"rollback", "End a job and start it with the files and command from before its last upgrade",
      [](Builder command) { command.does(rollback, "  bobbin rollback zk").ids(false).json(); }},
-    {"commit", "Keep the last upgrade, and release what a rollback would need",
+    {"commit", "Keep the last upgrade: it can no longer be rolled back, and the former files may be deleted",
      [](Builder command) { command.does(commit, "  bobbin commit zk").ids(false).json(); }},
     {"checkpoint", "Save a movable container, memory and all, and stop it", describe_checkpoint},
     {"restore",
@@ -514,7 +514,8 @@ constexpr auto kCommands = std::to_array<Entry>({
      describe_restore},
     {"relocate", "Move a container here from another node, and end it there", describe_relocate},
     {"settle", "Decide a move whose other end cannot be reached", describe_settle},
-    {"drain", "Close this node, move every container to other nodes, and end each one here", describe_drain},
+    {"drain", "Close this node, move the jobs of `bobbin run` to other nodes, and end each one here",
+     describe_drain},
     {"cache", "List or prune the cache of resources", describe_cache},
     {"images", "List the node's Docker images, or prune those that Bobbin loaded", describe_images},
     {"prepare", "For the YARN plug-in: load a container's images, and print the id of the one to run",

@@ -1,5 +1,6 @@
 // container-executor: takes Hadoop's arguments, asks the daemon, and answers with Hadoop's exit codes.
 // It has no privilege. Hadoop sometimes calls it with a job's environment, so it is static, and drops that.
+#include <sys/prctl.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -39,6 +40,17 @@ usage: container-executor --checksetup
                           [--excluded_devices (c|b)-MAJOR:MINOR-rwm,...]
 )";
 
+// systemd signals every process of a unit that it stops. If this one ended first, the NodeManager would take
+// that for the job's end, and kill the job. So these signals end it only together with the NodeManager.
+void stay_while_the_nodemanager_does() {
+  static const pid_t nodemanager = getppid();
+  const auto follow = [](int number) {
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    if (getppid() != nodemanager) _exit(128 + number);
+  };
+  for (const int number : {SIGHUP, SIGINT, SIGTERM}) (void)signal(number, follow);
+}
+
 Result<int> run(const Words& words) {
   if (words.empty()) return write_all(STDERR_FILENO, kUsage).map([] { return int{kBadArguments}; });
   if (words == Words{"--help"}) return write_all(STDOUT_FILENO, kUsage).map([] { return 0; });
@@ -48,6 +60,9 @@ Result<int> run(const Words& words) {
     });
   const Form form = TRY(parse_form(words));
   if (!std::holds_alternative<Localize>(form)) clearenv();
+  // The NodeManager cancels these two with TERM.
+  if (!std::holds_alternative<Localize>(form) && !std::holds_alternative<ExecContainer>(form))
+    stay_while_the_nodemanager_does();
   return std::visit([](const auto& each) { return perform(each); }, form);
 }
 

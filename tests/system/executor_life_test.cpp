@@ -170,6 +170,15 @@ TEST(executor_life, the_job_outlives_the_front_end_and_its_exit_code_is_written)
   EXPECT_EQ(container.exit_code(), "24");
 }
 
+TEST(executor_life, a_signal_to_the_nodemanagers_whole_unit_is_not_taken_for_the_jobs_end) {
+  const Gate gate;
+  const YarnContainer container(script_until(gate, 11));
+  Process launch = started(container.launch());
+  for (const int signal : {SIGTERM, SIGINT, SIGHUP}) launch.signal(signal);
+  gate.open();
+  expect_exit(launch.finish(), 11);
+}
+
 TEST(executor_life, a_daemon_restart_is_invisible_to_a_waiting_launch_and_to_a_poll) {
   const Gate gate;
   const YarnContainer container(script_until(gate, 11));

@@ -7,7 +7,7 @@ $(STAGE)/tests/lab/%: tests/lab/%
 	@$(AS_OWNER) install -D $< $@
 
 DOCKER_SCRIPTS := $(addprefix $(STAGE)/tests/,start-docker make-image make-layout make-squashfs)
-STAGED += $(DOCKER_SCRIPTS) $(if $(filter x86_64-%,$(shell $(CXX) -dumpmachine)),$(STAGE)/tests/tsc-khz)
+STAGED += $(DOCKER_SCRIPTS) $(if $(filter x86_64-%,$(shell $(CXX) -dumpmachine 2>/dev/null)),$(STAGE)/tests/tsc-khz)
 
 $(STAGE)/tests/tsc-khz: $(BUILD)/obj/tests/vm/tsc_khz.o
 	$(call quiet,LINK) $(LINK) -o $@ $^

@@ -84,7 +84,8 @@ Result<> Removal::remove(const ContainerPtr& container) {
     return fail(Cause::kState, *container->unsettled, ": `bobbin settle ", container->id, "` gives that up");
   if (!container->is_complete()) {
     return fail(Cause::kState, "the container is ", name_of(container->state()),
-                ": end it first with `bobbin kill ", container->id, "`");
+                ": end it first with `bobbin kill ", container->id, "`",
+                container->spec.nodemanager ? ", which YARN counts as a failure" : "");
   }
   if (container->record.removing) return {};
   return core_.driver.request(container, event::Remove{});

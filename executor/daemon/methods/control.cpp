@@ -67,7 +67,8 @@ Result<> check_pausable(Node& node, const ContainerPtr& container, const auto& a
 Result<> begin_pause(Node& node, const ContainerPtr& container, const api::PauseParameters& asked) {
   TRY(check_pausable(node, container, asked));
   if (asked.swap_out && !node.core.settings.reclaim) return fail(Cause::kState, "pause.reclaim is off");
-  if (asked.preempted_for) {
+  // A NodeManager may pause a container once more while it takes in that container's own promotion.
+  if (asked.preempted_for && *asked.preempted_for != container->id.str()) {
     const ContainerId winner = TRY(ContainerId::parse(*asked.preempted_for));
     const std::string application = container->yarn_application();
     note_preemption(node.driver, container, winner,

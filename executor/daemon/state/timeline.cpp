@@ -3,6 +3,7 @@
 #include <csignal>
 #include <cstring>
 
+#include "common/ids.h"
 #include "executor/json/units.h"
 
 namespace bobbin::daemon {
@@ -38,7 +39,9 @@ std::string why_it_ended(const Record& record) {
 }
 
 std::string name_for_owner(const Preemptor& winner) {
-  return winner.same_user ? winner.id : "another user's container";
+  if (winner.same_user) return winner.id;
+  return yarn_application_of(winner.id).empty() ? "another user's container"
+                                                : "another application's container";
 }
 
 std::string why_it_is_paused(const Record& record) {

@@ -72,8 +72,10 @@ final class App {
 
   /** Returns when the NodeManager has accepted the container, which may be before it runs. */
   Job start(JobSpec spec) throws Exception {
-    ContainerRequest request = spec.request(jobs.size() + 1);
-    scheduler.addContainerRequest(request);
+    return start(spec, ask(spec));
+  }
+
+  Job start(JobSpec spec, ContainerRequest request) throws Exception {
     Expect.eventually("a container is allocated", () -> {
       heartbeat();
       return !allocated.isEmpty();
@@ -82,6 +84,13 @@ final class App {
     Job job = new Job(this, allocated.remove(0), spec);
     jobs.add(job);
     return job;
+  }
+
+  ContainerRequest ask(JobSpec spec) throws Exception {
+    ContainerRequest request = spec.request(jobs.size() + 1);
+    scheduler.addContainerRequest(request);
+    heartbeat();
+    return request;
   }
 
   /** The status that the ResourceManager has passed on, if the container has ended. */

@@ -155,11 +155,16 @@ final class Job {
 
   /** Ends the container-executor that waits for this job, as stopping a whole service would. */
   void killFrontEnd() throws Exception {
+    Lab.run("sh", "-c", "kill -KILL " + frontEnd().getFileName());
+  }
+
+  /** Its directory in /proc. */
+  Path frontEnd() throws Exception {
     List<Path> frontEnds =
         Lab.processesWith("cmdline", Lab.PREFIX.resolve("bin/container-executor").toString());
     frontEnds.retainAll(Lab.processesWith("cmdline", id().toString()));
     Expect.equal("front ends of " + id(), 1, frontEnds.size());
-    Lab.run("sh", "-c", "kill -KILL " + frontEnds.get(0).getFileName());
+    return frontEnds.get(0);
   }
 
   private ContainerSubState subState() throws Exception {

@@ -1,6 +1,7 @@
 package io.bobbin.yarn.tests;
 
 import java.io.IOException;
+import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.Arrays;
 
@@ -38,6 +39,15 @@ final class NodeManager {
 
   void kill() throws InterruptedException {
     Expect.equal("the NodeManager's status", 128 + 9, process.destroyForcibly().waitFor());
+  }
+
+  /** As systemd stops a unit: TERM to each process, and a wait for them all. */
+  void stopAsAUnit(Path frontEnd) throws Exception {
+    Lab.run("sh", "-c", "kill -TERM " + frontEnd.getFileName());
+    Thread.sleep(1000); // A NodeManager can take that long to begin its own stop.
+    process.destroy();
+    process.waitFor();
+    Expect.eventually("the front end has ended", () -> !Files.exists(frontEnd.resolve("exe")));
   }
 
   /** Returns the log. */

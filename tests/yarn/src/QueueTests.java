@@ -14,6 +14,7 @@ import io.bobbin.yarn.PauseLimitCheck;
 import java.util.ArrayList;
 import java.util.List;
 import org.apache.hadoop.yarn.api.records.ContainerExitStatus;
+import org.apache.hadoop.yarn.client.api.AMRMClient.ContainerRequest;
 
 /** Queue preemption, with scripts as jobs. A victim's master is silent unless a test asks it. */
 final class QueueTests {
@@ -36,6 +37,22 @@ final class QueueTests {
     }
     finish(victim);
     low.expectToldNothing();
+    Queues.expectAccounts(cluster);
+  }
+
+  @Scenario({QUEUES, FAIR, ASYNC})
+  static void victimComesBeforeItsMastersOtherRequests(Cluster cluster) throws Exception {
+    App low = cluster.submit("alice", "low");
+    Job victim = start(low);
+    JobSpec next = new JobSpec("await end").megabytes(MOST_OF_THE_NODE);
+    ContainerRequest waiting = low.ask(next);
+    finish(preempt(cluster.submit("bob", "high")));
+    Expect.eventually("the other request is granted the room",
+        () -> cluster.scheduler().getRootQueueMetrics().getPendingMB() == 0);
+    low.expectToldNothing();
+    victim.expectType(cluster, GUARANTEED);
+    finish(victim);
+    finish(low.start(next, waiting).awaitStart());
     Queues.expectAccounts(cluster);
   }
 

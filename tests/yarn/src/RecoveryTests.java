@@ -39,6 +39,17 @@ final class RecoveryTests {
     cluster.expectHealthyNode(app);
   }
 
+  /** A movable job does not hold its front end's output open, so the NodeManager sees that end. */
+  @Scenario(PLUGIN)
+  static void jobOutlivesTheStopOfTheNodeManagersUnit(Cluster cluster) throws Exception {
+    Job job = cluster.submit("alice").start(waiting().env("BOBBIN_MOVABLE", "1")).awaitStart();
+    cluster.nodeManager().stopAsAUnit(job.frontEnd());
+    cluster.nodeManager().start();
+    job.expectRunning();
+    end(job, 0);
+    job.expectExit(0);
+  }
+
   @Scenario(PLUGIN)
   static void pausedJobsCanBeResumedOrStoppedAfterARestart(Cluster cluster) throws Exception {
     App app = cluster.submit("alice");

@@ -14,6 +14,7 @@ final class BobbinCommand {
   private static final String PATH = "yarn.nodemanager.bobbin.path";
   private static final String TIMEOUT_MS = "yarn.nodemanager.bobbin.timeout-ms";
   private static final long DEFAULT_TIMEOUT_MS = 30_000;
+  private static final int ENDED_BY_TERM = 128 + 15;
 
   private final File program;
   private final long timeoutMs;
@@ -54,6 +55,10 @@ final class BobbinCommand {
       shell.execute();
       return shell.getOutput().trim();
     } catch (IOException e) {
+      // systemd signals every process of a unit that it stops, and a failure would cost the job.
+      if (!shell.isTimedOut() && shell.getExitCode() == ENDED_BY_TERM) {
+        return run(verb, id, operands, limitMs);
+      }
       String cause = shell.isTimedOut()
           ? "no answer in " + timeoutMs + " ms (" + TIMEOUT_MS + ")" : e.getMessage();
       throw new IOException(program + " " + verb + " " + id + ": " + cause, e);

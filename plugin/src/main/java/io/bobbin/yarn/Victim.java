@@ -6,6 +6,7 @@ import java.util.List;
 import org.apache.hadoop.yarn.api.records.ApplicationAttemptId;
 import org.apache.hadoop.yarn.api.records.Container;
 import org.apache.hadoop.yarn.api.records.ContainerId;
+import org.apache.hadoop.yarn.api.records.ExecutionType;
 import org.apache.hadoop.yarn.api.records.Priority;
 import org.apache.hadoop.yarn.api.records.ResourceRequest;
 import org.apache.hadoop.yarn.server.resourcemanager.rmcontainer.RMContainer;
@@ -75,6 +76,18 @@ final class Victim {
 
   boolean isAnsweredBy(Container granted) {
     return granted.getAllocationRequestId() == requestId();
+  }
+
+  /** A new container on its node, as large as it is, of which the master has not heard yet. */
+  boolean couldReplace(RMContainer grant) {
+    return grant.getState() == RMContainerState.ALLOCATED && !isOver()
+        && !isRoomForOne(grant.getContainer())
+        && grant.getExecutionType() == ExecutionType.GUARANTEED
+        && grant.getAllocatedSchedulerKey().getContainerToUpdate() == null
+        && grant.getContainerRequest() != null
+        && grant.getContainerRequest().getResourceRequests() != null
+        && grant.getNodeId().equals(container.getNodeId())
+        && Resources.fitsIn(container.getAllocatedResource(), grant.getAllocatedResource());
   }
 
   List<ResourceRequest> ask(ApplicationAttemptId attempt) {

@@ -43,6 +43,7 @@ import org.apache.hadoop.yarn.server.resourcemanager.scheduler.ContainerUpdates;
 import org.apache.hadoop.yarn.server.resourcemanager.scheduler.SchedulerApplicationAttempt;
 import org.apache.hadoop.yarn.server.resourcemanager.scheduler.SchedulerNode;
 import org.apache.hadoop.yarn.server.resourcemanager.scheduler.SchedulerUtils;
+import org.apache.hadoop.yarn.server.resourcemanager.scheduler.common.ContainerRequest;
 import org.apache.hadoop.yarn.server.resourcemanager.scheduler.event.AppRemovedSchedulerEvent;
 import org.apache.hadoop.yarn.server.resourcemanager.scheduler.event.NodeRemovedSchedulerEvent;
 import org.apache.hadoop.yarn.server.resourcemanager.scheduler.event.SchedulerEvent;
@@ -126,9 +127,13 @@ final class Victims {
       Map<ContainerId, Victim> own = of(attempt.getApplicationId());
       screen(updates, own);
       remindOfPromotions();
-      List<ResourceRequest> requests = new ArrayList<>(ask);
-      own.values().forEach(victim -> requests.addAll(requestsFor(victim, attempt)));
-      Allocation allocation = allocate.apply(requests);
+      // The lock keeps a grant from coming between the victims' look and the master's.
+      Allocation allocation = own.isEmpty() ? allocate.apply(ask) : holding(schedulerLock, () -> {
+        List<ResourceRequest> requests = new ArrayList<>(ask);
+        requests.addAll(putFirst(own.values(), attempt));
+        own.values().forEach(victim -> requests.addAll(requestsFor(victim, attempt)));
+        return allocate.apply(requests);
+      });
       allocation.getContainers().stream().filter(Victim::isRoomForOne).collect(Collectors.toList())
           .forEach(room -> {
             allocation.getContainers().remove(room);
@@ -231,20 +236,54 @@ final class Victims {
     Victim victim = candidates.stream().filter(each -> each.isAnsweredBy(room) && !each.isOver())
         .findFirst().orElse(null);
     if (standIn != null) {
-      context.get().getContainerAllocationExpirer()
-          .unregister(new AllocationExpirationInfo(room.getId()));
-      ledger.strike(standIn);
+      discard(standIn);
     }
     if (victim != null && standIn != null
         && room.getNodeId().equals(victim.container().getNodeId())) {
-      LOG.info("Promoting {}", victim.container().getContainerId());
       candidates.remove(victim);
-      ledger.promote(victim.container());
-      NodeNotices.send(context.get(), victim.container());
-      promoted.put(victim.container(), System.currentTimeMillis());
+      promote(victim.container());
     } else if (victim != null) {
       victim.askAgain(); // Another NodeManager on the same host had the room.
     }
+  }
+
+  /**
+   * A victim can ask only at a heartbeat, so its master's own requests may have been granted its
+   * room. It takes such a grant, and that request waits again. Returns the victims' withdrawals.
+   */
+  private List<ResourceRequest> putFirst(Collection<Victim> own, ApplicationAttemptId id) {
+    List<ResourceRequest> withdrawals = new ArrayList<>();
+    SchedulerApplicationAttempt attempt = scheduler.getApplicationAttempt(id);
+    if (attempt == null || attempt.isWaitingForAMContainer()) {
+      return withdrawals;
+    }
+    for (RMContainer grant : attempt.getLiveContainers()) {
+      own.stream().filter(each -> each.couldReplace(grant) && !isGrantedRoom(each, attempt))
+          .findFirst().ifPresent(victim -> {
+            ContainerRequest request = grant.getContainerRequest();
+            discard(grant);
+            attempt.recoverResourceRequestsForContainer(request);
+            own.remove(victim);
+            promote(victim.container());
+            if (victim.isAskedBy(id)) {
+              withdrawals.addAll(victim.withdraw());
+            }
+          });
+    }
+    return withdrawals;
+  }
+
+  private void discard(RMContainer grant) {
+    ledger.strike(grant);
+    context.get().getContainerAllocationExpirer()
+        .unregister(new AllocationExpirationInfo(grant.getContainerId()));
+  }
+
+  private void promote(RMContainer victim) {
+    LOG.info("Promoting {}", victim.getContainerId());
+    ledger.promote(victim);
+    NodeNotices.send(context.get(), victim);
+    promoted.put(victim, System.currentTimeMillis());
   }
 
   private void remindOfPromotions() {
