@@ -140,7 +140,7 @@ HOST_TEST(manual, resources) {
 
 HOST_TEST(manual, services) {
   EXPECT_CONTAINS(play("docs/guides/mpi.md", 0, {{"/srv/allreduce", kMpiJob}}), " of 8");
-  const std::string each = "cd /tmp; echo the-secret-of-this-job >job.secret\n" +
+  const std::string each = "sudo() { \"$@\"; }; cd /tmp; echo the-secret-of-this-job >job.secret\n" +
                            localized(blocks_of("docs/guides/mpi.md").at(1), {{"/srv/allreduce", kMpiJob}});
   const std::string both = R"(for node in a b; do on-node $node bash -ec "$0"; done
                               on-node b bobbin child wait mpi; on-node b bobbin child logs mpi 3)";

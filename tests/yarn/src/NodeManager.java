@@ -45,6 +45,7 @@ final class NodeManager {
   void stopAsAUnit(Path frontEnd) throws Exception {
     Lab.run("sh", "-c", "kill -TERM " + frontEnd.getFileName());
     Thread.sleep(1000); // A NodeManager can take that long to begin its own stop.
+    Expect.that("the front end waits for it", Files.exists(frontEnd.resolve("exe")));
     process.destroy();
     process.waitFor();
     Expect.eventually("the front end has ended", () -> !Files.exists(frontEnd.resolve("exe")));

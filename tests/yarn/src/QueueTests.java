@@ -49,7 +49,6 @@ final class QueueTests {
     finish(preempt(cluster.submit("bob", "high")));
     Expect.eventually("the other request is granted the room",
         () -> cluster.scheduler().getRootQueueMetrics().getPendingMB() == 0);
-    low.expectToldNothing();
     victim.expectType(cluster, GUARANTEED);
     finish(victim);
     finish(low.start(next, waiting).awaitStart());

@@ -39,10 +39,9 @@ final class RecoveryTests {
     cluster.expectHealthyNode(app);
   }
 
-  /** A movable job does not hold its front end's output open, so the NodeManager sees that end. */
   @Scenario(PLUGIN)
   static void jobOutlivesTheStopOfTheNodeManagersUnit(Cluster cluster) throws Exception {
-    Job job = cluster.submit("alice").start(waiting().env("BOBBIN_MOVABLE", "1")).awaitStart();
+    Job job = startWaiting(cluster.submit("alice"));
     cluster.nodeManager().stopAsAUnit(job.frontEnd());
     cluster.nodeManager().start();
     job.expectRunning();
