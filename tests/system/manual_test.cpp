@@ -192,7 +192,8 @@ VM_SOAK_TEST(manual, maintenance) {
 HOST_TEST(manual, joining_a_cluster) {
   turn_on_checkpoints();
   play("docs/guides/moves.md", 0,
-       {{"ssh root@node1 ", ""}, {"--listen 7470", "--listen 127.0.0.1:" + std::to_string(free_port())}});
+       {{"ssh root@node1 cat ", std::string("cat ") + kPrefix},
+        {"--listen 7470", "--listen 127.0.0.1:" + std::to_string(free_port())}});
   EXPECT_CONTAINS(read_file(kConfig), "relocate.listen");
 }
 
