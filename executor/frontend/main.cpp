@@ -41,14 +41,17 @@ usage: container-executor --checksetup
 )";
 
 // systemd signals every process of a unit that it stops. If this one ended first, the NodeManager would take
-// that for the job's end, and kill the job. So these signals end it only together with the NodeManager.
+// that for the job's end, and kill the job. So another's signal ends it only together with the NodeManager,
+// whose own signal cancels the call.
 void stay_while_the_nodemanager_does() {
   static const pid_t nodemanager = getppid();
-  const auto follow = [](int number) {
+  struct sigaction action {};
+  action.sa_flags = SA_SIGINFO | SA_RESTART;
+  action.sa_sigaction = [](int number, siginfo_t* sent, void*) {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
-    if (getppid() != nodemanager) _exit(128 + number);
+    if (sent->si_pid == nodemanager || getppid() != nodemanager) _exit(128 + number);
   };
-  for (const int number : {SIGHUP, SIGINT, SIGTERM}) (void)signal(number, follow);
+  for (const int number : {SIGHUP, SIGINT, SIGTERM}) sigaction(number, &action, nullptr);
 }
 
 Result<int> run(const Words& words) {
@@ -60,8 +63,8 @@ Result<int> run(const Words& words) {
     });
   const Form form = TRY(parse_form(words));
   if (!std::holds_alternative<Localize>(form)) clearenv();
-  // The NodeManager cancels these two with TERM.
-  if (!std::holds_alternative<Localize>(form) && !std::holds_alternative<ExecContainer>(form))
+  // A person may be at the terminal of these two.
+  if (!std::holds_alternative<CheckSetup>(form) && !std::holds_alternative<ExecContainer>(form))
     stay_while_the_nodemanager_does();
   return std::visit([](const auto& each) { return perform(each); }, form);
 }

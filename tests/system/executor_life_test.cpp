@@ -174,9 +174,14 @@ TEST(executor_life, a_signal_to_the_nodemanagers_whole_unit_is_not_taken_for_the
   const Gate gate;
   const YarnContainer container(script_until(gate, 11));
   Process launch = started(container.launch());
-  for (const int signal : {SIGTERM, SIGINT, SIGHUP}) launch.signal(signal);
+  Process localizing = started(localizer({"/bin/sh", "-c", "rm *.tokens; " + script_until(gate, 12)}));
+  for (const Process* call : {&launch, &localizing}) {
+    for (const std::string name : {"TERM", "INT", "HUP"})
+      expect_ok(run({{"sh", "-c", "kill -" + name + " " + std::to_string(call->pid())}}));
+  }
   gate.open();
   expect_exit(launch.finish(), 11);
+  expect_exit(localizing.finish(), 12);
 }
 
 TEST(executor_life, a_daemon_restart_is_invisible_to_a_waiting_launch_and_to_a_poll) {

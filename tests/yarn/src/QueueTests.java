@@ -109,6 +109,24 @@ final class QueueTests {
   }
 
   @Scenario(QUEUES)
+  static void victimIsReportedAsPreemptedByANodeThatHasStoppedPausing(Cluster cluster)
+      throws Exception {
+    Job victim = start(cluster.submit("alice", "low"));
+    App high = cluster.submit("bob", "high");
+    finish(preempt(high)); // Its master is silent, so it runs again, but stays demoted.
+    cluster.nodeManager()
+        .restart("-Dyarn.nodemanager.opportunistic-containers-use-pause-for-preemption=false");
+    try {
+      Job urgent = preempt(high);
+      victim.expectExit(ContainerExitStatus.PREEMPTED);
+      finish(urgent);
+      Queues.expectAccounts(cluster);
+    } finally {
+      cluster.nodeManager().kill();
+    }
+  }
+
+  @Scenario(QUEUES)
   static void pauseOfAnUnknownFrameworkEndsAsAPreemptionEvenAfterARestart(Cluster cluster)
       throws Exception {
     Job victim = start(cluster.submit("alice", "low"));

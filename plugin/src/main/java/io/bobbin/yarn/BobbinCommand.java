@@ -15,6 +15,7 @@ final class BobbinCommand {
   private static final String TIMEOUT_MS = "yarn.nodemanager.bobbin.timeout-ms";
   private static final long DEFAULT_TIMEOUT_MS = 30_000;
   private static final int ENDED_BY_TERM = 128 + 15;
+  private static final int TRIES = 2;
 
   private final File program;
   private final long timeoutMs;
@@ -36,15 +37,15 @@ final class BobbinCommand {
 
   /** Callers are on the thread that handles every container's events, hence the time limit. */
   String run(String verb, ContainerId id, String... operands) throws IOException {
-    return run(verb, id, Arrays.asList(operands), timeoutMs);
+    return run(verb, id, Arrays.asList(operands), timeoutMs, TRIES);
   }
 
   /** For a caller on the container's own thread. Returns the output. */
   String runPatiently(String verb, ContainerId id, List<String> operands) throws IOException {
-    return run(verb, id, operands, 0);
+    return run(verb, id, operands, 0, TRIES);
   }
 
-  private String run(String verb, ContainerId id, List<String> operands, long limitMs)
+  private String run(String verb, ContainerId id, List<String> operands, long limitMs, int tries)
       throws IOException {
     List<String> words = new ArrayList<>();
     words.addAll(Arrays.asList(program.getPath(), verb, "--nodemanager", id.toString()));
@@ -56,8 +57,8 @@ final class BobbinCommand {
       return shell.getOutput().trim();
     } catch (IOException e) {
       // systemd signals every process of a unit that it stops, and a failure would cost the job.
-      if (!shell.isTimedOut() && shell.getExitCode() == ENDED_BY_TERM) {
-        return run(verb, id, operands, limitMs);
+      if (!shell.isTimedOut() && shell.getExitCode() == ENDED_BY_TERM && tries > 1) {
+        return run(verb, id, operands, limitMs, tries - 1);
       }
       String cause = shell.isTimedOut()
           ? "no answer in " + timeoutMs + " ms (" + TIMEOUT_MS + ")" : e.getMessage();

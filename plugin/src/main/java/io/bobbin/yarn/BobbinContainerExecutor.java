@@ -77,7 +77,12 @@ public class BobbinContainerExecutor extends LinuxContainerExecutor {
   @Override
   public int reacquireContainer(ContainerReacquisitionContext recovered)
       throws IOException, InterruptedException {
-    return orPreempted(recovered.getContainer(), super.reacquireContainer(recovered));
+    Container container = recovered.getContainer();
+    int status = orPreempted(container, super.reacquireContainer(recovered));
+    // A NodeManager that has come back without pausing kills the victims that it finds.
+    return status != 0 && container.getContainerState() == ContainerState.KILLING
+        && Signs.isOn(container.getContainerTokenIdentifier(), Signs.DEMOTED)
+        ? ContainerExitStatus.PREEMPTED : status;
   }
 
   @Override

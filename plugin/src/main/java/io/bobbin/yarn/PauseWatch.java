@@ -70,7 +70,7 @@ final class PauseWatch implements EventHandler<ContainerEvent> {
       // Hadoop would give a new ResourceManager the first version, and then refuse its updates.
       Internals.set(ContainerImpl.class, "version", container, token.getVersion());
       thread.execute(() -> attempt(container,
-          isAboutToBePreempted(token) ? this::reportPreemption : this::reportAllocation));
+          Signs.isOn(token, Signs.PREEMPTED) ? this::reportPreemption : this::reportAllocation));
     } else if (event.getType() == ContainerEventType.CONTAINER_RESUMED) {
       thread.execute(() -> of(container).resumed());
     }
@@ -161,14 +161,6 @@ final class PauseWatch implements EventHandler<ContainerEvent> {
     Thread made = new Thread(work, "Bobbin pause watch");
     made.setDaemon(true);
     return made;
-  }
-
-  private static boolean isAboutToBePreempted(ContainerTokenIdentifier token) {
-    try {
-      return token.getAllcationTags().contains(Signs.PREEMPTED);
-    } catch (NoSuchMethodError hadoop2) {
-      return false;
-    }
   }
 
   private interface Step {

@@ -1,5 +1,7 @@
 package io.bobbin.yarn;
 
+import org.apache.hadoop.yarn.security.ContainerTokenIdentifier;
+
 /**
  * What the NodeManager's and the ResourceManager's plug-ins tell each other, in fields that
  * Hadoop's own messages already have.
@@ -16,4 +18,12 @@ final class Signs {
   static final int CAN_PAUSE = -7470;
 
   private Signs() {}
+
+  static boolean isOn(ContainerTokenIdentifier token, String tag) {
+    try {
+      return token.getAllcationTags().contains(tag);
+    } catch (NoSuchMethodError hadoop2) {
+      return false;
+    }
+  }
 }
