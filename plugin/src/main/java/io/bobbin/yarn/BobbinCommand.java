@@ -8,13 +8,13 @@ import java.util.List;
 import org.apache.hadoop.conf.Configuration;
 import org.apache.hadoop.util.Shell.ShellCommandExecutor;
 import org.apache.hadoop.yarn.api.records.ContainerId;
+import org.apache.hadoop.yarn.server.nodemanager.ContainerExecutor.ExitCode;
 
 /** Runs {@code bobbin} on the NodeManager's behalf. */
 final class BobbinCommand {
   private static final String PATH = "yarn.nodemanager.bobbin.path";
   private static final String TIMEOUT_MS = "yarn.nodemanager.bobbin.timeout-ms";
   private static final long DEFAULT_TIMEOUT_MS = 30_000;
-  private static final int ENDED_BY_TERM = 128 + 15;
   private static final int TRIES = 2;
 
   private final File program;
@@ -57,7 +57,8 @@ final class BobbinCommand {
       return shell.getOutput().trim();
     } catch (IOException e) {
       // systemd signals every process of a unit that it stops, and a failure would cost the job.
-      if (!shell.isTimedOut() && shell.getExitCode() == ENDED_BY_TERM && tries > 1) {
+      if (!shell.isTimedOut() && shell.getExitCode() == ExitCode.TERMINATED.getExitCode()
+          && tries > 1) {
         return run(verb, id, operands, limitMs, tries - 1);
       }
       String cause = shell.isTimedOut()

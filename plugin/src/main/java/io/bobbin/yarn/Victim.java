@@ -38,6 +38,15 @@ final class Victim {
     return granted.getAllocationRequestId() < LAST_REQUEST_ID;
   }
 
+  /** Granted to a plain request of the master's, which has not heard of it yet. */
+  static boolean isNewForMaster(RMContainer grant) {
+    return grant.getState() == RMContainerState.ALLOCATED && !isRoomForOne(grant.getContainer())
+        && grant.getExecutionType() == ExecutionType.GUARANTEED
+        && grant.getAllocatedSchedulerKey().getContainerToUpdate() == null
+        && grant.getContainerRequest() != null
+        && grant.getContainerRequest().getResourceRequests() != null;
+  }
+
   RMContainer container() {
     return container;
   }
@@ -78,15 +87,8 @@ final class Victim {
     return granted.getAllocationRequestId() == requestId();
   }
 
-  /** A new container on its node, as large as it is, of which the master has not heard yet. */
   boolean couldReplace(RMContainer grant) {
-    return grant.getState() == RMContainerState.ALLOCATED && !isOver()
-        && !isRoomForOne(grant.getContainer())
-        && grant.getExecutionType() == ExecutionType.GUARANTEED
-        && grant.getAllocatedSchedulerKey().getContainerToUpdate() == null
-        && grant.getContainerRequest() != null
-        && grant.getContainerRequest().getResourceRequests() != null
-        && grant.getNodeId().equals(container.getNodeId())
+    return !isOver() && grant.getNodeId().equals(container.getNodeId())
         && Resources.fitsIn(container.getAllocatedResource(), grant.getAllocatedResource());
   }
 

@@ -258,6 +258,9 @@ final class Victims {
       return withdrawals;
     }
     for (RMContainer grant : attempt.getLiveContainers()) {
+      if (!Victim.isNewForMaster(grant)) {
+        continue;
+      }
       own.stream().filter(each -> each.couldReplace(grant) && !isGrantedRoom(each, attempt))
           .findFirst().ifPresent(victim -> {
             ContainerRequest request = grant.getContainerRequest();
