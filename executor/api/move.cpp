@@ -11,6 +11,7 @@ std::string describe_move(const Move& move) {
     return text(move.peer.empty() ? name_of(move.kind) : where, ": ", name_of(move.phase), ", ",
                 move.failure.empty() ? size + " so far" : move.failure);
   }
+  if (move.kind == MoveKind::kCheckpoint && move.bytes == 0) return "checked: it can be saved";
   if (move.kind == MoveKind::kCheckpoint)
     return text("checkpointed: ", size, ", frozen for ", move.downtime_ms, " ms");
   if (move.kind == MoveKind::kRestore) return text("restored from ", size, " in ", move.restore_ms, " ms");

@@ -156,6 +156,12 @@ VM_TEST(real_programs, tail_outlives_every_kind_of_dump) {
   expect_ok(cli({"resume", "job"}));
   EXPECT_EQ(expect_ok(cli({"checkpoint", "--check", "job"})), "job: it can be saved\n");
   EXPECT(!status_of("job")["has_checkpoint"].flag());
+  EXPECT_CONTAINS(expect_ok(cli({"explain", "job"})), "last move: checked: it can be saved");
+  expect_ok(cli({"checkpoint", "job"}));
+  const std::string told = expect_ok(cli({"explain", "job"}));
+  EXPECT_CONTAINS(told, "last move: checkpointed: ");
+  EXPECT_CONTAINS(told, "it has been saved, so its processes end");
+  expect_ok(cli({"restore", "job"}));
   expect_ok(cli({"checkpoint", "job", "--leave-running"}));
   cluster.enter(Node::kB);
   const CriuGate gate("restore");

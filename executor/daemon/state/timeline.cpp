@@ -69,6 +69,14 @@ std::string why_it_stays(const api::Move& move) {
   return move.failure.empty() ? api::describe_move(move) : "it stays: " + move.failure;
 }
 
+std::string why_it_is_killed(const Record& record) {
+  if (record.move_step() == Step::kLeaving && record.moves->report.kind == api::MoveKind::kCheckpoint)
+    return "it has been saved, so its processes end";
+  const auto& winner = record.scheduling->preempted_for;
+  return text(record.diagnostics,
+              record.stop.status && winner ? "; the room goes to " + name_for_owner(*winner) : "");
+}
+
 std::string reason_for(const Record& record, const Effort& effort, Trigger trigger) {
   switch (trigger) {
     case Trigger::kLocalize:
@@ -84,10 +92,7 @@ std::string reason_for(const Record& record, const Effort& effort, Trigger trigg
     case Trigger::kResume:
       return effort.trouble ? "the pause failed: " + effort.trouble->message : "";
     case Trigger::kKill:
-      return text(record.diagnostics,
-                  record.stop.status && record.scheduling->preempted_for
-                      ? "; the room goes to " + name_for_owner(*record.scheduling->preempted_for)
-                      : "");
+      return why_it_is_killed(record);
     case Trigger::kReinitialize:
       return why_it_restarts(record);
     case Trigger::kRelocate:
