@@ -42,17 +42,12 @@ final class QueueTests {
 
   @Scenario({QUEUES, FAIR, ASYNC})
   static void victimComesBeforeItsMastersOtherRequests(Cluster cluster) throws Exception {
-    App low = cluster.submit("alice", "low");
-    Job victim = start(low);
-    JobSpec next = new JobSpec("await end").megabytes(MOST_OF_THE_NODE);
-    ContainerRequest waiting = low.ask(next);
-    finish(preempt(cluster.submit("bob", "high")));
-    Expect.eventually("the other request is granted the room",
-        () -> cluster.scheduler().getRootQueueMetrics().getPendingMB() == 0);
-    victim.expectType(cluster, GUARANTEED);
-    finish(victim);
-    finish(low.start(next, waiting).awaitStart());
-    Queues.expectAccounts(cluster);
+    expectToComeFirst(cluster, MOST_OF_THE_NODE);
+  }
+
+  @Scenario({QUEUES, FAIR, ASYNC})
+  static void victimComesBeforeItsMastersSmallerRequests(Cluster cluster) throws Exception {
+    expectToComeFirst(cluster, Settings.NODE_MB / 2);
   }
 
   @Scenario({QUEUES, FAIR})
@@ -199,6 +194,20 @@ final class QueueTests {
 
   private static Job start(App app) throws Exception {
     return app.start(new JobSpec("await end").megabytes(MOST_OF_THE_NODE)).awaitStart();
+  }
+
+  private static void expectToComeFirst(Cluster cluster, int megabytes) throws Exception {
+    App low = cluster.submit("alice", "low");
+    Job victim = start(low);
+    JobSpec next = new JobSpec("await end").megabytes(megabytes);
+    ContainerRequest waiting = low.ask(next);
+    finish(preempt(cluster.submit("bob", "high")));
+    Expect.eventually("the other request is granted the room",
+        () -> cluster.scheduler().getRootQueueMetrics().getPendingMB() == 0);
+    victim.expectType(cluster, GUARANTEED);
+    finish(victim);
+    finish(low.start(next, waiting).awaitStart());
+    Queues.expectAccounts(cluster);
   }
 
   private static void expectBack(Cluster cluster, Job victim) throws Exception {

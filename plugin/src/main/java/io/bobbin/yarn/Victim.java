@@ -87,9 +87,12 @@ final class Victim {
     return granted.getAllocationRequestId() == requestId();
   }
 
-  boolean couldReplace(RMContainer grant) {
-    return !isOver() && grant.getNodeId().equals(container.getNodeId())
-        && Resources.fitsIn(container.getAllocatedResource(), grant.getAllocatedResource());
+  boolean isBeside(RMContainer grant) {
+    return !isOver() && grant.getNodeId().equals(container.getNodeId());
+  }
+
+  boolean fitsIn(RMContainer grant) {
+    return Resources.fitsIn(container.getAllocatedResource(), grant.getAllocatedResource());
   }
 
   List<ResourceRequest> ask(ApplicationAttemptId attempt) {

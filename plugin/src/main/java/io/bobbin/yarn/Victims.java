@@ -249,7 +249,8 @@ final class Victims {
 
   /**
    * A victim can ask only at a heartbeat, so its master's own requests may have been granted its
-   * room. It takes such a grant, and that request waits again. Returns the victims' withdrawals.
+   * room. Each such request waits again. The victim takes a grant that is large enough, and else
+   * competes for the room once it has asked. Returns the victims' withdrawals.
    */
   private List<ResourceRequest> putFirst(Collection<Victim> own, ApplicationAttemptId id) {
     List<ResourceRequest> withdrawals = new ArrayList<>();
@@ -261,17 +262,22 @@ final class Victims {
       if (!Victim.isNewForMaster(grant)) {
         continue;
       }
-      own.stream().filter(each -> each.couldReplace(grant) && !isGrantedRoom(each, attempt))
-          .findFirst().ifPresent(victim -> {
-            ContainerRequest request = grant.getContainerRequest();
-            discard(grant);
-            attempt.recoverResourceRequestsForContainer(request);
-            own.remove(victim);
-            promote(victim.container());
-            if (victim.isAskedBy(id)) {
-              withdrawals.addAll(victim.withdraw());
-            }
-          });
+      List<Victim> passed = own.stream()
+          .filter(each -> each.isBeside(grant) && !isGrantedRoom(each, attempt))
+          .collect(Collectors.toList());
+      Victim heir = passed.stream().filter(each -> each.fitsIn(grant)).findFirst().orElse(null);
+      if (heir != null || passed.stream().anyMatch(each -> !each.isAskedBy(id))) {
+        ContainerRequest request = grant.getContainerRequest();
+        discard(grant);
+        attempt.recoverResourceRequestsForContainer(request);
+      }
+      if (heir != null) {
+        own.remove(heir);
+        promote(heir.container());
+        if (heir.isAskedBy(id)) {
+          withdrawals.addAll(heir.withdraw());
+        }
+      }
     }
     return withdrawals;
   }
