@@ -227,8 +227,9 @@ TEST(executor_devices, what_the_configuration_or_the_cgroups_owner_does_not_allo
   expect_failure(isolate("fpga", container, {"--excluded_fpgas", "4294967295"}), 27, {"no device has"});
 }
 
+// One program serves all three kinds of device, so another kind is enabled.
 TEST(executor_devices, the_helper_itself_refuses_a_module_that_is_not_enabled) {
-  const YarnHierarchy hierarchy;
+  const YarnHierarchy hierarchy("\n[fpga]\nmodule.enabled=true");
   YarnContainer container(kTryDevices);
   hierarchy.add(container, "devices");
   daemon_pid();
