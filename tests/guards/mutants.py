@@ -8,7 +8,7 @@ import subprocess
 
 from table import ROOT, Fault
 
-# Parsing these takes most of the time that a file needs at -O0. A row cannot edit them.
+# Parsing these takes most of the time that a file needs at -O0. A row that edits a header goes without.
 PRECOMPILED = ("<algorithm>", "<functional>", "<memory>", '"helper/shared/perform.h"')
 
 
@@ -54,7 +54,8 @@ class Workshop:
         for file in row.edits:
             (directory / file).parent.mkdir(parents=True, exist_ok=True)
             (directory / file).write_text(row.edited(file))
-        changed = {file: self.compile(directory, file) for file in row.edits if file.endswith(".cpp")}
+        header = [] if any(file.endswith(".h") for file in row.edits) else ["-include", self.header]
+        changed = {file: self.compile(directory, file, header) for file in row.edits if file.endswith(".cpp")}
         made = self.scratch / name
         if row.where() == "unit":
             test = [each for each in from_make("UNIT") if source_of(each) == row.test_file()]
@@ -62,12 +63,14 @@ class Workshop:
         else:
             made.mkdir()
             for program, objects in self.objects.items():
-                if any(source_of(each) in changed for each in objects):
-                    link(made / program, *(changed.get(source_of(each), each) for each in objects), *self.libraries[program])
+                # The linker keeps the first copy of an inline function.
+                if first := [changed[source_of(each)] for each in objects if source_of(each) in changed]:
+                    rest = [each for each in objects if source_of(each) not in changed]
+                    link(made / program, *first, *rest, *self.libraries[program])
         shutil.rmtree(directory)
         return made
 
-    def compile(self, directory, file):
+    def compile(self, directory, file, header):
         made = (directory / file).with_suffix(".o")
-        call(*from_make("COMPILE"), "-iquote", directory, "-include", self.header, "-c", directory / file, "-o", made)
+        call(*from_make("COMPILE"), "-iquote", directory, *header, "-c", directory / file, "-o", made)
         return made

@@ -64,6 +64,8 @@ class Row:
             raise Fault("a row has either `test` or `untested`")
         if not any(self.edits.values()):
             raise Fault("the row removes nothing")
+        if not any(file.endswith(".cpp") for file in self.edits):
+            raise Fault("after a header, name the source file to compile with it")
         for file in self.edits:
             self.edited(file)
         # A test is chosen by a part of its name.

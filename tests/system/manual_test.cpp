@@ -54,15 +54,14 @@ void write_program(const std::string& name, const std::string& script) {
 
 // The rest install or build, or need another host's tools: tests/packaging and the yarn tier do what they do.
 TEST(manual, has_no_example_that_these_tests_do_not_know_of) {
-  const std::map<std::string, size_t> known = {
-      {"design/testing.md", 3},         {"guide.md", 4},
-      {"guides/images.md", 1},          {"guides/install.md", 3},
-      {"guides/maintenance.md", 2},     {"guides/monitoring.md", 1},
-      {"guides/moves.md", 3},           {"guides/mpi.md", 2},
-      {"guides/preemption.md", 1},      {"guides/resources.md", 1},
-      {"guides/scheduling.md", 2},      {"guides/selinux.md", 1},
-      {"guides/troubleshooting.md", 2}, {"reference/api.md", 1},
-      {"reference/commands.md", 1},     {"reference/services.md", 1}};
+  const std::map<std::string, size_t> known = {{"design/testing.md", 3},     {"guide.md", 4},
+                                               {"guides/images.md", 1},      {"guides/install.md", 3},
+                                               {"guides/maintenance.md", 2}, {"guides/monitoring.md", 1},
+                                               {"guides/moves.md", 3},       {"guides/mpi.md", 2},
+                                               {"guides/resources.md", 1},   {"guides/scheduling.md", 2},
+                                               {"guides/selinux.md", 1},     {"guides/troubleshooting.md", 2},
+                                               {"reference/api.md", 1},      {"reference/commands.md", 1},
+                                               {"reference/services.md", 1}};
   std::map<std::string, size_t> found;
   for (const std::string& page :
        split(expect_ok(run({{"find", kManual + std::string("docs"), "-name", "*.md", "-printf", "%P\n"}})))) {
@@ -73,11 +72,6 @@ TEST(manual, has_no_example_that_these_tests_do_not_know_of) {
     const Note note(page);
     EXPECT_EQ(blocks, known.contains(page) ? known.at(page) : 0);
   }
-}
-
-TEST(manual, preemption) {
-  for (const char* part : {"BobbinContainersLauncher", "BobbinPreemptionPolicy", "a pause frees"})
-    EXPECT_CONTAINS(play("docs/guides/preemption.md", 0), part);
 }
 
 HOST_TEST(manual, guide) {

@@ -39,20 +39,33 @@ final class Submission implements AutoCloseable {
   static Submission ofSpark(Cluster cluster, String user, List<String> job, String... settings)
       throws Exception {
     Submission made = new Submission();
-    ProcessBuilder command = Lab.java(user, "");
+    ProcessBuilder command = withSpark(user);
     List<String> words = command.command();
-    words.subList(words.indexOf("--init-groups") + 1, words.size()).clear();
     words.addAll(Arrays.asList(SPARK + "/bin/spark-submit", "--master", "yarn"));
     List<String> all = sparkSettings(cluster, user);
     all.addAll(Arrays.asList(settings));
     all.forEach(each -> words.addAll(Arrays.asList("--conf", each)));
     words.addAll(Arrays.asList(Lab.ROOT + "/spark_jobs.py", made.box.toString()));
     words.addAll(job);
-    String archives = Lab.run("sh", "-c", "printf local:%s, " + SPARK + "/python/lib/*.zip");
-    command.environment().put("PYSPARK_ARCHIVES_PATH", archives.replaceAll(",$", ""));
-    command.environment().put("SPARK_HOME", SPARK.toString());
-    command.environment().put("HADOOP_CONF_DIR", Lab.CONF.toString());
     return made.start(command);
+  }
+
+  /** A line for the shell, on a cluster whose spark-defaults.conf ends with {@code defaults}. */
+  static Submission ofLine(Cluster cluster, String user, String line, String defaults)
+      throws Exception {
+    Submission made = new Submission();
+    Lab.write(made.box.resolve("spark-defaults.conf"),
+        String.join("\n", sparkSettings(cluster, user)) + "\n" + defaults);
+    ProcessBuilder command = withSpark(user);
+    command.environment().put("SPARK_CONF_DIR", made.box.toString());
+    command.environment().merge("PATH", ":" + SPARK + "/bin", String::concat);
+    command.command().addAll(Arrays.asList("bash", "-c", "exec " + line));
+    return made.start(command);
+  }
+
+  /** What the client has printed. */
+  String output() {
+    return Lab.read(log);
   }
 
   List<String> attempts() {
@@ -77,9 +90,13 @@ final class Submission implements AutoCloseable {
 
   /** The job's answer. */
   String finish() throws Exception {
+    awaitSuccess();
+    return Lab.read(box.resolve("answer"));
+  }
+
+  void awaitSuccess() throws Exception {
     Expect.that("the job ends", client.waitFor(10, TimeUnit.MINUTES));
     Expect.equal("the client's status, after " + Lab.read(log), 0, client.exitValue());
-    return Lab.read(box.resolve("answer"));
   }
 
   Path box() {
@@ -94,6 +111,18 @@ final class Submission implements AutoCloseable {
   private Submission start(ProcessBuilder command) throws IOException {
     client = command.directory(box.toFile()).redirectOutput(log.toFile()).start();
     return this;
+  }
+
+  /** The start of a command that is run as the user. */
+  private static ProcessBuilder withSpark(String user) throws Exception {
+    ProcessBuilder command = Lab.java(user, "");
+    List<String> words = command.command();
+    words.subList(words.indexOf("--init-groups") + 1, words.size()).clear();
+    String archives = Lab.run("sh", "-c", "printf local:%s, " + SPARK + "/python/lib/*.zip");
+    command.environment().put("PYSPARK_ARCHIVES_PATH", archives.replaceAll(",$", ""));
+    command.environment().put("SPARK_HOME", SPARK.toString());
+    command.environment().put("HADOOP_CONF_DIR", Lab.CONF.toString());
+    return command;
   }
 
   /** None of these is Bobbin's: they fit Spark to a small machine with no HDFS. */
