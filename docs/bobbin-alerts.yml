@@ -17,7 +17,7 @@ groups:
         expr: increase(bobbin_endings_total{outcome="lost"}[30m]) > 0
         labels: {severity: warning}
         annotations:
-          summary: "A job on {{ $labels.instance }} lost its monitor, or was not kept through a reboot."
+          summary: "A job on {{ $labels.instance }} lost its monitor, or the node went down before it was saved."
       - alert: BobbinPausesEndInKills
         expr: >-
           sum by (instance) (increase(bobbin_preemption_outcomes_total{outcome="killed_after_pause"}[1h]))

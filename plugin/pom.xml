@@ -56,7 +56,6 @@
             <arg>-Xlint:all</arg>
             <!-- Hadoop's jars name files that do not exist; new JDKs call Java 8 obsolete. -->
             <arg>-Xlint:-path,-options</arg>
-            <arg>-Werror</arg>
           </compilerArgs>
           <proc>none</proc>
         </configuration>

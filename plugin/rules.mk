@@ -11,7 +11,7 @@ PLUGIN_SOURCES := $(wildcard plugin/src/main/java/io/bobbin/yarn/*.java)
 plugin: $(PLUGIN_JAR)
 
 $(PLUGIN_JAR): plugin/pom.xml $(PLUGIN_SOURCES)
-	$(AS_OWNER) $(MVN) -f $< -Doutput.directory=$(abspath $(@D)) compiler:compile jar:jar
+	$(AS_OWNER) $(MVN) $(if $(CI),-Dmaven.compiler.failOnWarning=true) -f $< -Doutput.directory=$(abspath $(@D)) compiler:compile jar:jar
 	@$(AS_OWNER) touch $@
 
 $(STAGE)/share/bobbin/bobbin-yarn.jar: $(PLUGIN_JAR)

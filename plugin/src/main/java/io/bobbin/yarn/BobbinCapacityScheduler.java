@@ -25,6 +25,7 @@ import org.slf4j.LoggerFactory;
 public class BobbinCapacityScheduler extends CapacityScheduler {
   private static final Logger LOG = LoggerFactory.getLogger(BobbinCapacityScheduler.class);
 
+  @SuppressWarnings("this-escape") // Its constructor only keeps the reference.
   private final Victims victims =
       new Victims(this, this::getRMContext, writeLock, this::completedContainerInternal);
   private volatile boolean hasPolicy;

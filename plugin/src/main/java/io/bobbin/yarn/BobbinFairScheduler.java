@@ -24,6 +24,7 @@ import org.apache.hadoop.yarn.server.resourcemanager.scheduler.fair.FairSchedule
  * Named in {@code yarn.resourcemanager.scheduler.class}.
  */
 public class BobbinFairScheduler extends FairScheduler {
+  @SuppressWarnings("this-escape") // Its constructor only keeps the reference.
   private final Victims victims =
       new Victims(this, this::getRMContext, writeLock, this::completedContainerInternal);
 
