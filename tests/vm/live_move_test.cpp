@@ -4,6 +4,7 @@
 
 #include "tests/system/harness/cluster.h"
 #include "tests/system/harness/nodemanager.h"
+#include "tests/system/harness/selinux.h"
 #include "tests/system/harness/zookeeper.h"
 
 namespace bobbin::test {
@@ -159,6 +160,7 @@ VM_SOAK_TEST(live_move, what_a_node_lacks_is_found_before_the_origin_is_touched)
   write_file(criu, "#!/bin/sh\ncase $* in *mem_dirty_track*) exit 1 ;; esac\n" + script, 0755);
   cluster.enter(Node::kB);
   write_file(scratch("cpuinfo"), "processor\t: 0\nflags\t\t: fpu sse\n");
+  if (under_selinux()) expect_ok(run({{"chcon", "-t", "etc_t", scratch("cpuinfo")}}));
   must(mount(scratch("cpuinfo").c_str(), "/proc/cpuinfo", nullptr, MS_BIND, nullptr),
        "replace /proc/cpuinfo");
   expect_refusal(run(cluster.relocate_to(Node::kB, "job", kLive)), {"CPU lacks", "sse2"});

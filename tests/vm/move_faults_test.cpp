@@ -36,6 +36,13 @@ void kill_helper() {
   }
 }
 
+// Not a tmpfs, which SELinux lets have none of the state's types.
+void mount_small_disk(const std::string& directory) {
+  const char* script = R"(modprobe loop && rm -f "$1" && mkfs.ext4 -q "$1" 64M &&
+      mount -o loop,rootcontext=@target "$1" "$0" && rmdir "$0/lost+found" && chmod 700 "$0")";
+  expect_ok(run({{"sh", "-c", script, directory, scratch("small-disk")}}));
+}
+
 class Trial {
  public:
   Trial() { start_verifier("job", 2); }
@@ -48,8 +55,7 @@ class Trial {
     const CriuGate gate(step);
     cluster_.enter(target);
     const std::string images = state_path("images");
-    if (fault == Fault::kDiskFull)
-      must(mount("tmpfs", images.c_str(), "tmpfs", 0, "size=64m,mode=700"), "mount");
+    if (fault == Fault::kDiskFull) mount_small_disk(images);
     Process move(cluster_.relocate_to(
         target, "job", {"--mode", "live", "--deadline", fault == Fault::kDeadline ? "45s" : "5m"}));
     gate.await_criu();

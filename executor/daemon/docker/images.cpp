@@ -192,24 +192,29 @@ api::Image Images::describe(const ImageRecord& record) const {
           record.public_layout.empty() ? std::nullopt : std::optional(record.public_layout)};
 }
 
-void Images::list(Listed done) {
-  core_.helper.ask(
-      op::Docker{DockerVerb::kListImages}, {}, [this, done = std::move(done)](const Result<Reply>& reply) {
-        if (!reply) return done(Failure(reply.error()));
-        std::map<std::string, api::Image> known;
-        for (const auto& [digest, record] : records_) known[record.id] = describe(record);
-        api::ImagesReply listed;
-        for (const auto& line : split(reply->output, '\n')) {
-          const std::string id = line.substr(0, line.find(' '));
-          if (line.ends_with("<none>:<none>") && !known.contains(id)) continue;  // such as a step of a build
-          auto image = std::find_if(listed.images.begin(), listed.images.end(),
-                                    [&](const auto& each) { return each.id == id; });
-          if (image == listed.images.end())
-            image = listed.images.insert(image, known.contains(id) ? known.at(id) : api::Image{id});
-          if (!line.ends_with("<none>")) image->tags.emplace_back(trim(line.substr(id.size())));
-        }
-        done(listed);
-      });
+// With containerd, the engine fails a listing that meets an image which is half removed.
+void Images::list(Listed done, int tries) {
+  const bool was_busy = !steps_.empty();
+  core_.helper.ask(op::Docker{DockerVerb::kListImages}, {},
+                   [this, tries, was_busy, done = std::move(done)](const Result<Reply>& reply) {
+                     if (!reply && tries > 1 && (was_busy || !steps_.empty())) return list(done, tries - 1);
+                     if (!reply) return done(Failure(reply.error()));
+                     std::map<std::string, api::Image> known;
+                     for (const auto& [digest, record] : records_) known[record.id] = describe(record);
+                     api::ImagesReply listed;
+                     for (const auto& line : split(reply->output, '\n')) {
+                       const std::string id = line.substr(0, line.find(' '));
+                       if (line.ends_with("<none>:<none>") && !known.contains(id))
+                         continue;  // such as a step of a build
+                       auto image = std::find_if(listed.images.begin(), listed.images.end(),
+                                                 [&](const auto& each) { return each.id == id; });
+                       if (image == listed.images.end())
+                         image =
+                             listed.images.insert(image, known.contains(id) ? known.at(id) : api::Image{id});
+                       if (!line.ends_with("<none>")) image->tags.emplace_back(trim(line.substr(id.size())));
+                     }
+                     done(listed);
+                   });
 }
 
 void Images::prune(Listed done) {

@@ -34,7 +34,7 @@ class Images {
 
   const std::map<std::string, ImageRecord>& records() const { return records_; }
 
-  void list(Listed done);
+  void list(Listed done, int tries = 3);
   // Removes what Bobbin loaded and nothing uses.
   void prune(Listed done);
 
