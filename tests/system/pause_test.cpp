@@ -1,12 +1,10 @@
 // Pausing and resuming opportunistic containers.
 #include <fcntl.h>
-#include <sys/socket.h>
-#include <sys/wait.h>
 #include <unistd.h>
-#include <array>
 #include <csignal>
 
 #include "tests/system/harness/node.h"
+#include "tests/system/harness/stuck_fifo.h"
 
 namespace bobbin::test {
 namespace {
@@ -181,49 +179,10 @@ TEST(pause, a_launch_into_a_frozen_cgroup_is_refused_and_does_not_hang) {
   EXPECT(!exists(scratch("ran")));
 }
 
-// A FIFO that puts whoever opens it into a sleep that the freezer cannot reach, as a dead NFS server would.
-// A splice from it into a full socket sleeps with the pipe's mutex held.
-class Tarpit {
- public:
-  explicit Tarpit(const std::string& path) {
-    must(mkfifo(path.c_str(), 0644), "mkfifo");
-    const Descriptor fifo = open_path(path, O_RDWR);
-    must(write(fifo.get(), "x", 1), "write");
-    holder_ = must(fork(), "fork");
-    if (holder_ == 0) hold(fifo.get());
-    EVENTUALLY(proc_status(holder_, "State")[0] == 'S');
-  }
-  Tarpit(const Tarpit&) = delete;
-  Tarpit& operator=(const Tarpit&) = delete;
-  ~Tarpit() {
-    kill(holder_, SIGKILL);
-    waitpid(holder_, nullptr, 0);
-  }
-
- private:
-  [[noreturn]] static void hold(int fifo) {
-    std::array<int, 2> ends = {};
-    socketpair(AF_UNIX, SOCK_STREAM, 0, ends.data());
-    while (send(ends[0], "x", 1, MSG_DONTWAIT) == 1) {
-    }
-    splice(fifo, nullptr, ends[0], nullptr, 1, 0);
-    _exit(1);
-  }
-
-  pid_t holder_;
-};
-
-void start_stuck(const std::string& id) {
-  start(id, {"/bin/sh", "-c", "exec 3<" + scratch("fifo") + "; exec sleep infinity"},
-        {"--opportunistic", "--isolation", "hadoop"});
-  const long pid = status_of(id)["pid"].number();
-  EVENTUALLY(contains(read_file(proc(pid, "wchan")), "fifo_open"));
-}
-
 TEST(pause, a_freeze_that_does_not_finish_is_undone_and_reported) {
   configure_bobbin("pause.timeout.ms=300");
-  const Tarpit tarpit(scratch("fifo"));
-  start_stuck("job");
+  const StuckFifo fifo;
+  fifo.trap("job", {"--opportunistic"});
   expect_refusal(cli({"pause", "job"}), {"job", "300"});
   EXPECT_EQ(read_file(cgroup_of("job") + "/cgroup.freeze"), "0\n");
   EXPECT_EQ(state_of("job"), "RUNNING");
@@ -232,8 +191,8 @@ TEST(pause, a_freeze_that_does_not_finish_is_undone_and_reported) {
 TEST(pause, a_slow_freeze_shows_as_pausing_and_holds_up_no_one_else) {
   configure_bobbin("pause.timeout.ms=600000");
   {
-    const Tarpit tarpit(scratch("fifo"));
-    start_stuck("job");
+    const StuckFifo fifo;
+    fifo.trap("job", {"--opportunistic"});
     const Process pauser({{"bobbin", "pause", "job"}});
     EVENTUALLY_EQ(state_of("job"), "PAUSING");
     start_paused("other", {"idle"});
@@ -246,8 +205,8 @@ TEST(pause, a_slow_freeze_shows_as_pausing_and_holds_up_no_one_else) {
 TEST(pause, a_daemon_killed_while_pausing_leaves_no_half_frozen_job) {
   configure_bobbin("pause.timeout.ms=600000");
   {
-    const Tarpit tarpit(scratch("fifo"));
-    start_stuck("job");
+    const StuckFifo fifo;
+    fifo.trap("job", {"--opportunistic"});
     const Process pauser({{"bobbin", "pause", "job"}});
     EVENTUALLY_EQ(read_file(cgroup_of("job") + "/cgroup.freeze"), "1\n");
     kill_and_wait(pauser.pid());

@@ -13,13 +13,14 @@
 namespace bobbin::test {
 namespace {
 
-// A splice into a full socket sleeps with the pipe's mutex held.
+// A splice into a full socket sleeps with the pipe's mutex held. On Linux 6.1 the first few still fit.
 [[noreturn]] void hold(int fifo) {
   std::array<int, 2> ends = {};
   socketpair(AF_UNIX, SOCK_STREAM, 0, ends.data());
   while (send(ends[0], "x", 1, MSG_DONTWAIT) == 1) {
   }
-  splice(fifo, nullptr, ends[0], nullptr, 1, 0);
+  while (write(fifo, "x", 1) == 1 && splice(fifo, nullptr, ends[0], nullptr, 1, 0) == 1) {
+  }
   _exit(1);
 }
 
@@ -28,7 +29,6 @@ namespace {
 StuckFifo::StuckFifo() : path_(scratch("fifo")) {
   must(mkfifo(path_.c_str(), 0644), "mkfifo");
   const Descriptor fifo = open_path(path_, O_RDWR);
-  must(write(fifo.get(), "x", 1), "write");
   holder_ = must(fork(), "fork");
   if (holder_ == 0) hold(fifo.get());
   EVENTUALLY(proc_status(holder_, "State")[0] == 'S');
