@@ -103,9 +103,14 @@ class Author {
 
   Life upgraded() {
     const Words options = {"--isolation", level(2), "--resource", resource(source())};
-    return with_signers_end(
-        "upgraded", {launch({"sleep", "10000"}, options), order("localize", {"--wait", resource(source())}),
-                     order("upgrade", Words{"--probation", "0", "--"} + signer())});
+    // `run -d` returns before the resource has come, which a full disk may yet prevent.
+    const char* script = R"sh("$@" || exit
+        until said=$(bobbin status "$0") && echo "$said" | grep -qE '^state +(RUNNING|QUEUED|COMPLETE)'; do sleep 0.01; done
+        ! echo "$said" | grep '^diagnostics' >&2)sh";
+    Step start = launch({"sleep", "10000"}, options);
+    start.command.arguments = Words{"sh", "-c", script, id_} + start.command.arguments;
+    return with_signers_end("upgraded", {start, order("localize", {"--wait", resource(source())}),
+                                         order("upgrade", Words{"--probation", "0", "--"} + signer())});
   }
 
   Life service() {
