@@ -25,7 +25,9 @@ std::string output_of_eight(long first = 0) {
 TEST(mpi, eight_ranks_do_an_all_reduce_again_and_again) {
   start_service();
   for (const long first : {0, 8}) {
-    expect_ok(child("start", {"-n", "8", "--wait", "--", kMpiJob}));
+    // Open MPI 5 remarks on some hosts' network cards, as it does under mpirun.
+    expect_ok(
+        child("start", {"-n", "8", "--env", "OMPI_MCA_btl_tcp_if_include=lo", "--wait", "--", kMpiJob}));
     EXPECT_EQ(output_of_eight(first), eight_ranks());
     EXPECT_EQ(output_of(first, "stderr"), "");
   }

@@ -95,7 +95,7 @@ HOST_TEST(workloads, open_mpi_runs_under_the_filter) {
 
   const Words launcher = split(
       "/usr/bin/mpirun.openmpi -n 2 --host localhost:2 --oversubscribe --mca pml ob1 --mca btl self,vader "
-      "--mca oob_tcp_if_include lo /usr/bin/python3 -c",
+      "/usr/bin/python3 -c",
       ' ');
   const Outcome outcome = run_job(launcher + Words{kMpiJob});
   EXPECT_EQ(expect_ok(outcome), "2 2 3\n");

@@ -9,6 +9,7 @@ import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
 import java.util.concurrent.ScheduledExecutorService;
 import java.util.concurrent.TimeUnit;
+import org.apache.hadoop.yarn.api.records.ContainerId;
 import org.apache.hadoop.yarn.api.records.Resource;
 import org.apache.hadoop.yarn.event.Dispatcher;
 import org.apache.hadoop.yarn.event.EventHandler;
@@ -69,8 +70,11 @@ final class PauseWatch implements EventHandler<ContainerEvent> {
       ContainerTokenIdentifier token = ((UpdateContainerTokenEvent) event).getUpdatedToken();
       // Hadoop would give a new ResourceManager the first version, and then refuse its updates.
       Internals.set(ContainerImpl.class, "version", container, token.getVersion());
-      thread.execute(() -> attempt(container,
-          Signs.isOn(token, Signs.PREEMPTED) ? this::reportPreemption : this::reportAllocation));
+      if (Signs.isOn(token, Signs.PREEMPTED)) {
+        reportPreemption(container);
+      } else {
+        thread.execute(() -> attempt(container, this::reportAllocation));
+      }
     } else if (event.getType() == ContainerEventType.CONTAINER_RESUMED) {
       thread.execute(() -> of(container).resumed());
     }
@@ -99,8 +103,14 @@ final class PauseWatch implements EventHandler<ContainerEvent> {
     }
   }
 
-  private void reportPreemption(Container container) throws IOException {
-    executor.bobbin().run("preempt", container.getContainerId(), "the ResourceManager killed it");
+  /** On the dispatcher's thread, since the kill is among its next events. */
+  private void reportPreemption(Container container) {
+    ContainerId id = container.getContainerId();
+    try {
+      executor.bobbin().run("preempt", id, "the ResourceManager killed it");
+    } catch (IOException e) {
+      LOG.warn("Bobbin will not count {} as preempted: {}", id, e.toString());
+    }
   }
 
   private void limitPause(Container container) throws IOException {
