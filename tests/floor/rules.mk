@@ -17,7 +17,7 @@ test-floor:
 soak-floor: stage
 	+$(call build_with,oldest,stage $(BUILD)/oldest/unit-tests)
 	$(AS_OWNER) install $(STAGE)/libexec/bobbin/bobbin-service $(BUILD)/oldest/stage/libexec/bobbin
-	$(BUILD)/oldest/unit-tests
+	GCONV_PATH=$$(echo $$(tests/floor/prepare oldest)/base/*/sysroot/usr/lib64/gconv) $(BUILD)/oldest/unit-tests
 	tests/lab/sandbox $(BUILD)/oldest/stage $(SYSTEM_TESTS) $(addprefix --except=,hardening. no_library_search_path https_trusts) $(T)
 
 # No MPI program is built for it, the injector cannot fail a call there, and the last release's export is for x86-64.
