@@ -75,10 +75,13 @@ TEST(manual, has_no_example_that_these_tests_do_not_know_of) {
 }
 
 HOST_TEST(manual, guide) {
-  EXPECT_CONTAINS(play("docs/guide.md", 1, {{"user yarn", std::string("user ") + kServiceUser}}),
-                  "linux-container-executor.path");
-  EXPECT_CONTAINS(play("docs/guide.md", 2), "a canary stood still");
-  EXPECT_CONTAINS(play("docs/guide.md", 3), "BobbinCapacityScheduler");
+  std::string shown = play("docs/guide.md", 1, {{"user yarn", std::string("user ") + kServiceUser}});
+  for (const char* part : {"linux-container-executor.path", "BobbinContainersLauncher"})
+    EXPECT_CONTAINS(shown, part);
+  shown = play("docs/guide.md", 2);
+  for (const char* part : {"a canary stood still", "a pause frees"}) EXPECT_CONTAINS(shown, part);
+  shown = play("docs/guide.md", 3);
+  for (const char* part : {"BobbinCapacityScheduler", "BobbinPreemptionPolicy"}) EXPECT_CONTAINS(shown, part);
 }
 
 HOST_TEST(manual, readme) {
