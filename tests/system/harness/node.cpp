@@ -9,9 +9,17 @@
 namespace bobbin::test {
 namespace {
 
+// Read at the start, because a command's `prepare` runs with an emptied environment.
 const char* const kFirstCgroupParent = std::getenv("BOBBIN_TEST_CGROUP");
 
-// Read at the start, because a command's `prepare` runs with an emptied environment.
+// The machine may have an account of that name, such as yarn.
+void replace_entry(const std::string& file, const std::string& name, const std::string& fields) {
+  std::string text;
+  for (const std::string& line : split(read_file(file))) {
+    if (!line.starts_with(name + ":")) text += line + "\n";
+  }
+  write_file(file, text + name + ":" + fields + "\n");
+}
 
 struct Mount {
   std::string target;
@@ -134,8 +142,8 @@ void configure_bobbin(const std::string& lines) {
 void add_user(const std::string& name, uid_t uid) {
   cgroup_parent();  // Fails outside a sandbox, where /etc is the host's.
   const std::string id = std::to_string(uid);
-  append_file("/etc/passwd", name + ":x:" + id + ":" + id + "::/:/bin/sh\n");
-  append_file("/etc/group", name + ":x:" + id + ":\n");
+  replace_entry("/etc/passwd", name, "x:" + id + ":" + id + "::/:/bin/sh");
+  replace_entry("/etc/group", name, "x:" + id + ":");
 }
 
 std::string cgroup_parent() {
