@@ -76,10 +76,14 @@ final class App {
   }
 
   Job start(JobSpec spec, ContainerRequest request) throws Exception {
-    Expect.eventually("a container is allocated", () -> {
-      heartbeat();
-      return !allocated.isEmpty();
-    });
+    try {
+      Expect.eventually("a container is allocated", () -> {
+        heartbeat();
+        return !allocated.isEmpty();
+      });
+    } catch (AssertionError e) {
+      throw new AssertionError("on " + client.getNodeReports() + " in " + client.getAllQueues(), e);
+    }
     scheduler.removeContainerRequest(request);
     Job job = new Job(this, allocated.remove(0), spec);
     jobs.add(job);

@@ -5,6 +5,8 @@ import java.util.concurrent.TimeUnit;
 
 /** Assertions. */
 final class Expect {
+  /** Marks that moment in the ResourceManager's log, which a test's clearing up goes on to fill. */
+  static final String GAVE_UP = "A test has given up waiting";
   /** Only ends a test that hangs. The VM is emulated, and many times slower. */
   private static final long PATIENCE_SECONDS = System.getenv("BOBBIN_TEST_VM") == null ? 180 : 900;
 
@@ -36,6 +38,7 @@ final class Expect {
     long start = System.nanoTime();
     while (!holds.call()) {
       if (System.nanoTime() - start > TimeUnit.SECONDS.toNanos(seconds)) {
+        System.err.println(GAVE_UP);
         throw new AssertionError("gave up waiting until " + claim);
       }
       Thread.sleep(100);

@@ -31,6 +31,9 @@ public final class Main {
       tests.keySet().forEach(System.out::println);
       return;
     }
+    // The ResourceManager goes on without a thread that has died, and then only seems to be slow.
+    Thread.setDefaultUncaughtExceptionHandler((thread, cause) ->
+        new IllegalStateException(thread + " has died", cause).printStackTrace(System.out));
     boolean passed = runAll(setup, tests);
     // The sandbox ends the NodeManager; an orderly stop of the ResourceManager only costs time.
     Runtime.getRuntime().halt(passed ? 0 : 1);
@@ -95,7 +98,8 @@ public final class Main {
       System.out.println("---- " + log);
       List<String> lines = Files.exists(log) ? Lab.lines(log) : Collections.emptyList();
       lines = lines.stream().filter(line -> !line.startsWith("\tat ")).collect(toList());
-      lines.subList(Math.max(0, lines.size() - 40), lines.size())
+      int end = lines.contains(Expect.GAVE_UP) ? lines.lastIndexOf(Expect.GAVE_UP) : lines.size();
+      lines.subList(Math.max(0, end - 40), end)
           .forEach(line -> System.out.printf("     %.400s%n", line));
     }
   }

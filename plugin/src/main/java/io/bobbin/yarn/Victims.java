@@ -47,6 +47,7 @@ import org.apache.hadoop.yarn.server.resourcemanager.scheduler.common.ContainerR
 import org.apache.hadoop.yarn.server.resourcemanager.scheduler.event.AppRemovedSchedulerEvent;
 import org.apache.hadoop.yarn.server.resourcemanager.scheduler.event.NodeRemovedSchedulerEvent;
 import org.apache.hadoop.yarn.server.resourcemanager.scheduler.event.SchedulerEvent;
+import org.apache.hadoop.yarn.util.resource.Resources;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -321,7 +322,7 @@ final class Victims {
     }
   }
 
-  /** How many containers like the victim its queue could start now, on other nodes. */
+  /** How many like the victim its queue could start now on other nodes, beside their victims. */
   private long placesElsewhere(Victim victim) {
     RMContainer container = victim.container();
     Resource size = container.getAllocatedResource();
@@ -334,12 +335,15 @@ final class Victims {
     // A victim's own request may have reserved its full node, which counts against the queue.
     long reserved = attempt.getReservedContainers().stream().map(RMContainer::getContainer)
         .filter(Victim::isRoomForOne).count();
+    Map<NodeId, Resource> owed = all().collect(Collectors.toMap(
+        RMContainer::getNodeId, RMContainer::getAllocatedResource, Resources::add));
     return Math.min(placesIn(attempt.getHeadroom(), size) + reserved,
         scheduler.getNodeTracker().getAllNodes().stream()
             .filter(node -> node.getPartition().equals(own.getPartition())
                 && node.getReservedContainer() == null
                 && !attempt.isPlaceBlacklisted(node.getNodeName()))
-            .mapToLong(node -> placesIn(node.getUnallocatedResource(), size)).sum());
+            .mapToLong(node -> placesIn(Resources.subtract(node.getUnallocatedResource(),
+                owed.getOrDefault(node.getNodeID(), Resources.none())), size)).sum());
   }
 
   private static boolean isGrantedRoom(Victim victim, SchedulerApplicationAttempt attempt) {
