@@ -27,6 +27,20 @@ soak-hadoop-$1: $(call yarn_inputs,$(filter $1/%,$(YARN_SOAK_CLUSTERS)))
 endef
 $(foreach release,3.3.6 3.4.3 3.5.0,$(eval $(call soak_part,$(release))))
 
+SOAK_PARTS += test-guide
+GUIDE_OPT := $(YARN_BUILD)/opt
+test-guide: $(addprefix $(STAGE)/,$(PROGRAMS) tests/tsc-khz) $(GUIDE_OPT)/made
+	$(MAKE) deb
+	tests/vm/run --systemd --bare --reboots --memory 6144 --timeout 3600 $(addprefix --add ,tests/yarn/guide $(GUIDE_OPT) $(BUILD)/deb) \
+	  --peer 'unshare --mount-proc --uts --pid --kill-child tests/yarn/guide/master $(GUIDE_OPT) $(BUILD)/deb $(BUILD)/plugin/bobbin-yarn.jar' \
+	  $(STAGE) tests/yarn/guide/node $(GUIDE_OPT)
+
+# The /opt of both of its hosts. Spark wants the same release of Python on each.
+$(GUIDE_OPT)/made: $(addprefix $(YARN_BUILD)/,jre/release hadoop-3.4.3/fetched spark-for-3.4.3/RELEASE)
+	$(AS_OWNER) sh -ec 'cd $(YARN_BUILD); rm -rf opt; mkdir -p opt/hadoop/share/hadoop/yarn/lib opt/python/bin opt/python/lib; \
+	  cp -al jre opt; cp -al spark-for-3.4.3 opt/spark; cp -al hadoop-3.4.3/*.jar opt/hadoop/share/hadoop/yarn; \
+	  cp /usr/bin/python3 opt/python/bin; cp -R /usr/lib/$$(readlink /usr/bin/python3) opt/python/lib; chmod -R go=rX opt; touch opt/made'
+
 demo-spark: URGENT := short
 demo-spark:
 	@tools/install-packages packages.txt plugin/packages.txt tests/yarn/packages.txt
