@@ -21,6 +21,7 @@ public final class Main {
       ServiceTests.class, QueueTests.class, FrameworkTests.class, MemoryTests.class,
       RebootTests.class, RuntimeTests.class, GuideTests.class, Comparison.class,
   };
+  private static final String BEGINS = "A test begins";
 
   private Main() {}
 
@@ -74,6 +75,7 @@ public final class Main {
   private static boolean run(Cluster cluster, String name, Method test) throws Exception {
     long start = System.nanoTime();
     Throwable problem = null;
+    System.err.println(BEGINS);
     try {
       test.invoke(null, cluster);
     } catch (InvocationTargetException e) {
@@ -98,7 +100,8 @@ public final class Main {
       System.out.println("---- " + log);
       List<String> lines = Files.exists(log) ? Lab.lines(log) : Collections.emptyList();
       lines = lines.stream().filter(line -> !line.startsWith("\tat ")).collect(toList());
-      int end = lines.contains(Expect.GAVE_UP) ? lines.lastIndexOf(Expect.GAVE_UP) : lines.size();
+      int mark = lines.lastIndexOf(Expect.GAVE_UP);
+      int end = mark > lines.lastIndexOf(BEGINS) ? mark : lines.size();
       lines.subList(Math.max(0, end - 40), end)
           .forEach(line -> System.out.printf("     %.400s%n", line));
     }

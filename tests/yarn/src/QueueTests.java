@@ -196,6 +196,8 @@ final class QueueTests {
         Expect.that("the victim waits on " + second.host(), !low.endOf(victim.id()).isPresent());
         Thread.sleep(100);
       }
+      Expect.equal("its type", OPPORTUNISTIC,
+          cluster.scheduler().getRMContainer(victim.id()).getExecutionType());
       finish(staying);
       finish(victim);
       finish(other);
