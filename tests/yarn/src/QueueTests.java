@@ -10,11 +10,16 @@ import static io.bobbin.yarn.tests.Setup.QUEUES;
 import static org.apache.hadoop.yarn.api.records.ExecutionType.GUARANTEED;
 import static org.apache.hadoop.yarn.api.records.ExecutionType.OPPORTUNISTIC;
 
+import io.bobbin.yarn.LateNotice;
 import io.bobbin.yarn.PauseLimitCheck;
 import java.util.ArrayList;
 import java.util.List;
 import org.apache.hadoop.yarn.api.records.ContainerExitStatus;
 import org.apache.hadoop.yarn.client.api.AMRMClient.ContainerRequest;
+import org.apache.hadoop.yarn.server.resourcemanager.rmcontainer.RMContainer;
+import org.apache.hadoop.yarn.server.resourcemanager.rmcontainer.RMContainerEventType;
+import org.apache.hadoop.yarn.server.resourcemanager.scheduler.AbstractYarnScheduler;
+import org.apache.hadoop.yarn.server.resourcemanager.scheduler.SchedulerUtils;
 
 /** Queue preemption, with scripts as jobs. A victim's master is silent unless a test asks it. */
 final class QueueTests {
@@ -156,6 +161,23 @@ final class QueueTests {
       Queues.expectAccounts(cluster);
     }
     cluster.resourceManagers().restart(); // It would wait ten minutes for the second node.
+  }
+
+  @Scenario(ASYNC)
+  static void killCountsAsAPreemptionThoughTheNodeHearsOfThatLate(Cluster cluster)
+      throws Exception {
+    Job victim = start(cluster.submit("alice", "low"));
+    Job urgent = preempt(cluster.submit("bob", "high"), victim);
+    long before = endedPauses();
+    RMContainer killed = cluster.scheduler().getRMContainer(victim.id());
+    ((AbstractYarnScheduler<?, ?>) cluster.scheduler()).completedContainer(killed,
+        SchedulerUtils.createPreemptedContainerStatus(victim.id(), ""), RMContainerEventType.KILL);
+    Expect.eventually("the node has begun the kill",
+        () -> Lab.read(NodeManager.LOG).contains("Cleaning up container " + victim.id()));
+    LateNotice.send(cluster.resourceManagers().active().getRMContext(), killed);
+    victim.expectNoProcess();
+    Expect.eventually("the node counts it as preempted", () -> endedPauses() == before + 1);
+    finish(urgent);
   }
 
   @Scenario(ASYNC)

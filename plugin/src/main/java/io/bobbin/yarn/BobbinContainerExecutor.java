@@ -21,6 +21,7 @@ import org.apache.hadoop.yarn.server.nodemanager.containermanager.container.Cont
 import org.apache.hadoop.yarn.server.nodemanager.containermanager.launcher.ContainerLaunch;
 import org.apache.hadoop.yarn.server.nodemanager.executor.ContainerPrepareContext;
 import org.apache.hadoop.yarn.server.nodemanager.executor.ContainerReacquisitionContext;
+import org.apache.hadoop.yarn.server.nodemanager.executor.ContainerSignalContext;
 import org.apache.hadoop.yarn.server.nodemanager.executor.ContainerStartContext;
 import org.apache.hadoop.yarn.server.nodemanager.executor.DeletionAsUserContext;
 import org.apache.hadoop.yarn.server.nodemanager.executor.LocalizerStartContext;
@@ -39,6 +40,7 @@ public class BobbinContainerExecutor extends LinuxContainerExecutor {
   private static final int PREPARE_FAILED = 155;
 
   private final RunningLocalizers localizers = new RunningLocalizers();
+  private final KillNotices killNotices = new KillNotices();
   private final Map<ContainerId, String> unprepared = new ConcurrentHashMap<>();
   private BobbinCommand bobbin;
   private Context node;
@@ -83,6 +85,14 @@ public class BobbinContainerExecutor extends LinuxContainerExecutor {
     return status != 0 && container.getContainerState() == ContainerState.KILLING
         && Signs.isOn(container.getContainerTokenIdentifier(), Signs.DEMOTED)
         ? ContainerExitStatus.PREEMPTED : status;
+  }
+
+  @Override
+  public boolean signalContainer(ContainerSignalContext signal) throws IOException {
+    if (signal.getSignal() == Signal.TERM || signal.getSignal() == Signal.KILL) {
+      killNotices.beforeSignal(signal.getContainer(), bobbin);
+    }
+    return super.signalContainer(signal);
   }
 
   @Override
@@ -131,6 +141,10 @@ public class BobbinContainerExecutor extends LinuxContainerExecutor {
 
   RunningLocalizers localizers() {
     return localizers;
+  }
+
+  KillNotices killNotices() {
+    return killNotices;
   }
 
   BobbinCommand bobbin() {

@@ -9,7 +9,6 @@ import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
 import java.util.concurrent.ScheduledExecutorService;
 import java.util.concurrent.TimeUnit;
-import org.apache.hadoop.yarn.api.records.ContainerId;
 import org.apache.hadoop.yarn.api.records.Resource;
 import org.apache.hadoop.yarn.event.Dispatcher;
 import org.apache.hadoop.yarn.event.EventHandler;
@@ -66,13 +65,12 @@ final class PauseWatch implements EventHandler<ContainerEvent> {
     if (container == null || thread.isShutdown()) {
       return;
     }
+    executor.killNotices().hear(container, event);
     if (event instanceof UpdateContainerTokenEvent) {
       ContainerTokenIdentifier token = ((UpdateContainerTokenEvent) event).getUpdatedToken();
       // Hadoop would give a new ResourceManager the first version, and then refuse its updates.
       Internals.set(ContainerImpl.class, "version", container, token.getVersion());
-      if (Signs.isOn(token, Signs.PREEMPTED)) {
-        reportPreemption(container);
-      } else {
+      if (!Signs.isOn(token, Signs.PREEMPTED)) {
         thread.execute(() -> attempt(container, this::reportAllocation));
       }
     } else if (event.getType() == ContainerEventType.CONTAINER_RESUMED) {
@@ -100,16 +98,6 @@ final class PauseWatch implements EventHandler<ContainerEvent> {
           "--memory=" + Math.max(size.getMemorySize(), 4) + "M",
           "--cpus=" + Math.max(size.getVirtualCores(), 1));
       of(container).reportedVersion = token.getVersion();
-    }
-  }
-
-  /** On the dispatcher's thread, since the kill is among its next events. */
-  private void reportPreemption(Container container) {
-    ContainerId id = container.getContainerId();
-    try {
-      executor.bobbin().run("preempt", id, "the ResourceManager killed it");
-    } catch (IOException e) {
-      LOG.warn("Bobbin will not count {} as preempted: {}", id, e.toString());
     }
   }
 
