@@ -96,6 +96,9 @@ final class FrameworkTests {
       Expect.equal("the answer", ANSWER, job.finish());
       Expect.equal("attempts", Arrays.asList("map 0", "map 1", "reduce 0", "reduce 1"),
           job.attempts());
+      // Hadoop judges a full queue by its first application. An idle one would keep a later one
+      // from trading its reservation on one node for room on another.
+      high.kill();
     }
     Queues.expectAccounts(cluster);
   }
