@@ -204,16 +204,15 @@ final class QueueTests {
   /** The other victim's master is silent, so its room stays free in the scheduler's eyes. */
   @Scenario(ASYNC)
   static void victimIsNotGivenUpForAnotherVictimsRoom(Cluster cluster) throws Exception {
-    JobSpec task = new JobSpec("await end").megabytes(MOST_OF_THE_NODE);
     Job other = start(cluster.submit("alice", "low"));
     try (SecondNode second = new SecondNode("/bin/false")) {
       App low = cluster.submit("alice", "low");
       App high = cluster.submit("bob", "high");
       long began = System.currentTimeMillis();
-      Job victim = low.start(task).awaitStart();
-      Job staying = high.start(task).awaitStart();
+      Job victim = start(low);
+      Job staying = start(high);
       long worked = System.currentTimeMillis() - began;
-      finish(high.start(task).awaitStart());
+      finish(start(high));
       for (long waited = 0; waited < worked + 2000; waited += 100) {
         Expect.that("the victim waits on " + second.host(), !low.endOf(victim.id()).isPresent());
         Thread.sleep(100);
