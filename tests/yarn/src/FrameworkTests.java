@@ -81,8 +81,9 @@ final class FrameworkTests {
 
   private static void preemptTwice(Cluster cluster, Submission submitted, Step whilePaused)
       throws Exception {
+    App high;
     try (Submission job = submitted) {
-      App high = cluster.submit("bob", "high");
+      high = cluster.submit("bob", "high");
       for (String stage : Arrays.asList("map", "reduce")) {
         job.awaitTasks(stage, 2);
         List<Job> urgent = preempt(cluster, high);
@@ -96,11 +97,11 @@ final class FrameworkTests {
       Expect.equal("the answer", ANSWER, job.finish());
       Expect.equal("attempts", Arrays.asList("map 0", "map 1", "reduce 0", "reduce 1"),
           job.attempts());
-      // Hadoop judges a full queue by its first application. An idle one would keep a later one
-      // from trading its reservation on one node for room on another.
-      high.kill();
     }
     Queues.expectAccounts(cluster);
+    // Hadoop judges a full queue by its first application. An idle one would keep a later one from
+    // trading its reservation on one node for room on another.
+    high.kill();
   }
 
   /** The urgent job stays until the pauses have been given up. */
