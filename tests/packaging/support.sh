@@ -21,6 +21,16 @@ expect_refusal() {
   echo "ok    $1"
 }
 
+# unit NAME LINE...: writes a systemd unit.
+unit() { printf '%s\n' "${@:2}" >"/etc/systemd/system/$1"; }
+
+# network_unit [LINE]...: the VM's network, started as a node's is. The lines go first in its service.
+network_unit() {
+  unit network.service '[Unit]' After=network-pre.target 'Before=network.target network-online.target' \
+    '[Service]' Type=oneshot RemainAfterExit=yes "$@" 'ExecStart=modprobe virtio_net' \
+    'ExecStart=ip address add 192.0.2.2/24 dev eth0' 'ExecStart=ip link set eth0 up' '[Install]' WantedBy=multi-user.target
+}
+
 eventually() {
   local deadline=$((SECONDS + 60))
   until "$@"; do

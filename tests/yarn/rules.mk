@@ -31,7 +31,7 @@ SOAK_PARTS += test-guide
 GUIDE_OPT := $(YARN_BUILD)/opt
 test-guide: $(addprefix $(STAGE)/,$(PROGRAMS) tests/tsc-khz) $(GUIDE_OPT)/made
 	$(MAKE) deb
-	tests/vm/run --systemd --bare --reboots --memory 6144 --timeout 3600 $(addprefix --add ,tests/yarn/guide $(GUIDE_OPT) $(BUILD)/deb) \
+	tests/vm/run --systemd --bare --reboots --memory 6144 --timeout 3600 $(addprefix --add ,tests/yarn/guide tests/packaging/support.sh $(GUIDE_OPT) $(BUILD)/deb) \
 	  --peer 'unshare --mount-proc --uts --pid --kill-child tests/yarn/guide/master $(GUIDE_OPT) $(BUILD)/deb $(BUILD)/plugin/bobbin-yarn.jar' \
 	  $(STAGE) tests/yarn/guide/node $(GUIDE_OPT)
 
