@@ -140,8 +140,9 @@ final class Victims {
             allocation.getContainers().remove(room);
             steadily(() -> use(room, own.values()));
           });
-      own.values().stream().filter(this::isBetterOffElsewhere).forEach(victim -> giveUp(victim,
-          "it has waited for longer than it had worked, and its queue has room elsewhere"));
+      if (!own.isEmpty()) {
+        giveUpThoseBetterOffElsewhere(own.values());
+      }
       return allocation;
     });
   }
@@ -305,13 +306,20 @@ final class Victims {
     });
   }
 
+  private void giveUpThoseBetterOffElsewhere(Collection<Victim> own) {
+    Map<NodeId, Resource> owed = all().collect(Collectors.toMap(
+        RMContainer::getNodeId, RMContainer::getAllocatedResource, Resources::add));
+    own.stream().filter(victim -> isBetterOffElsewhere(victim, owed)).forEach(victim -> giveUp(
+        victim, "it has waited for longer than it had worked, and its queue has room elsewhere"));
+  }
+
   /**
    * Once it has waited for as long as it had worked, starting again is the quicker way. Room that
    * is free only for an instant is on its way to someone else.
    */
-  private boolean isBetterOffElsewhere(Victim victim) {
+  private boolean isBetterOffElsewhere(Victim victim, Map<NodeId, Resource> owed) {
     long places = victim.isOver() || victim.millisDemoted() <= victim.millisWorked()
-        ? 0 : placesElsewhere(victim);
+        ? 0 : placesElsewhere(victim, owed);
     if (victim.millisWithRoom(places > 0) <= 2 * nodeHeartbeatMs()) {
       return false;
     }
@@ -323,7 +331,7 @@ final class Victims {
   }
 
   /** How many like the victim its queue could start now on other nodes, beside their victims. */
-  private long placesElsewhere(Victim victim) {
+  private long placesElsewhere(Victim victim, Map<NodeId, Resource> owed) {
     RMContainer container = victim.container();
     Resource size = container.getAllocatedResource();
     SchedulerApplicationAttempt attempt = ledger.attemptOf(container);
@@ -335,8 +343,6 @@ final class Victims {
     // A victim's own request may have reserved its full node, which counts against the queue.
     long reserved = attempt.getReservedContainers().stream().map(RMContainer::getContainer)
         .filter(Victim::isRoomForOne).count();
-    Map<NodeId, Resource> owed = all().collect(Collectors.toMap(
-        RMContainer::getNodeId, RMContainer::getAllocatedResource, Resources::add));
     return Math.min(placesIn(attempt.getHeadroom(), size) + reserved,
         scheduler.getNodeTracker().getAllNodes().stream()
             .filter(node -> node.getPartition().equals(own.getPartition())
