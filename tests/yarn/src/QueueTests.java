@@ -10,8 +10,10 @@ import static io.bobbin.yarn.tests.Setup.QUEUES;
 import static org.apache.hadoop.yarn.api.records.ExecutionType.GUARANTEED;
 import static org.apache.hadoop.yarn.api.records.ExecutionType.OPPORTUNISTIC;
 
+import io.bobbin.yarn.KillNoticesCheck;
 import io.bobbin.yarn.LateNotice;
 import io.bobbin.yarn.PauseLimitCheck;
+import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
 import org.apache.hadoop.yarn.api.records.ContainerExitStatus;
@@ -178,6 +180,24 @@ final class QueueTests {
     victim.expectNoProcess();
     Expect.eventually("the node counts it as preempted", () -> endedPauses() == before + 1);
     finish(urgent);
+  }
+
+  @Scenario(QUEUES)
+  static void killWaitsOnlyWhereNoticeCanComeAndOutlastsTheNodeManager(Cluster cluster)
+      throws Exception {
+    Path calls = Lab.write(Lab.TMP.resolve("bobbin-calls"), "");
+    Path bobbin = Lab.write(Lab.TMP.resolve("bobbin"), "#!/bin/sh\necho $1 >>" + calls + "\n");
+    Lab.run("chmod", "+x", bobbin.toString());
+    Expect.equal("on a node that cannot pause", "TERM, with no wait",
+        new KillNoticesCheck(bobbin, false, false).terminate(true));
+    Expect.equal("when the NodeManager stops in the wait", "KILL",
+        new KillNoticesCheck(bobbin, true, false).terminate(true));
+    Expect.equal("after a release", "TERM",
+        new KillNoticesCheck(bobbin, true, false).terminate(false));
+    Expect.equal("what Bobbin was told of those", "", Lab.read(calls));
+    Expect.equal("after a notice from before a restart", "TERM",
+        new KillNoticesCheck(bobbin, true, true).terminate(false));
+    Expect.equal("what Bobbin was told of that", "preempt\n", Lab.read(calls));
   }
 
   @Scenario(ASYNC)

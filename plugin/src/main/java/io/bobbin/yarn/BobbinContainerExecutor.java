@@ -40,15 +40,16 @@ public class BobbinContainerExecutor extends LinuxContainerExecutor {
   private static final int PREPARE_FAILED = 155;
 
   private final RunningLocalizers localizers = new RunningLocalizers();
-  private final KillNotices killNotices = new KillNotices();
   private final Map<ContainerId, String> unprepared = new ConcurrentHashMap<>();
   private BobbinCommand bobbin;
+  private KillNotices killNotices;
   private Context node;
   private Supplier<ContainerId> preemptor = () -> null;
 
   @Override
   public void init(Context context) throws IOException {
     bobbin = BobbinCommand.locate(getConf(), getContainerExecutorExecutablePath(getConf()));
+    killNotices = new KillNotices(getConf(), bobbin);
     node = context;
     super.init(context);
   }
@@ -89,10 +90,9 @@ public class BobbinContainerExecutor extends LinuxContainerExecutor {
 
   @Override
   public boolean signalContainer(ContainerSignalContext signal) throws IOException {
-    if (signal.getSignal() == Signal.TERM || signal.getSignal() == Signal.KILL) {
-      killNotices.beforeSignal(signal.getContainer(), bobbin);
-    }
-    return super.signalContainer(signal);
+    return super.signalContainer(new ContainerSignalContext.Builder()
+        .setContainer(signal.getContainer()).setUser(signal.getUser()).setPid(signal.getPid())
+        .setSignal(killNotices.before(signal.getSignal(), signal.getContainer())).build());
   }
 
   @Override

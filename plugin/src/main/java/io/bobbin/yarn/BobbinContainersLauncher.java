@@ -70,8 +70,7 @@ public class BobbinContainersLauncher extends ContainersLauncher {
       watch = new PauseWatch(node, events, (BobbinContainerExecutor) executor);
       events.register(ContainerEventType.class, watch);
     }
-    if (pauses
-        && conf.getInt(YarnConfiguration.NM_OPPORTUNISTIC_CONTAINERS_MAX_QUEUE_LENGTH, 0) > 0) {
+    if (pauses && Signs.canPause(conf)) {
       hadoops.getOpportunisticContainersStatus().setEstimatedQueueWaitTime(Signs.CAN_PAUSE);
     }
     events.register(ContainerEventType.class, new LocalizerRetirement(node, events));

@@ -6,7 +6,9 @@ import java.util.Map;
 import java.util.WeakHashMap;
 import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.TimeUnit;
+import org.apache.hadoop.conf.Configuration;
 import org.apache.hadoop.yarn.api.records.ContainerExitStatus;
+import org.apache.hadoop.yarn.server.nodemanager.ContainerExecutor.Signal;
 import org.apache.hadoop.yarn.server.nodemanager.containermanager.container.Container;
 import org.apache.hadoop.yarn.server.nodemanager.containermanager.container.ContainerEvent;
 import org.apache.hadoop.yarn.server.nodemanager.containermanager.container.ContainerKillEvent;
@@ -17,7 +19,8 @@ import org.slf4j.LoggerFactory;
 /**
  * Tells Bobbin which of the ResourceManager's kills are preemptions. The notice of one comes with
  * the same heartbeat as the kill, but a NodeManager starts on the kill first. So the signal waits
- * for it. A release has no notice, and waits the whole time.
+ * for it. A release has no notice, and waits the whole time. A node that cannot pause gets no
+ * notices and must not wait: to make room meanwhile, it would kill an opportunistic container.
  */
 final class KillNotices {
   private static final Logger LOG = LoggerFactory.getLogger(KillNotices.class);
@@ -25,31 +28,49 @@ final class KillNotices {
 
   private final Map<Container, CountDownLatch> notices =
       Collections.synchronizedMap(new WeakHashMap<>());
+  private final boolean areSent;
+  private final BobbinCommand bobbin;
+
+  KillNotices(Configuration conf, BobbinCommand bobbin) {
+    areSent = Signs.canPause(conf);
+    this.bobbin = bobbin;
+  }
 
   /** On the dispatcher's thread, and so before the kill's own steps. */
   void hear(Container container, ContainerEvent event) {
     if (event instanceof UpdateContainerTokenEvent
         && Signs.isOn(((UpdateContainerTokenEvent) event).getUpdatedToken(), Signs.PREEMPTED)) {
       expect(container).countDown();
-    } else if (event instanceof ContainerKillEvent && ((ContainerKillEvent) event)
+    } else if (areSent && event instanceof ContainerKillEvent && ((ContainerKillEvent) event)
         .getContainerExitStatus() == ContainerExitStatus.KILLED_BY_RESOURCEMANAGER) {
-      expect(container);
+      CountDownLatch notice = expect(container);
+      if (Signs.isOn(container.getContainerTokenIdentifier(), Signs.PREEMPTED)) {
+        notice.countDown(); // It may have come before a restart.
+      }
     }
   }
 
-  void beforeSignal(Container container, BobbinCommand bobbin) {
+  /** Returns the signal to send. */
+  Signal before(Signal signal, Container container) {
     CountDownLatch notice = notices.get(container);
+    if (notice == null || signal != Signal.TERM && signal != Signal.KILL) {
+      return signal;
+    }
     try {
-      if (notice != null && notice.await(PATIENCE_MS, TimeUnit.MILLISECONDS)) {
+      if (notice.await(PATIENCE_MS, TimeUnit.MILLISECONDS)) {
         bobbin.run("preempt", container.getContainerId(), "the ResourceManager killed it");
       }
     } catch (IOException e) {
       LOG.warn("Bobbin will not count {} as preempted: {}", container.getContainerId(),
           e.toString());
     } catch (InterruptedException e) {
-      Thread.currentThread().interrupt();
+      // The NodeManager is stopping, and may never send the KILL that follows a TERM. The thread
+      // ends with this task, and with its flag set again it could not run the executor.
+      return Signal.KILL;
+    } finally {
+      notices.remove(container);
     }
-    notices.remove(container, notice);
+    return signal;
   }
 
   private CountDownLatch expect(Container container) {

@@ -1,5 +1,7 @@
 package io.bobbin.yarn;
 
+import org.apache.hadoop.conf.Configuration;
+import org.apache.hadoop.yarn.conf.YarnConfiguration;
 import org.apache.hadoop.yarn.security.ContainerTokenIdentifier;
 
 /**
@@ -18,6 +20,12 @@ final class Signs {
   static final int CAN_PAUSE = -7470;
 
   private Signs() {}
+
+  /** Whether a node with these settings and Bobbin's executor gives {@link #CAN_PAUSE}. */
+  static boolean canPause(Configuration conf) {
+    return conf.getBoolean(YarnConfiguration.NM_CONTAINER_QUEUING_USE_PAUSE_FOR_PREEMPTION, false)
+        && conf.getInt(YarnConfiguration.NM_OPPORTUNISTIC_CONTAINERS_MAX_QUEUE_LENGTH, 0) > 0;
+  }
 
   static boolean isOn(ContainerTokenIdentifier token, String tag) {
     try {
