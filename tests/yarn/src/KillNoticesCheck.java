@@ -53,6 +53,6 @@ public final class KillNoticesCheck {
       Thread.currentThread().interrupt();
     }
     Signal sent = notices.before(Signal.TERM, container);
-    return sent + (Thread.interrupted() ? ", with no wait" : "");
+    return sent.name() + (Thread.interrupted() ? ", with no wait" : "");
   }
 }
