@@ -10,9 +10,9 @@ Outcome lab(const std::string& tool, const Words& arguments) { return run(lab_to
 
 TEST(lab, a_sandbox_returns_the_status_and_leaves_nothing_behind) {
   const Words printed = split(expect_exit(lab("sandbox", {"sh", "-ec", R"(
-    echo carol:x:50000:50000::/:/bin/sh >>/etc/passwd
+    echo passer-by:x:50000:50000::/:/bin/sh >>/etc/passwd
     touch "/tmp/$BOBBIN_TEST_CGROUP"
-    bobbin run -d --id left --user carol --opportunistic -- sleep infinity >/dev/null
+    bobbin run -d --id left --user passer-by --opportunistic -- sleep infinity >/dev/null
     bobbin pause left >/dev/null
     bobbin status left --json | jq .pid
     bobbin daemon status --json | jq .pid
@@ -25,7 +25,7 @@ TEST(lab, a_sandbox_returns_the_status_and_leaves_nothing_behind) {
   for (const std::string& mount : cgroup_mounts()) EXPECT(!exists(mount + "/" + printed[2]));
   EXPECT(!exists("/var/cache/bobbin-lab/sandboxes/" + printed[2]));
   EXPECT(!exists("/tmp/" + printed[2]));
-  EXPECT_LACKS(read_file("/etc/passwd"), "carol");
+  EXPECT_LACKS(read_file("/etc/passwd"), "passer-by");
 }
 
 VM_TEST(lab, the_guest_has_pure_cgroup_v2_and_a_swap_disk_that_starts_off) {
