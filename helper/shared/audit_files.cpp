@@ -1,5 +1,6 @@
 #include "helper/shared/audit_files.h"
 
+#include <malloc.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -62,9 +63,8 @@ Result<> AuditFiles::open() {
   if (const auto status = directory_.status(); status && status->st_nlink > 0) return {};
   const std::string path = text(paths::kStateDirectory, "/audit");
   const Fd state = TRY(blame(Cause::kConfiguration, open_trusted(paths::kStateDirectory, O_PATH)));
-  const bool no_room =
-      mkdirat(state.get(), "audit", 0700) < 0 && contains(std::array{ENOSPC, EDQUOT, EROFS}, errno);
-  if (no_room) return {};
+  constexpr std::array kNoRoom = {ENOSPC, EDQUOT, EROFS};
+  if (mkdirat(state.get(), "audit", 0700) < 0 && contains(kNoRoom, errno)) return {};
   directory_ =
       TRY(blame(Cause::kConfiguration, context(open_trusted(path, O_PATH | O_DIRECTORY), "the audit trail")));
   return {};
@@ -89,6 +89,7 @@ Result<> AuditFiles::write(const std::string& bytes, const std::string& time) co
       std::min<uint64_t>(max_bytes_ / kShares, limit.rlim_cur / 2)) {
     renameat(directory_.get(), kLog, directory_.get(), text(kOlderLog, time, ".", getpid()).c_str());
     (void)prune();
+    malloc_trim(0);  // Pruning reads a whole log. Every later fork would pay for that memory.
     log = TRY(open_log());
   }
   return write_all(log.get(), bytes);

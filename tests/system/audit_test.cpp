@@ -172,6 +172,25 @@ TEST(audit, the_oldest_lines_give_way_to_keep_it_within_its_size) {
     EXPECT_CONTAINS(lines[lines.size() - 1 - back], text(" request=", 200 - back / 2, " "));
 }
 
+HOST_TEST(audit, pruning_leaves_the_helper_as_small_as_it_was) {
+  configure_bobbin("audit.max.kb=16384");
+  forget_trail();
+  const Helper helper;
+  EXPECT_EQ(helper.ask(op::Release{id_of("none")}), kAccepted);
+  const auto memory_kib = [&] { return std::stol(proc_status(helper.pid(), "RssAnon")); };
+  const long before = memory_kib();
+  const std::string lines = read_file(trail());
+  std::string full;
+  while (full.size() < 2 << 20) full += lines;
+  for (int count = 0; count < 8; ++count) {
+    write_file(trail(), full);
+    EXPECT_EQ(helper.ask(op::Release{id_of("none")}), kAccepted);  // which the helper does itself
+  }
+  expect_ok(run({{"sh", "-c", "ls " + trail("kept.*")}}));
+  EXPECT_LE(memory_kib(), before + 128);
+  forget_trail();
+}
+
 HOST_TEST(audit, on_a_full_disk_a_container_still_ends_and_the_loss_shows) {
   forget_trail();
   use_private_mounts();
