@@ -1,6 +1,7 @@
 package io.bobbin.yarn.tests;
 
 import java.nio.file.Paths;
+import java.util.Arrays;
 import java.util.List;
 import java.util.stream.Collectors;
 
@@ -29,13 +30,21 @@ final class GuideTests {
       }
       int seen = low.output().length();
       Expect.eventually("both executors go on", () -> {
+        expectNothingLost(low);
         String since = low.output().substring(seen);
         return hasFinishedATask(since, 1) && hasFinishedATask(since, 2);
       });
-      Expect.that("Spark has lost nothing", !low.output().contains("Lost "));
+      expectNothingLost(low);
     }
     Expect.eventually("the long job has gone",
         () -> cluster.scheduler().getRootQueueMetrics().getAllocatedMB() == 0);
+  }
+
+  /** Spark says why it has lost an executor. */
+  private static void expectNothingLost(Submission job) {
+    Expect.equal("what Spark has lost", "", Arrays.stream(job.output().split("\n"))
+        .filter(line -> line.contains("Lost ") || line.contains("Requesting driver to remove"))
+        .collect(Collectors.joining("\n")));
   }
 
   private static boolean hasFinishedATask(String log, int executor) {
