@@ -97,6 +97,20 @@ final class App {
     return request;
   }
 
+  /** Starts whatever has been granted so far, and waits for nothing. */
+  List<Job> startGranted(JobSpec spec) throws Exception {
+    List<Job> started = new ArrayList<>();
+    while (!allocated.isEmpty()) {
+      started.add(new Job(this, allocated.remove(0), spec));
+    }
+    return started;
+  }
+
+  void release(Job job) throws Exception {
+    scheduler.releaseAssignedContainer(job.id());
+    heartbeat();
+  }
+
   /** The status that the ResourceManager has passed on, if the container has ended. */
   Optional<ContainerStatus> endOf(ContainerId container) throws Exception {
     heartbeat();
@@ -121,7 +135,7 @@ final class App {
     }
   }
 
-  private void heartbeat() throws Exception {
+  void heartbeat() throws Exception {
     AllocateResponse response = scheduler.allocate(0);
     PreemptionMessage warning = response.getPreemptionMessage();
     // The FairScheduler always sends one, with an empty list.

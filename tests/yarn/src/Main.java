@@ -19,7 +19,8 @@ public final class Main {
       LaunchTests.class, MapReduceTests.class, PauseTests.class, RecoveryTests.class,
       UpgradeTests.class, HdfsTests.class, DockerTests.class, RelocationTests.class,
       ServiceTests.class, QueueTests.class, FrameworkTests.class, MemoryTests.class,
-      RebootTests.class, RuntimeTests.class, GuideTests.class, Comparison.class,
+      RebootTests.class, RuntimeTests.class, GuideTests.class, BusyManagerTests.class,
+      Comparison.class,
   };
   private static final String BEGINS = "A test begins";
 

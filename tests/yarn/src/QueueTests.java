@@ -260,7 +260,7 @@ final class QueueTests {
     }
   }
 
-  private static Job start(App app) throws Exception {
+  static Job start(App app) throws Exception {
     return app.start(new JobSpec("await end").megabytes(MOST_OF_THE_NODE)).awaitStart();
   }
 

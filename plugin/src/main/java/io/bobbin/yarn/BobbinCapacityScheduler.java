@@ -9,6 +9,7 @@ import org.apache.hadoop.yarn.api.records.SchedulingRequest;
 import org.apache.hadoop.yarn.conf.YarnConfiguration;
 import org.apache.hadoop.yarn.exceptions.YarnException;
 import org.apache.hadoop.yarn.server.api.protocolrecords.NMContainerStatus;
+import org.apache.hadoop.yarn.server.resourcemanager.RMContext;
 import org.apache.hadoop.yarn.server.resourcemanager.rmcontainer.RMContainer;
 import org.apache.hadoop.yarn.server.resourcemanager.rmnode.RMNode;
 import org.apache.hadoop.yarn.server.resourcemanager.scheduler.Allocation;
@@ -37,6 +38,12 @@ public class BobbinCapacityScheduler extends CapacityScheduler {
   }
 
   @Override
+  public void setRMContext(RMContext context) {
+    super.setRMContext(context);
+    NodeReports.install(context);
+  }
+
+  @Override
   public void markContainerForKillable(RMContainer container) {
     if (!hasPolicy) {
       LOG.warn("Killing {}: {} lacks {}", container.getContainerId(),
@@ -50,7 +57,7 @@ public class BobbinCapacityScheduler extends CapacityScheduler {
   /** Some ApplicationMasters answer a warning by killing the victim themselves. */
   @Override
   public void markContainerForPreemption(ApplicationAttemptId attempt, RMContainer container) {
-    if (!hasPolicy || !victims.wouldPause(container)) {
+    if (!hasPolicy || !victims.needsNoWarning(container)) {
       super.markContainerForPreemption(attempt, container);
     }
   }

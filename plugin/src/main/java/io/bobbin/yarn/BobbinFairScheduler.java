@@ -11,6 +11,7 @@ import org.apache.hadoop.yarn.api.records.ResourceRequest;
 import org.apache.hadoop.yarn.api.records.SchedulingRequest;
 import org.apache.hadoop.yarn.exceptions.YarnException;
 import org.apache.hadoop.yarn.server.api.protocolrecords.NMContainerStatus;
+import org.apache.hadoop.yarn.server.resourcemanager.RMContext;
 import org.apache.hadoop.yarn.server.resourcemanager.rmcontainer.RMContainer;
 import org.apache.hadoop.yarn.server.resourcemanager.rmcontainer.RMContainerEventType;
 import org.apache.hadoop.yarn.server.resourcemanager.rmnode.RMNode;
@@ -27,6 +28,12 @@ public class BobbinFairScheduler extends FairScheduler {
   @SuppressWarnings("this-escape") // Its constructor only keeps the reference.
   private final Victims victims =
       new Victims(this, this::getRMContext, writeLock, this::completedContainerInternal);
+
+  @Override
+  public void setRMContext(RMContext context) {
+    super.setRMContext(context);
+    NodeReports.install(context);
+  }
 
   /** Its preemption thread kills through this. A victim that is given up comes here too. */
   @Override
@@ -49,7 +56,7 @@ public class BobbinFairScheduler extends FairScheduler {
         all -> super.allocate(attempt, all, placed, release, banned, unbanned, updates));
     if (allocation.getStrictContainerPreemptions() != null) {
       allocation.getStrictContainerPreemptions()
-          .removeIf(id -> victims.wouldPause(getRMContainer(id)));
+          .removeIf(id -> victims.needsNoWarning(getRMContainer(id)));
     }
     return allocation;
   }

@@ -94,9 +94,15 @@ final class Victims {
     return all().map(RMContainer::getContainerId).collect(Collectors.toSet());
   }
 
+  /** Whether its master would lose nothing by its preemption. Null is one that has gone. */
+  boolean needsNoWarning(RMContainer container) {
+    return container == null || Victim.isRoomForOne(container.getContainer())
+        || holding(schedulerLock, () -> isVictim(container) || wouldPause(container));
+  }
+
   /** A paused container would keep its GPUs and other devices. */
-  boolean wouldPause(RMContainer container) {
-    return container != null && container.getState() == RMContainerState.RUNNING
+  private boolean wouldPause(RMContainer container) {
+    return container.getState() == RMContainerState.RUNNING
         && container.getExecutionType() == ExecutionType.GUARANTEED && !container.isAMContainer()
         && Arrays.stream(container.getAllocatedResource().getResources()).skip(2)
             .allMatch(resource -> resource.getValue() == 0)
@@ -107,7 +113,15 @@ final class Victims {
   /** False if it must be killed as Hadoop would. */
   boolean spare(RMContainer container) {
     return holding(heartbeats.writeLock(), () -> holding(schedulerLock, () -> {
-      if (!wouldPause(container) || scheduler.getRMContainer(container.getContainerId()) == null) {
+      // A policy's choice may have waited to be heard, even behind the same choice.
+      if (scheduler.getRMContainer(container.getContainerId()) == null || isVictim(container)) {
+        return true;
+      }
+      if (Victim.isRoomForOne(container.getContainer())) {
+        takeBack(container);
+        return true;
+      }
+      if (!wouldPause(container)) {
         // A lazy preemption may never come.
         if (!context.get().getYarnConfiguration()
             .getBoolean("yarn.scheduler.capacity.lazy-preemption-enabled", false)) {
@@ -140,9 +154,7 @@ final class Victims {
             allocation.getContainers().remove(room);
             steadily(() -> use(room, own.values()));
           });
-      if (!own.isEmpty()) {
-        giveUpThoseBetterOffElsewhere(own.values());
-      }
+      giveUpThoseBetterOffElsewhere(own.values());
       return allocation;
     });
   }
@@ -269,9 +281,7 @@ final class Victims {
           .collect(Collectors.toList());
       Victim heir = passed.stream().filter(each -> each.fitsIn(grant)).findFirst().orElse(null);
       if (heir != null || passed.stream().anyMatch(each -> !each.isAskedBy(id))) {
-        ContainerRequest request = grant.getContainerRequest();
-        discard(grant);
-        attempt.recoverResourceRequestsForContainer(request);
+        takeBack(grant);
       }
       if (heir != null) {
         own.remove(heir);
@@ -282,6 +292,13 @@ final class Victims {
       }
     }
     return withdrawals;
+  }
+
+  /** Its request waits again. No master has heard of it. */
+  private void takeBack(RMContainer grant) {
+    ContainerRequest request = grant.getContainerRequest();
+    discard(grant);
+    ledger.attemptOf(grant).recoverResourceRequestsForContainer(request);
   }
 
   private void discard(RMContainer grant) {
@@ -306,20 +323,23 @@ final class Victims {
     });
   }
 
+  /** Once one has waited for as long as it had worked, starting again is the quicker way. */
   private void giveUpThoseBetterOffElsewhere(Collection<Victim> own) {
+    List<Victim> overdue = own.stream()
+        .filter(each -> !each.isOver() && each.millisDemoted() > each.millisWorked())
+        .collect(Collectors.toList());
+    if (overdue.isEmpty()) {
+      return;
+    }
     Map<NodeId, Resource> owed = all().collect(Collectors.toMap(
         RMContainer::getNodeId, RMContainer::getAllocatedResource, Resources::add));
-    own.stream().filter(victim -> isBetterOffElsewhere(victim, owed)).forEach(victim -> giveUp(
+    overdue.stream().filter(victim -> isBetterOffElsewhere(victim, owed)).forEach(victim -> giveUp(
         victim, "it has waited for longer than it had worked, and its queue has room elsewhere"));
   }
 
-  /**
-   * Once it has waited for as long as it had worked, starting again is the quicker way. Room that
-   * is free only for an instant is on its way to someone else.
-   */
+  /** Room that is free only for an instant is on its way to someone else. */
   private boolean isBetterOffElsewhere(Victim victim, Map<NodeId, Resource> owed) {
-    long places = victim.isOver() || victim.millisDemoted() <= victim.millisWorked()
-        ? 0 : placesElsewhere(victim, owed);
+    long places = placesElsewhere(victim, owed);
     if (victim.millisWithRoom(places > 0) <= 2 * nodeHeartbeatMs()) {
       return false;
     }
@@ -393,6 +413,11 @@ final class Victims {
     return context.get().getYarnConfiguration().getLong(
         YarnConfiguration.RM_NM_HEARTBEAT_INTERVAL_MS,
         YarnConfiguration.DEFAULT_RM_NM_HEARTBEAT_INTERVAL_MS);
+  }
+
+  private boolean isVictim(RMContainer container) {
+    return of(container.getApplicationAttemptId().getApplicationId())
+        .containsKey(container.getContainerId());
   }
 
   private Map<ContainerId, Victim> of(ApplicationId application) {
