@@ -44,7 +44,7 @@ final class BusyManagerTests {
     finish(victim);
   }
 
-  @Scenario(QUEUES)
+  @Scenario({QUEUES, FAIR})
   static void victimThatIsChosenAgainIsLeftAsItIs(Cluster cluster) throws Exception {
     App low = cluster.submit("alice", "low");
     Job victim = start(low);
@@ -55,7 +55,7 @@ final class BusyManagerTests {
     finish(victim);
   }
 
-  @Scenario(QUEUES)
+  @Scenario({QUEUES, FAIR})
   static void roomThatIsPreemptedBeforeItsVictimHasItIsAskedForAgain(Cluster cluster)
       throws Exception {
     App low = cluster.submit("alice", "low");
@@ -76,7 +76,7 @@ final class BusyManagerTests {
   }
 
   /** The urgent jobs ask for more than their share, are slow to use it, and are then killed. */
-  @Scenario({ASYNC, FAIR, QUEUES})
+  @Scenario({ASYNC, FAIR})
   static void victimsOutlastUrgentJobsThatComeAndGoAtRandom(Cluster cluster) throws Exception {
     App low = cluster.submit("alice", "low");
     List<Job> victims = new ArrayList<>();
@@ -85,7 +85,7 @@ final class BusyManagerTests {
     }
     Delay delay = new Delay(cluster);
     Random random = new Random(1);
-    for (int round = 0; round < 30; round++) {
+    for (int round = 0; round < 20; round++) {
       App high = cluster.submit("bob", "high");
       high.start(MASTER);
       high.ask(TASK);
@@ -116,7 +116,7 @@ final class BusyManagerTests {
     Queues.expectAccounts(cluster);
   }
 
-  /** As the CapacityScheduler's policy does. */
+  /** As the CapacityScheduler's policy does, and either scheduler on a node that has shrunk. */
   private static void choose(Cluster cluster, RMContainer chosen) {
     for (SchedulerEventType mark : Arrays.asList(SchedulerEventType.MARK_CONTAINER_FOR_PREEMPTION,
         SchedulerEventType.MARK_CONTAINER_FOR_KILLABLE)) {

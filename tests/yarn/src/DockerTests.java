@@ -106,7 +106,7 @@ final class DockerTests {
         URI.create("http://localhost:" + server.getLocalPort() + "/app.tar"), Files.size(archive));
   }
 
-  private static Void serve(ServerSocket server, byte[] body) throws Exception {
+  static Void serve(ServerSocket server, byte[] body) throws Exception {
     while (true) {
       try (Socket client = server.accept(); OutputStream out = client.getOutputStream()) {
         new Scanner(client.getInputStream(), "UTF-8").findWithinHorizon("\r\n\r\n", 0);

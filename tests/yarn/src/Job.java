@@ -27,6 +27,9 @@ import org.apache.hadoop.yarn.server.resourcemanager.rmcontainer.RMContainer;
 
 /** A container, seen by its ApplicationMaster and, for a second opinion, in the kernel. */
 final class Job {
+  /** A local directory is among the few that a movable job can see. */
+  static final Path BOXES = Settings.LOCAL_DIRS.get(0).resolve("boxes");
+
   private final App app;
   private final Container container;
   private final Path box;
@@ -35,8 +38,7 @@ final class Job {
   Job(App app, Container container, JobSpec spec) throws Exception {
     this.app = app;
     this.container = container;
-    // A local directory is among the few that a movable job can see.
-    box = Files.createDirectories(Settings.LOCAL_DIRS.get(0).resolve("boxes/" + id()));
+    box = Files.createDirectories(BOXES.resolve(id().toString()));
     Files.setPosixFilePermissions(box, PosixFilePermissions.fromString("rwxrwxrwx"));
     context = spec.launchContext(box);
     app.node().startContainer(container, context);
@@ -167,8 +169,12 @@ final class Job {
     return frontEnds.get(0);
   }
 
+  ContainerStatus onNode() throws Exception {
+    return app.node().getContainerStatus(id(), container.getNodeId());
+  }
+
   private ContainerSubState subState() throws Exception {
-    return app.node().getContainerStatus(id(), container.getNodeId()).getContainerSubState();
+    return onNode().getContainerSubState();
   }
 
   private boolean isFrozen() {

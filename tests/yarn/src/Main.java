@@ -20,7 +20,7 @@ public final class Main {
       UpgradeTests.class, HdfsTests.class, DockerTests.class, RelocationTests.class,
       ServiceTests.class, QueueTests.class, FrameworkTests.class, MemoryTests.class,
       RebootTests.class, RuntimeTests.class, GuideTests.class, BusyManagerTests.class,
-      Comparison.class,
+      AwkwardMomentTests.class, Comparison.class,
   };
   private static final String BEGINS = "A test begins";
 

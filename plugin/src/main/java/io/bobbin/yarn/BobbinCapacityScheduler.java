@@ -4,6 +4,7 @@ import java.util.List;
 import org.apache.hadoop.yarn.api.records.ApplicationAttemptId;
 import org.apache.hadoop.yarn.api.records.ApplicationId;
 import org.apache.hadoop.yarn.api.records.ContainerId;
+import org.apache.hadoop.yarn.api.records.ResourceOption;
 import org.apache.hadoop.yarn.api.records.ResourceRequest;
 import org.apache.hadoop.yarn.api.records.SchedulingRequest;
 import org.apache.hadoop.yarn.conf.YarnConfiguration;
@@ -40,7 +41,12 @@ public class BobbinCapacityScheduler extends CapacityScheduler {
   @Override
   public void setRMContext(RMContext context) {
     super.setRMContext(context);
-    NodeReports.install(context);
+    NodeEvents.install(context);
+  }
+
+  @Override
+  public void updateNodeResource(RMNode node, ResourceOption size) {
+    super.updateNodeResource(node, NodeEvents.sizeFor(this, node, size));
   }
 
   @Override
@@ -82,7 +88,6 @@ public class BobbinCapacityScheduler extends CapacityScheduler {
 
   @Override
   public void handle(SchedulerEvent event) {
-    victims.hear(event);
-    super.handle(event);
+    victims.hear(event, () -> super.handle(event));
   }
 }

@@ -9,12 +9,14 @@ import java.util.WeakHashMap;
 import org.apache.hadoop.conf.Configuration;
 import org.apache.hadoop.yarn.conf.YarnConfiguration;
 import org.apache.hadoop.yarn.event.Dispatcher;
+import org.apache.hadoop.yarn.event.EventHandler;
 import org.apache.hadoop.yarn.server.nodemanager.ContainerExecutor;
 import org.apache.hadoop.yarn.server.nodemanager.Context;
 import org.apache.hadoop.yarn.server.nodemanager.LocalDirsHandlerService;
 import org.apache.hadoop.yarn.server.nodemanager.containermanager.ContainerManagerImpl;
 import org.apache.hadoop.yarn.server.nodemanager.containermanager.application.Application;
 import org.apache.hadoop.yarn.server.nodemanager.containermanager.container.Container;
+import org.apache.hadoop.yarn.server.nodemanager.containermanager.container.ContainerEvent;
 import org.apache.hadoop.yarn.server.nodemanager.containermanager.container.ContainerEventType;
 import org.apache.hadoop.yarn.server.nodemanager.containermanager.container.ContainerImpl;
 import org.apache.hadoop.yarn.server.nodemanager.containermanager.container.ContainerState;
@@ -56,6 +58,8 @@ public class BobbinContainersLauncher extends ContainersLauncher {
     executor = containerExecutor;
     dirs = dirsHandler;
     manager = containerManager;
+    // Hadoop's own listener joins later, so this hears first.
+    events.register(ContainerEventType.class, (EventHandler<ContainerEvent>) this::settlePause);
   }
 
   @Override
@@ -112,6 +116,16 @@ public class BobbinContainersLauncher extends ContainersLauncher {
         break;
       default:
         super.handle(event);
+    }
+  }
+
+  /** Hadoop never cleans up after a job that succeeds while it is being paused, nor reports it. */
+  private void settlePause(ContainerEvent event) {
+    Container container = node.getContainers().get(event.getContainerID());
+    if (event.getType() == ContainerEventType.CONTAINER_EXITED_WITH_SUCCESS && container != null
+        && container.getContainerState() == ContainerState.PAUSING) {
+      container.handle(
+          new ContainerEvent(event.getContainerID(), ContainerEventType.CONTAINER_PAUSED));
     }
   }
 

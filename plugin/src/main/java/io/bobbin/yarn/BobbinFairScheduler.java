@@ -3,10 +3,9 @@ package io.bobbin.yarn;
 import java.util.List;
 import org.apache.hadoop.yarn.api.records.ApplicationAttemptId;
 import org.apache.hadoop.yarn.api.records.ApplicationId;
-import org.apache.hadoop.yarn.api.records.ContainerExitStatus;
 import org.apache.hadoop.yarn.api.records.ContainerId;
 import org.apache.hadoop.yarn.api.records.ContainerStatus;
-import org.apache.hadoop.yarn.api.records.ExecutionType;
+import org.apache.hadoop.yarn.api.records.ResourceOption;
 import org.apache.hadoop.yarn.api.records.ResourceRequest;
 import org.apache.hadoop.yarn.api.records.SchedulingRequest;
 import org.apache.hadoop.yarn.exceptions.YarnException;
@@ -17,6 +16,7 @@ import org.apache.hadoop.yarn.server.resourcemanager.rmcontainer.RMContainerEven
 import org.apache.hadoop.yarn.server.resourcemanager.rmnode.RMNode;
 import org.apache.hadoop.yarn.server.resourcemanager.scheduler.Allocation;
 import org.apache.hadoop.yarn.server.resourcemanager.scheduler.ContainerUpdates;
+import org.apache.hadoop.yarn.server.resourcemanager.scheduler.SchedulerUtils;
 import org.apache.hadoop.yarn.server.resourcemanager.scheduler.event.SchedulerEvent;
 import org.apache.hadoop.yarn.server.resourcemanager.scheduler.fair.FairScheduler;
 
@@ -32,7 +32,12 @@ public class BobbinFairScheduler extends FairScheduler {
   @Override
   public void setRMContext(RMContext context) {
     super.setRMContext(context);
-    NodeReports.install(context);
+    NodeEvents.install(context);
+  }
+
+  @Override
+  public void updateNodeResource(RMNode node, ResourceOption size) {
+    super.updateNodeResource(node, NodeEvents.sizeFor(this, node, size));
   }
 
   /** Its preemption thread kills through this. A victim that is given up comes here too. */
@@ -40,8 +45,7 @@ public class BobbinFairScheduler extends FairScheduler {
   public void completedContainer(RMContainer container, ContainerStatus status,
       RMContainerEventType event) {
     boolean preempts = container != null && event == RMContainerEventType.KILL
-        && status.getExitStatus() == ContainerExitStatus.PREEMPTED
-        && container.getExecutionType() == ExecutionType.GUARANTEED;
+        && SchedulerUtils.PREEMPTED_CONTAINER.equals(status.getDiagnostics());
     if (!preempts || !victims.spare(container)) {
       victims.steadily(() -> super.completedContainer(container, status, event));
     }
@@ -73,7 +77,6 @@ public class BobbinFairScheduler extends FairScheduler {
 
   @Override
   public void handle(SchedulerEvent event) {
-    victims.hear(event);
-    super.handle(event);
+    victims.hear(event, () -> super.handle(event));
   }
 }

@@ -5,12 +5,14 @@ import java.util.Set;
 import org.apache.hadoop.yarn.api.records.Container;
 import org.apache.hadoop.yarn.api.records.ContainerUpdateType;
 import org.apache.hadoop.yarn.api.records.ExecutionType;
+import org.apache.hadoop.yarn.api.records.NodeState;
 import org.apache.hadoop.yarn.api.records.Token;
 import org.apache.hadoop.yarn.server.api.ContainerType;
 import org.apache.hadoop.yarn.server.api.records.OpportunisticContainersStatus;
 import org.apache.hadoop.yarn.server.resourcemanager.RMContext;
 import org.apache.hadoop.yarn.server.resourcemanager.rmapp.RMApp;
 import org.apache.hadoop.yarn.server.resourcemanager.rmcontainer.RMContainer;
+import org.apache.hadoop.yarn.server.resourcemanager.rmnode.RMNode;
 import org.apache.hadoop.yarn.server.resourcemanager.rmnode.RMNodeUpdateContainerEvent;
 import org.apache.hadoop.yarn.server.resourcemanager.scheduler.SchedulerNode;
 
@@ -24,8 +26,15 @@ final class NodeNotices {
     return status != null && status.getEstimatedQueueWaitTime() == Signs.CAN_PAUSE;
   }
 
-  /** The node's next heartbeat gets a new token, with the present execution type and the signs. */
-  static void send(RMContext context, RMContainer subject, String... signs) {
+  /**
+   * The node's next heartbeat gets a new token, with the present execution type and the signs.
+   * False for a node that is draining: Hadoop sends it none, and it resumes its victims by itself.
+   */
+  static boolean send(RMContext context, RMContainer subject, String... signs) {
+    RMNode node = context.getRMNodes().get(subject.getNodeId());
+    if (node == null || node.getState() != NodeState.RUNNING) {
+      return false;
+    }
     Container container = subject.getContainer();
     RMApp app = context.getRMApps().get(subject.getApplicationAttemptId().getApplicationId());
     Set<String> tags = Ledger.tagsOf(subject);
@@ -45,5 +54,6 @@ final class NodeNotices {
         ? ContainerUpdateType.PROMOTE_EXECUTION_TYPE : ContainerUpdateType.DEMOTE_EXECUTION_TYPE;
     context.getDispatcher().getEventHandler().handle(new RMNodeUpdateContainerEvent(
         container.getNodeId(), Collections.singletonMap(update, type)));
+    return true;
   }
 }

@@ -9,6 +9,9 @@ import java.util.Collection;
 import java.util.Collections;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
+import java.util.WeakHashMap;
+import org.apache.hadoop.yarn.api.records.ContainerExitStatus;
 import org.apache.hadoop.yarn.api.records.ContainerId;
 import org.apache.hadoop.yarn.api.records.ExecutionType;
 import org.apache.hadoop.yarn.event.AsyncDispatcher;
@@ -44,6 +47,8 @@ final class NodeScheduler implements EventHandler<ContainerSchedulerEvent> {
   private final Map<ContainerId, Container> queuedOpportunistic;
   private final NodeManagerMetrics metrics;
   private final Method startPending;
+  /** Not those that were recovered as paused, which also pass through SCHEDULED. */
+  private final Set<Container> arrived = Collections.newSetFromMap(new WeakHashMap<>());
   private volatile ContainerId latestGuaranteed;
 
   private NodeScheduler(ContainerScheduler scheduler, boolean pauses)
@@ -84,8 +89,13 @@ final class NodeScheduler implements EventHandler<ContainerSchedulerEvent> {
   public void handle(ContainerSchedulerEvent event) {
     Container container = event.getContainer();
     boolean arrives = event.getType() == ContainerSchedulerEventType.SCHEDULE_CONTAINER;
+    if (arrives) {
+      arrived.add(container);
+    }
     if (event == TICK) {
       catchUp();
+    } else if (isUnstartedVictim(container)) {
+      container.sendKillEvent(ContainerExitStatus.PREEMPTED, "Preempted before it had started");
     } else if (arrives && running.containsKey(container.getContainerId())) {
       reacquire(container);
     } else {
@@ -102,6 +112,13 @@ final class NodeScheduler implements EventHandler<ContainerSchedulerEvent> {
     if (!queuedGuaranteed.isEmpty() && (makingWay.isEmpty() || event == TICK)) {
       startGuaranteed();
     }
+  }
+
+  /** It has no work to keep, and in the queue no limit would end its wait. */
+  private boolean isUnstartedVictim(Container container) {
+    return arrived.contains(container) && !running.containsKey(container.getContainerId())
+        && container.getContainerState() == ContainerState.SCHEDULED
+        && Signs.isOn(container.getContainerTokenIdentifier(), Signs.DEMOTED);
   }
 
   /** A container ignores a pause until it runs, and does not pass on an update while recovering. */

@@ -11,6 +11,7 @@ import org.apache.hadoop.yarn.api.records.Priority;
 import org.apache.hadoop.yarn.api.records.ResourceRequest;
 import org.apache.hadoop.yarn.server.resourcemanager.rmcontainer.RMContainer;
 import org.apache.hadoop.yarn.server.resourcemanager.rmcontainer.RMContainerState;
+import org.apache.hadoop.yarn.server.resourcemanager.scheduler.SchedulerApplicationAttempt;
 import org.apache.hadoop.yarn.server.resourcemanager.scheduler.SchedulerNode;
 import org.apache.hadoop.yarn.util.resource.Resources;
 
@@ -85,6 +86,10 @@ final class Victim {
 
   boolean isAnsweredBy(Container granted) {
     return granted.getAllocationRequestId() == requestId();
+  }
+
+  boolean isGrantedRoom(SchedulerApplicationAttempt attempt) {
+    return attempt.getLiveContainers().stream().anyMatch(each -> isAnsweredBy(each.getContainer()));
   }
 
   boolean isBeside(RMContainer grant) {

@@ -1,11 +1,9 @@
 package io.bobbin.yarn;
 
-import java.util.ArrayDeque;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Collection;
 import java.util.Collections;
-import java.util.Deque;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
@@ -25,7 +23,6 @@ import org.apache.hadoop.yarn.api.records.Container;
 import org.apache.hadoop.yarn.api.records.ContainerId;
 import org.apache.hadoop.yarn.api.records.ExecutionType;
 import org.apache.hadoop.yarn.api.records.NodeId;
-import org.apache.hadoop.yarn.api.records.Resource;
 import org.apache.hadoop.yarn.api.records.ResourceRequest;
 import org.apache.hadoop.yarn.api.records.UpdateContainerRequest;
 import org.apache.hadoop.yarn.conf.YarnConfiguration;
@@ -41,13 +38,11 @@ import org.apache.hadoop.yarn.server.resourcemanager.scheduler.AbstractYarnSched
 import org.apache.hadoop.yarn.server.resourcemanager.scheduler.Allocation;
 import org.apache.hadoop.yarn.server.resourcemanager.scheduler.ContainerUpdates;
 import org.apache.hadoop.yarn.server.resourcemanager.scheduler.SchedulerApplicationAttempt;
-import org.apache.hadoop.yarn.server.resourcemanager.scheduler.SchedulerNode;
 import org.apache.hadoop.yarn.server.resourcemanager.scheduler.SchedulerUtils;
 import org.apache.hadoop.yarn.server.resourcemanager.scheduler.common.ContainerRequest;
 import org.apache.hadoop.yarn.server.resourcemanager.scheduler.event.AppRemovedSchedulerEvent;
 import org.apache.hadoop.yarn.server.resourcemanager.scheduler.event.NodeRemovedSchedulerEvent;
 import org.apache.hadoop.yarn.server.resourcemanager.scheduler.event.SchedulerEvent;
-import org.apache.hadoop.yarn.util.resource.Resources;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -64,20 +59,17 @@ final class Victims {
   private static final Logger LOG = LoggerFactory.getLogger(Victims.class);
   /** A NodeManager that restarts can lose the answer to a heartbeat, and the news in it. */
   private static final long REMINDER_MS = 15_000;
-  /** For a master to learn of a kill, ask again, and take the room that was seen. */
-  private static final long REPLACEMENT_MS = 15_000;
 
   private final AbstractYarnScheduler<?, ?> scheduler;
   private final Supplier<RMContext> context;
   private final Lock schedulerLock;
   private final Ledger ledger;
+  private final RoomElsewhere elsewhere;
   /** No master may release a container at the instant that it is demoted. Taken first. */
   private final ReadWriteLock heartbeats = new ReentrantReadWriteLock();
   private final Map<ApplicationId, Map<ContainerId, Victim>> victims = new ConcurrentHashMap<>();
   /** When each was promoted, until its node has been reminded. */
   private final Map<RMContainer, Long> promoted = new ConcurrentHashMap<>();
-  /** When each victim was given up whose replacement may yet take room elsewhere. */
-  private final Deque<Long> givenUp = new ArrayDeque<>();
   /** Their masters count their versions, which a demotion would upset. */
   private final Set<RMContainer> updatedByMaster =
       Collections.synchronizedSet(Collections.newSetFromMap(new WeakHashMap<>()));
@@ -88,6 +80,7 @@ final class Victims {
     this.context = context;
     this.schedulerLock = schedulerLock;
     ledger = new Ledger(scheduler, release);
+    elsewhere = new RoomElsewhere(scheduler, this::all, this::nodeHeartbeatMs);
   }
 
   Set<ContainerId> ids() {
@@ -154,7 +147,8 @@ final class Victims {
             allocation.getContainers().remove(room);
             steadily(() -> use(room, own.values()));
           });
-      giveUpThoseBetterOffElsewhere(own.values());
+      elsewhere.betterFor(own.values()).forEach(victim -> giveUp(
+          victim, "it has waited for longer than it had worked, and its queue has room elsewhere"));
       return allocation;
     });
   }
@@ -201,16 +195,22 @@ final class Victims {
     }
   }
 
-  /** Comes before the scheduler's own handling. */
-  void hear(SchedulerEvent event) {
+  /** Wraps the scheduler's {@code handle}. */
+  void hear(SchedulerEvent event, Runnable handle) {
     if (event instanceof NodeRemovedSchedulerEvent) {
       NodeId node = ((NodeRemovedSchedulerEvent) event).getRemovedRMNode().getNodeID();
-      steadily(() -> all().filter(each -> each.getNodeId().equals(node)).forEach(each ->
-          scheduler.completedContainer(each, SchedulerUtils.createAbnormalContainerStatus(
-              each.getContainerId(), SchedulerUtils.LOST_CONTAINER), RMContainerEventType.KILL)));
-    } else if (event instanceof AppRemovedSchedulerEvent) {
+      steadily(() -> {
+        all().filter(each -> each.getNodeId().equals(node)).forEach(each ->
+            scheduler.completedContainer(each, SchedulerUtils.createAbnormalContainerStatus(
+                each.getContainerId(), SchedulerUtils.LOST_CONTAINER), RMContainerEventType.KILL));
+        handle.run();
+      });
+      return;
+    }
+    if (event instanceof AppRemovedSchedulerEvent) {
       victims.remove(((AppRemovedSchedulerEvent) event).getApplicationID());
     }
+    handle.run();
   }
 
   /** Runs work during which no container may change its type. */
@@ -277,7 +277,7 @@ final class Victims {
         continue;
       }
       List<Victim> passed = own.stream()
-          .filter(each -> each.isBeside(grant) && !isGrantedRoom(each, attempt))
+          .filter(each -> each.isBeside(grant) && !each.isGrantedRoom(attempt))
           .collect(Collectors.toList());
       Victim heir = passed.stream().filter(each -> each.fitsIn(grant)).findFirst().orElse(null);
       if (heir != null || passed.stream().anyMatch(each -> !each.isAskedBy(id))) {
@@ -317,72 +317,20 @@ final class Victims {
   private void remindOfPromotions() {
     promoted.forEach((container, at) -> {
       if (System.currentTimeMillis() - at >= REMINDER_MS && promoted.remove(container, at)
-          && wouldPause(container)) {
-        NodeNotices.send(context.get(), container);
+          && wouldPause(container) && !NodeNotices.send(context.get(), container)) {
+        promoted.put(container, System.currentTimeMillis());
       }
     });
   }
 
-  /** Once one has waited for as long as it had worked, starting again is the quicker way. */
-  private void giveUpThoseBetterOffElsewhere(Collection<Victim> own) {
-    List<Victim> overdue = own.stream()
-        .filter(each -> !each.isOver() && each.millisDemoted() > each.millisWorked())
-        .collect(Collectors.toList());
-    if (overdue.isEmpty()) {
-      return;
-    }
-    Map<NodeId, Resource> owed = all().collect(Collectors.toMap(
-        RMContainer::getNodeId, RMContainer::getAllocatedResource, Resources::add));
-    overdue.stream().filter(victim -> isBetterOffElsewhere(victim, owed)).forEach(victim -> giveUp(
-        victim, "it has waited for longer than it had worked, and its queue has room elsewhere"));
-  }
-
-  /** Room that is free only for an instant is on its way to someone else. */
-  private boolean isBetterOffElsewhere(Victim victim, Map<NodeId, Resource> owed) {
-    long places = placesElsewhere(victim, owed);
-    if (victim.millisWithRoom(places > 0) <= 2 * nodeHeartbeatMs()) {
-      return false;
-    }
-    synchronized (givenUp) {
-      long now = System.currentTimeMillis();
-      givenUp.removeIf(at -> now - at > REPLACEMENT_MS);
-      return givenUp.size() < places && givenUp.add(now);
-    }
-  }
-
-  /** How many like the victim its queue could start now on other nodes, beside their victims. */
-  private long placesElsewhere(Victim victim, Map<NodeId, Resource> owed) {
-    RMContainer container = victim.container();
-    Resource size = container.getAllocatedResource();
-    SchedulerApplicationAttempt attempt = ledger.attemptOf(container);
-    SchedulerNode own = scheduler.getSchedulerNode(container.getNodeId());
-    if (attempt == null || own == null || placesIn(own.getUnallocatedResource(), size) > 0
-        || isGrantedRoom(victim, attempt)) {
-      return 0;
-    }
-    // A victim's own request may have reserved its full node, which counts against the queue.
-    long reserved = attempt.getReservedContainers().stream().map(RMContainer::getContainer)
-        .filter(Victim::isRoomForOne).count();
-    return Math.min(placesIn(attempt.getHeadroom(), size) + reserved,
-        scheduler.getNodeTracker().getAllNodes().stream()
-            .filter(node -> node.getPartition().equals(own.getPartition())
-                && node.getReservedContainer() == null
-                && !attempt.isPlaceBlacklisted(node.getNodeName()))
-            .mapToLong(node -> placesIn(Resources.subtract(node.getUnallocatedResource(),
-                owed.getOrDefault(node.getNodeID(), Resources.none())), size)).sum());
-  }
-
-  private static boolean isGrantedRoom(Victim victim, SchedulerApplicationAttempt attempt) {
-    return attempt.getLiveContainers().stream()
-        .anyMatch(each -> victim.isAnsweredBy(each.getContainer()));
-  }
-
+  /** Its reason tells this kill from those that Hadoop orders. */
   private void giveUp(Victim victim, String why) {
     RMContainer container = victim.container();
     LOG.info("Killing {}: {}", container.getContainerId(), why);
     announceKill(container);
     scheduler.completedContainer(container, SchedulerUtils.createPreemptedContainerStatus(
-        container.getContainerId(), SchedulerUtils.PREEMPTED_CONTAINER), RMContainerEventType.KILL);
+        container.getContainerId(), SchedulerUtils.PREEMPTED_CONTAINER + ": " + why),
+        RMContainerEventType.KILL);
   }
 
   /** The node could not otherwise tell a preemption from a release. */
@@ -403,10 +351,6 @@ final class Victims {
             giveUp(own.get(id), "its master has asked to update it");
           }
         });
-  }
-
-  private long placesIn(Resource room, Resource size) {
-    return Math.max(scheduler.getResourceCalculator().computeAvailableContainers(room, size), 0);
   }
 
   private long nodeHeartbeatMs() {
