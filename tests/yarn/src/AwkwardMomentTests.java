@@ -15,8 +15,9 @@ import java.nio.file.Path;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
 import org.apache.hadoop.yarn.api.records.ContainerExitStatus;
+import org.apache.hadoop.yarn.api.records.ContainerSubState;
 import org.apache.hadoop.yarn.api.records.ExecutionType;
-import org.apache.hadoop.yarn.server.resourcemanager.rmnode.RMNode;
+import org.apache.hadoop.yarn.api.records.NodeId;
 import org.apache.hadoop.yarn.server.resourcemanager.rmnode.RMNodeDecommissioningEvent;
 import org.apache.hadoop.yarn.server.resourcemanager.rmnode.RMNodeEvent;
 import org.apache.hadoop.yarn.server.resourcemanager.rmnode.RMNodeEventType;
@@ -67,13 +68,7 @@ final class AwkwardMomentTests {
   @Scenario({QUEUES, FAIR})
   static void victimGoesOnWhileItsNodeIsDecommissioned(Cluster cluster) throws Exception {
     Job victim = start(cluster.submit("alice", "low"));
-    RMNode node = drain(cluster, victim);
-    try {
-      Expect.eventually("the node is given no more containers", () -> cluster.scheduler()
-          .getSchedulerNode(node.getNodeID()).getUnallocatedResource().getMemorySize() == 0);
-    } finally {
-      tell(cluster, new RMNodeEvent(node.getNodeID(), RMNodeEventType.RECOMMISSION));
-    }
+    tell(cluster, new RMNodeEvent(drain(cluster, victim), RMNodeEventType.RECOMMISSION));
     victim.expectType(cluster, ExecutionType.GUARANTEED);
     finish(victim);
     Queues.expectAccounts(cluster);
@@ -97,16 +92,17 @@ final class AwkwardMomentTests {
     }
   }
 
-  /** Begins while the victim is paused, and returns when that runs again. */
-  private static RMNode drain(Cluster cluster, Job victim) throws Exception {
-    Job urgent = preempt(cluster.submit("bob", "high"), victim);
-    RMNode node = cluster.resourceManagers().active().getRMContext().getRMNodes()
-        .get(cluster.scheduler().getRMContainer(victim.id()).getNodeId());
-    tell(cluster, new RMNodeDecommissioningEvent(node.getNodeID(), 3600));
-    Expect.eventually("the node has shrunk", () -> cluster.scheduler()
-        .getSchedulerNode(node.getNodeID()).getTotalResource().getMemorySize() == MOST_OF_THE_NODE);
-    victim.expectPaused();
+  /** Its master is silent, or the victim could be granted its room before the node has shrunk. */
+  private static NodeId drain(Cluster cluster, Job victim) throws Exception {
+    Job urgent = preempt(cluster.submit("bob", "high"));
+    Expect.eventually("the victim is paused",
+        () -> victim.onNode().getContainerSubState() == ContainerSubState.PAUSED);
+    NodeId node = cluster.scheduler().getRMContainer(victim.id()).getNodeId();
+    tell(cluster, new RMNodeDecommissioningEvent(node, 3600));
     finish(urgent);
+    Expect.eventually("the node has no room for new containers",
+        () -> cluster.scheduler().getSchedulerNode(node).getTotalResource().getMemorySize() == 0);
+    Thread.sleep(1000); // For the NodeManager to hear of that, if it is going to.
     victim.expectRunning();
     return node;
   }

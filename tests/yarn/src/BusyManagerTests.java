@@ -7,7 +7,6 @@ import static io.bobbin.yarn.tests.Setup.ASYNC;
 import static io.bobbin.yarn.tests.Setup.FAIR;
 import static io.bobbin.yarn.tests.Setup.QUEUES;
 
-import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Optional;
@@ -21,6 +20,7 @@ import org.apache.hadoop.yarn.event.AbstractEvent;
 import org.apache.hadoop.yarn.event.Dispatcher;
 import org.apache.hadoop.yarn.event.EventHandler;
 import org.apache.hadoop.yarn.server.resourcemanager.rmcontainer.RMContainer;
+import org.apache.hadoop.yarn.server.resourcemanager.rmcontainer.RMContainerImpl;
 import org.apache.hadoop.yarn.server.resourcemanager.scheduler.event.ContainerPreemptEvent;
 import org.apache.hadoop.yarn.server.resourcemanager.scheduler.event.SchedulerEventType;
 
@@ -68,7 +68,12 @@ final class BusyManagerTests {
         .getSchedulerAppInfo(victim.id().getApplicationAttemptId()).getLiveContainers().stream()
         .filter(each -> !each.getContainerId().equals(victim.id())).findAny();
     Expect.eventually("the room is granted", () -> room.get().isPresent());
-    choose(cluster, room.get().get());
+    RMContainer granted = room.get().get();
+    RMContainer formerReservation = new RMContainerImpl(granted.getContainer(),
+        granted.getAllocatedSchedulerKey(), granted.getApplicationAttemptId(), granted.getNodeId(),
+        "alice", cluster.resourceManagers().active().getRMContext());
+    choose(cluster, formerReservation);
+    choose(cluster, granted);
     victim.expectType(cluster, ExecutionType.GUARANTEED);
     finish(victim);
     low.expectToldNothing();
@@ -79,10 +84,7 @@ final class BusyManagerTests {
   @Scenario({ASYNC, FAIR})
   static void victimsOutlastUrgentJobsThatComeAndGoAtRandom(Cluster cluster) throws Exception {
     App low = cluster.submit("alice", "low");
-    List<Job> victims = new ArrayList<>();
-    while (victims.size() < 2) {
-      victims.add(low.start(TASK).awaitStart());
-    }
+    List<Job> victims = Arrays.asList(low.start(TASK).awaitStart(), low.start(TASK).awaitStart());
     Delay delay = new Delay(cluster);
     Random random = new Random(1);
     for (int round = 0; round < 20; round++) {
@@ -101,10 +103,8 @@ final class BusyManagerTests {
         if (left <= 12) {
           high.startGranted(TASK);
         }
-        Job victim = victims.get(random.nextInt(2));
         if (random.nextBoolean()) {
-          Expect.equal("the end of " + victim.id() + " in round " + round, "none",
-              low.endOf(victim.id()).map(Object::toString).orElse("none"));
+          expectAlive(low, victims.get(random.nextInt(2)));
         }
       }
       high.kill();
@@ -114,6 +114,10 @@ final class BusyManagerTests {
     }
     low.expectToldNothing();
     Queues.expectAccounts(cluster);
+  }
+
+  private static void expectAlive(App app, Job job) throws Exception {
+    Expect.equal("the end of " + job.id(), Optional.empty(), app.endOf(job.id()));
   }
 
   /** As the CapacityScheduler's policy does, and either scheduler on a node that has shrunk. */

@@ -64,7 +64,7 @@ final class NodeEvents implements EventHandler<RMNodeEvent> {
   /** The scheduler, which is given the same size next, must still see no room there. */
   static ResourceOption sizeFor(YarnScheduler scheduler, RMNode node, ResourceOption size) {
     SchedulerNode known = scheduler.getSchedulerNode(node.getNodeID());
-    return known == null || node.getState() != NodeState.DECOMMISSIONING ? size
+    return known == null || node.getState() == NodeState.RUNNING ? size
         : ResourceOption.newInstance(known.getAllocatedResource(), size.getOverCommitTimeout());
   }
 }

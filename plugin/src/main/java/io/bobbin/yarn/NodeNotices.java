@@ -26,14 +26,16 @@ final class NodeNotices {
     return status != null && status.getEstimatedQueueWaitTime() == Signs.CAN_PAUSE;
   }
 
-  /**
-   * The node's next heartbeat gets a new token, with the present execution type and the signs.
-   * False for a node that is draining: Hadoop sends it none, and it resumes its victims by itself.
-   */
-  static boolean send(RMContext context, RMContainer subject, String... signs) {
+  /** A node that is draining is sent no tokens. It resumes its victims by itself. */
+  static boolean isInService(RMContext context, RMContainer subject) {
     RMNode node = context.getRMNodes().get(subject.getNodeId());
-    if (node == null || node.getState() != NodeState.RUNNING) {
-      return false;
+    return node != null && node.getState() == NodeState.RUNNING;
+  }
+
+  /** The node's next heartbeat gets a new token, with the present execution type and the signs. */
+  static void send(RMContext context, RMContainer subject, String... signs) {
+    if (!isInService(context, subject)) {
+      return;
     }
     Container container = subject.getContainer();
     RMApp app = context.getRMApps().get(subject.getApplicationAttemptId().getApplicationId());
@@ -54,6 +56,5 @@ final class NodeNotices {
         ? ContainerUpdateType.PROMOTE_EXECUTION_TYPE : ContainerUpdateType.DEMOTE_EXECUTION_TYPE;
     context.getDispatcher().getEventHandler().handle(new RMNodeUpdateContainerEvent(
         container.getNodeId(), Collections.singletonMap(update, type)));
-    return true;
   }
 }

@@ -95,6 +95,7 @@ final class NodeScheduler implements EventHandler<ContainerSchedulerEvent> {
     if (event == TICK) {
       catchUp();
     } else if (isUnstartedVictim(container)) {
+      queuedGuaranteed.remove(container.getContainerId());
       container.sendKillEvent(ContainerExitStatus.PREEMPTED, "Preempted before it had started");
     } else if (arrives && running.containsKey(container.getContainerId())) {
       reacquire(container);

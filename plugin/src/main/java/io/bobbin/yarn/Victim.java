@@ -41,7 +41,11 @@ final class Victim {
 
   /** Granted to a plain request of the master's, which has not heard of it yet. */
   static boolean isNewForMaster(RMContainer grant) {
-    return grant.getState() == RMContainerState.ALLOCATED && !isRoomForOne(grant.getContainer())
+    return !isRoomForOne(grant.getContainer()) && canBeTakenBack(grant);
+  }
+
+  static boolean canBeTakenBack(RMContainer grant) {
+    return grant.getState() == RMContainerState.ALLOCATED
         && grant.getExecutionType() == ExecutionType.GUARANTEED
         && grant.getAllocatedSchedulerKey().getContainerToUpdate() == null
         && grant.getContainerRequest() != null

@@ -38,6 +38,7 @@ import org.apache.hadoop.yarn.server.resourcemanager.scheduler.AbstractYarnSched
 import org.apache.hadoop.yarn.server.resourcemanager.scheduler.Allocation;
 import org.apache.hadoop.yarn.server.resourcemanager.scheduler.ContainerUpdates;
 import org.apache.hadoop.yarn.server.resourcemanager.scheduler.SchedulerApplicationAttempt;
+import org.apache.hadoop.yarn.server.resourcemanager.scheduler.SchedulerNode;
 import org.apache.hadoop.yarn.server.resourcemanager.scheduler.SchedulerUtils;
 import org.apache.hadoop.yarn.server.resourcemanager.scheduler.common.ContainerRequest;
 import org.apache.hadoop.yarn.server.resourcemanager.scheduler.event.AppRemovedSchedulerEvent;
@@ -106,11 +107,13 @@ final class Victims {
   /** False if it must be killed as Hadoop would. */
   boolean spare(RMContainer container) {
     return holding(heartbeats.writeLock(), () -> holding(schedulerLock, () -> {
-      // A policy's choice may have waited to be heard, even behind the same choice.
-      if (scheduler.getRMContainer(container.getContainerId()) == null || isVictim(container)) {
+      // A choice may have waited to be heard: behind the same choice, or until a reservation has
+      // become a container with the same id.
+      if (scheduler.getRMContainer(container.getContainerId()) != container
+          || isVictim(container)) {
         return true;
       }
-      if (Victim.isRoomForOne(container.getContainer())) {
+      if (Victim.isRoomForOne(container.getContainer()) && Victim.canBeTakenBack(container)) {
         takeBack(container);
         return true;
       }
@@ -241,7 +244,14 @@ final class Victims {
       NodeNotices.send(context.get(), victim.container(), Signs.DEMOTED);
     }
     return victim.isAskedBy(attempt) || victim.millisDemoted() < 2 * nodeHeartbeatMs()
-        ? Collections.emptyList() : victim.ask(attempt);
+        || !fitsItsNode(victim.container()) ? Collections.emptyList() : victim.ask(attempt);
+  }
+
+  /** A node shrinks while it drains, and Hadoop cuts a request down to the largest node. */
+  private boolean fitsItsNode(RMContainer container) {
+    SchedulerNode node = scheduler.getSchedulerNode(container.getNodeId());
+    return node != null && scheduler.getResourceCalculator()
+        .fitsIn(container.getAllocatedResource(), node.getTotalResource());
   }
 
   /** The room was granted as a container of its own, which the victim now replaces. */
@@ -317,8 +327,11 @@ final class Victims {
   private void remindOfPromotions() {
     promoted.forEach((container, at) -> {
       if (System.currentTimeMillis() - at >= REMINDER_MS && promoted.remove(container, at)
-          && wouldPause(container) && !NodeNotices.send(context.get(), container)) {
-        promoted.put(container, System.currentTimeMillis());
+          && wouldPause(container)) {
+        if (!NodeNotices.isInService(context.get(), container)) {
+          promoted.put(container, System.currentTimeMillis());
+        }
+        NodeNotices.send(context.get(), container);
       }
     });
   }
