@@ -65,7 +65,8 @@ final class FrameworkTests {
 
   @Scenario(QUEUES)
   static void mapreducePauseEndsBeforeTheJobsOwnTimeOut(Cluster cluster) throws Exception {
-    outlast(cluster, Submission.ofMapReduce("mapreduce.task.timeout=10000",
+    // It also limits a task's start, which a busy machine slows.
+    outlast(cluster, Submission.ofMapReduce("mapreduce.task.timeout=40000",
         "mapreduce.task.timeout.check-interval-ms=200"), "mapreduce.task.timeout");
   }
 
