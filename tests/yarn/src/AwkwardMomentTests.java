@@ -82,10 +82,7 @@ final class AwkwardMomentTests {
     drain(cluster, victim);
     long worked = System.currentTimeMillis() - began;
     try (SecondNode room = new SecondNode("/bin/false")) {
-      for (long waited = 0; waited < worked + 2000; waited += 100) {
-        Expect.that("it is not sent to " + room.host(), !low.endOf(victim.id()).isPresent());
-        Thread.sleep(100);
-      }
+      victim.expectNoEndFor(worked + 2000, "it is not sent to " + room.host());
       finish(victim);
     } finally {
       cluster.resourceManagers().restart(); // It would wait ten minutes for the second node.

@@ -61,8 +61,7 @@ final class BusyManagerTests {
     App low = cluster.submit("alice", "low");
     Job victim = start(low);
     Job urgent = preempt(cluster.submit("bob", "high"), victim);
-    Expect.eventually("the victim asks for its room", () -> !low.endOf(victim.id()).isPresent()
-        && cluster.scheduler().getRootQueueMetrics().getPendingMB() > 0);
+    Queues.awaitRequestForRoom(cluster, low, victim);
     finish(urgent);
     Supplier<Optional<RMContainer>> room = () -> cluster.scheduler()
         .getSchedulerAppInfo(victim.id().getApplicationAttemptId()).getLiveContainers().stream()

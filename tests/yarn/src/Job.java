@@ -109,6 +109,13 @@ final class Job {
     return end.getDiagnostics();
   }
 
+  void expectNoEndFor(long millis, String claim) throws Exception {
+    for (long waited = 0; waited < millis; waited += 100) {
+      Expect.that(claim, !app.endOf(id()).isPresent());
+      Thread.sleep(100);
+    }
+  }
+
   void expectPaused() throws Exception {
     whileAlive("is shown as paused", () -> subState() == ContainerSubState.PAUSED);
     Expect.that(id() + " is frozen", isFrozen());

@@ -84,8 +84,7 @@ final class QueueTests {
     App low = cluster.submit("alice", "low");
     Job victim = start(low);
     Job urgent = preempt(cluster.submit("bob", "high"), victim);
-    Expect.eventually("the victim asks for its room", () -> !low.endOf(victim.id()).isPresent()
-        && cluster.scheduler().getRootQueueMetrics().getPendingMB() > 0);
+    Queues.awaitRequestForRoom(cluster, low, victim);
     cluster.client().moveApplicationAcrossQueues(low.id(), "other");
     victim.stop();
     victim.expectExit(ContainerExitStatus.KILLED_BY_APPMASTER);
@@ -233,10 +232,7 @@ final class QueueTests {
       Job staying = start(high);
       long worked = System.currentTimeMillis() - began;
       finish(start(high));
-      for (long waited = 0; waited < worked + 2000; waited += 100) {
-        Expect.that("the victim waits on " + second.host(), !low.endOf(victim.id()).isPresent());
-        Thread.sleep(100);
-      }
+      victim.expectNoEndFor(worked + 2000, "the victim waits on " + second.host());
       Expect.equal("its type", OPPORTUNISTIC,
           cluster.scheduler().getRMContainer(victim.id()).getExecutionType());
       finish(staying);

@@ -60,6 +60,11 @@ final class Queues {
         !Lab.read(Lab.ROOT.resolve("resourcemanager.log")).contains("Invalid event"));
   }
 
+  static void awaitRequestForRoom(Cluster cluster, App app, Job victim) throws Exception {
+    Expect.eventually("the victim asks for its room",
+        () -> !app.endOf(victim.id()).isPresent() && pending(cluster) > 0);
+  }
+
   private static long pending(Cluster cluster) {
     return cluster.scheduler().getRootQueueMetrics().getPendingMB();
   }
