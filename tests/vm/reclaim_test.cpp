@@ -1,4 +1,6 @@
 // What a pause frees, with each kind of swap, on a machine that is really short of memory.
+#include <algorithm>
+#include <csignal>
 #include <cstdio>
 
 #include "tests/system/harness/cluster.h"
@@ -55,6 +57,37 @@ class SmallNode {
  private:
   long oom_kills_ = kernel_oom_kills();
 };
+
+// As under systemd. While a program runs in the root cgroup, setup forbids the kernel to swap on its own.
+class EmptyRootCgroup {
+ public:
+  EmptyRootCgroup() {
+    expect_ok(run({{"mkdir", programs_}}));
+    move_all(unified_mount(), programs_);
+  }
+  EmptyRootCgroup(const EmptyRootCgroup&) = delete;
+  EmptyRootCgroup& operator=(const EmptyRootCgroup&) = delete;
+  ~EmptyRootCgroup() {
+    move_all(programs_, unified_mount());
+    run({{"rmdir", programs_}});
+  }
+
+ private:
+  // A kernel thread has no executable.
+  static void move_all(const std::string& from, const std::string& to) {
+    run({{"sh", "-c",
+          "for pid in $(cat $1/cgroup.procs); do [ ! -e /proc/$pid/exe ] || echo $pid >$2/cgroup.procs; done",
+          "sh", from, to}});
+  }
+
+  std::string programs_ = unified_mount() + "/programs";
+};
+
+std::vector<long> helpers() {
+  std::vector<long> found = processes_in(unified_mount() + "/" + cgroup_parent() + "/monitors");
+  std::erase_if(found, [](long pid) { return proc_status(pid, "Name") != "bobbin-helper"; });
+  return found;
+}
 
 void expect_swapped_out(const std::string& id, long mebibytes) {
   EVENTUALLY(counter(id, "memory.swap.current") > 0 && !is_being_reclaimed(id));
@@ -137,6 +170,7 @@ VM_TEST(reclaim, a_resumed_jobs_memory_comes_back_before_it_is_touched) {
 VM_TEST(reclaim, setup_adds_swap_that_only_paused_jobs_use_and_takes_it_back_when_that_is_safe) {
   const std::string outside = unified_mount() + "/" + cgroup_parent() + ".command/memory.swap.max";
   const std::string swappiness = read_file("/proc/sys/vm/swappiness");
+  const EmptyRootCgroup empty;
   const Gate gate;
   submit("earlier", {});
   expect_ok(cli({"setup", "--swap", "400M"}));
@@ -150,8 +184,9 @@ VM_TEST(reclaim, setup_adds_swap_that_only_paused_jobs_use_and_takes_it_back_whe
     start_holding("job", "random", 256, gate, opportunistic("", "272M"));
     node.start_guaranteed(256, gate);
     expect_swapped_out("job", 256);
+    // What the moved programs had in memory is still charged to the root cgroup.
     EXPECT_EQ(as_root("grep -slE '^VmSwap:\\s+[1-9]' /proc/[0-9]*/status | sed s/status/cgroup/ | xargs grep "
-                      "-L c-job; :"),
+                      "-LE 'c-job|programs'; :"),
               "");
     expect_refusal(cli({"setup", "--no-swap"}), {"paused jobs have"});
     gate.open();
@@ -162,10 +197,33 @@ VM_TEST(reclaim, setup_adds_swap_that_only_paused_jobs_use_and_takes_it_back_whe
   EXPECT_EQ(read_file(outside) + read_file("/proc/sys/vm/swappiness"), "max\n" + swappiness);
 }
 
+VM_TEST(reclaim, with_setups_swap_a_paused_job_survives_a_reclaim_that_stands_still) {
+  const EmptyRootCgroup empty;
+  expect_ok(cli({"setup", "--swap", "400M"}));
+  {
+    const SmallNode node(304);
+    const Gate gate;
+    start_holding("job", "random", 256, gate, opportunistic("", "272M"));
+    Varlink().call("Pause", kSwapOutJob);
+    EVENTUALLY(is_being_reclaimed("job"));
+    const auto worker = static_cast<pid_t>(std::ranges::max(helpers()));
+    kill(worker, SIGSTOP);
+    node.start_guaranteed(256, gate);
+    kill(worker, SIGCONT);
+    EXPECT_EQ(states(), "g:RUNNING job:PAUSED");
+    gate.open();
+    expect_intact("g");
+    expect_ok(cli({"resume", "job"}));
+    expect_intact("job");
+  }
+  expect_ok(cli({"setup", "--no-swap"}));
+}
+
 VM_TEST(reclaim, setup_keeps_swap_that_the_capacity_needs_and_follows_a_change_of_its_file) {
   configure_bobbin("capacity.memory=100M");
   const Gate gate;
   expect_ok(cli({"setup", "--swap", "100M"}));
+  EXPECT_EQ(read_file("/proc/sys/vm/swappiness"), "0\n");
   start_holding("job", "random", 64, gate, opportunistic("", "80M"));
   start_holding("g", "random", 64, gate, guaranteed("", "80M"));
   expect_swapped_out("job", 64);
@@ -224,9 +282,7 @@ VM_TEST(reclaim, is_finished_after_a_crash) {
   const long daemon = daemon_pid();
   Varlink().call("Pause", kSwapOutJob);
   EVENTUALLY(counter("job", "memory.swap.current") > 0);
-  for (const long pid : processes_in(unified_mount() + "/" + cgroup_parent() + "/monitors")) {
-    if (proc_status(pid, "Name") == "bobbin-helper") kill_and_wait(pid);
-  }
+  for (const long pid : helpers()) kill_and_wait(pid);
   kill_and_wait(daemon);
   EXPECT_EQ(state_of("job"), "PAUSED");
   EVENTUALLY(counter("job", "memory.current") < 6 * kMiB);
