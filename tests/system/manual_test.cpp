@@ -88,7 +88,7 @@ HOST_TEST(manual, readme) {
   const std::string example = blocks_of("README.md").back();
   const std::string shown = expect_ok(run(script_of(example.substr(example.find("sudo bobbin setup")))));
   EXPECT_CONTAINS(shown, "PAUSED");
-  EXPECT(shown.ends_with("4\n5\n"));
+  EXPECT(shown.ends_with("19\n20\n"));
 }
 
 HOST_TEST(manual, commands_and_api) {
