@@ -191,7 +191,7 @@ $(BUILD)/%/libexec/bobbin/bobbin-hook: $(call objects,checkpoint/hook/main.cpp) 
 
 # ---- Targets ----
 
-.PHONY: all install uninstall stage programs demo test soak deps format lint clean FORCE
+.PHONY: all install uninstall stage programs demo test soak deps lab-deps format lint clean FORCE
 
 all: $(addprefix $(BUILD)/install/,$(PROGRAMS))
 
@@ -223,13 +223,14 @@ demo: deps
 	@tests/lab/sandbox $(STAGE) tools/demo
 
 TIERS := $(foreach tier,unit fuzz system vm yarn,$(if $(wildcard tests/$(tier)/rules.mk),$(tier)))
-test:
+lab-deps:
 	@tools/install-packages packages.txt $(wildcard tests/*/packages.txt plugin/packages.txt)
+test: lab-deps
 	@$(MAKE) stage $(UNIT_TESTS)
 	@MAKE='$(MAKE)' tests/run-tiers $(TIERS)
 
 # One part after another, since each wants the whole machine. A failure stops none of the others.
-soak:
+soak: lab-deps
 	@failed=; for part in $(SOAK_PARTS); do $(MAKE) $$part || failed="$$failed $$part"; done; \
 	  echo "Parts of the soak that failed:$${failed:- none}"; [ -z "$$failed" ]
 .PHONY: $(SOAK_PARTS)

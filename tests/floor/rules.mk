@@ -15,6 +15,7 @@ test-floor:
 # These programs find the old libraries by an RPATH, and that libcurl has certificate authorities of its own.
 # PMIx is left out, so the stock service is the usual build's.
 soak-floor: stage
+	@tests/system/fetch-promtool
 	+$(call build_with,oldest,stage $(BUILD)/oldest/unit-tests)
 	$(AS_OWNER) install $(STAGE)/libexec/bobbin/bobbin-service $(BUILD)/oldest/stage/libexec/bobbin
 	GCONV_PATH=$$(echo $$(tests/floor/prepare oldest)/base/*/sysroot/usr/lib64/gconv) $(BUILD)/oldest/unit-tests
