@@ -101,8 +101,10 @@ class Launcher {
       run_first_process();
     if (pid == 0) _exit(kStatusBobbinFailed);
     alive.second.close();
-    if (char said = 0; TEMP_FAILURE_RETRY(read(alive.first.get(), &said, 1)) == 1) return pid;
-    kill(pid, SIGKILL);
+    char said = 0;
+    const ssize_t heard = TEMP_FAILURE_RETRY(read(alive.first.get(), &said, 1));
+    TRY(check(heard, "hear from the container's first process"));
+    if (heard == 1) return pid;
     TRY(wait_for_child(pid));
     return born_there ? start_first_process(false)
                       : fail(Cause::kCgroup, "no process can enter the container's cgroup");
