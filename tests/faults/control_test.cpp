@@ -1,6 +1,8 @@
 // Faults in the operations on a container that is there already.
+#include <sys/file.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <csignal>
 
 #include "tests/faults/sleeper.h"
@@ -108,13 +110,36 @@ FAULT_TEST(set_allocation, "SetAllocation") {
     const Command update =
         order("update", {"--memory", "96M", "--cpus", "0.5", "--pids", "60", "--guaranteed"});
     if (!trial.succeeded(trial.run_armed(update))) {
-      EVENTUALLY_EQ(confinement_of(pid, cgroup_of("job")), before);
+      EXPECT_EQ(confinement_of(pid, cgroup_of("job")), before);
       expect_ok(run(update));
     }
     expect_confined(trial, pid, {"pids.max 60", "cpu.idle 0"});
     end_sleeper(pid);
     remove_job();
   });
+}
+
+// The update cannot lock the job's record, and its undoing then waits for that lock.
+HOST_TEST(injection, a_failed_update_is_undone_before_the_next_begins) {
+  start_sleeper();
+  const Descriptor record = open_path(state_path("helper/job"), O_RDONLY);
+  must(flock(record.get(), LOCK_EX), "lock the record");
+  const std::string inode = ":" + show(stat_of(state_path("helper/job")).st_ino) + " ";
+  const auto is_waiter = [&](const std::string& line) {
+    return contains(line, "->") && contains(line, inode);
+  };
+  const Command update = order("update", {"--pids", "60"});
+  Sweep sweep("SetAllocation", 0);
+  Trial trial(sweep, "fail", "1.1:flock:1");
+  trial.arm();
+  Process failing(update);
+  EVENTUALLY(std::ranges::any_of(split(read_file("/proc/locks"), '\n'), is_waiter));
+  trial.disarm();
+  expect_refusal(run(update), {"another update is under way"});
+  must(flock(record.get(), LOCK_UN), "unlock the record");
+  expect_refusal(failing.finish(), {"Input/output error"});
+  expect_ok(run(update));
+  EXPECT_EQ(read_file(cgroup_of("job", "pids") + "/pids.max"), "60\n");
 }
 
 FAULT_TEST(deny_devices, "DenyDevices") {

@@ -101,13 +101,21 @@ void Updater::apply(const ContainerPtr& container) {
                             update.execution_type};
   core_.helper.perform(std::move(request), [this, container](const Result<>& applied) {
     const auto outcome = applied.and_then([&] { return store(container); });
-    // Part of it may have reached the kernel.
-    if (!outcome && !container->is_complete()) {
-      const Limits former = container->terms.has_own_limits ? to_limits(container->spec.limits) : Limits{};
-      core_.helper.perform(op::SetAllocation{container->id, former, container->spec.execution_type},
-                           [](const Result<>& /*undone*/) {});
-    }
-    finish(container, outcome);
+    outcome || container->is_complete() ? finish(container, outcome) : undo(container, outcome);
+    scheduler_.reconsider(container);
+  });
+}
+
+// Part of a failed update may have reached the kernel. It stays under way until that is undone, since the
+// helper could serve a later one first.
+void Updater::undo(const ContainerPtr& container, const Result<>& failure) {
+  const api::Spec& former = container->spec;
+  container->update->execution_type = former.execution_type;  // for a thaw in the meantime
+  op::SetAllocation request{container->id,
+                            container->terms.has_own_limits ? to_limits(former.limits) : Limits{},
+                            former.execution_type};
+  core_.helper.perform(std::move(request), [this, container, failure](const Result<>& /*undone*/) {
+    finish(container, failure);
     scheduler_.reconsider(container);
   });
 }

@@ -22,6 +22,7 @@ class Updater {
   Result<> check(const Container& container, const Update& update) const;
   Result<> check_memory_in_use(const Container& container, uint64_t limit) const;
   void apply(const ContainerPtr& container);
+  void undo(const ContainerPtr& container, const Result<>& failure);
   Result<> store(const ContainerPtr& container);
   void finish(const ContainerPtr& container, const Result<>& outcome);
 
