@@ -11,8 +11,6 @@
 #include <csignal>
 
 #include "cgroups/delegation.h"
-#include "cgroups/limits.h"
-#include "cgroups/parent.h"
 #include "common/labels.h"
 #include "common/process.h"
 #include "common/start_failure.h"
@@ -86,7 +84,8 @@ class Launcher {
 
   // To be born in a cgroup saves the milliseconds that a move takes. But once cgroup.kill has been used on
   // that cgroup or on the helper's, kernels with commit b69bb476dee9 and without 8e3599202166 kill such a
-  // child before it runs. So the child says that it lives, and if it does not, a second one moves itself.
+  // child before it runs. So the child says that it lives and closes the pipe. If the pipe ends with nothing
+  // said, the child has died, and a second one moves itself.
   Result<pid_t> start_first_process(bool born_there) {
     const Fd& cgroup = service_leaf_ ? service_leaf_ : cgroups_.front().directory();
     const uint64_t namespaces = confined() ? CLONE_NEWPID | CLONE_NEWIPC | CLONE_NEWUTS : 0;
@@ -97,14 +96,11 @@ class Launcher {
     const auto pid = static_cast<pid_t>(syscall(SYS_clone3, &arguments, sizeof arguments));
     TRY(check(pid, "start the container's first process"));
     if (pid == 0 && (born_there || write_beneath(cgroup, "cgroup.procs", "0")) &&
-        write_all(alive.second.get(), "1"))
+        write_all(std::exchange(alive.second, {}).get(), "1"))
       run_first_process();
     if (pid == 0) _exit(kStatusBobbinFailed);
     alive.second.close();
-    char said = 0;
-    const ssize_t heard = TEMP_FAILURE_RETRY(read(alive.first.get(), &said, 1));
-    TRY(check(heard, "hear from the container's first process"));
-    if (heard == 1) return pid;
+    if (!TRY(context(read_all(alive.first, 1), "hear from the first process")).empty()) return pid;
     TRY(wait_for_child(pid));
     return born_there ? start_first_process(false)
                       : fail(Cause::kCgroup, "no process can enter the container's cgroup");
