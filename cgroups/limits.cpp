@@ -22,9 +22,10 @@ Result<> limit_memory(const Cgroup& memory, uint64_t bytes) {
 }
 
 Result<> limit_cpu(const Cgroup& cpu, uint32_t millicpus) {
-  const uint64_t quota = millicpus * kCpuPeriodMicroseconds / 1000;
+  std::string quota = text(millicpus * kCpuPeriodMicroseconds / 1000);
+  if (millicpus == kLifted.millicpus) quota = cpu.is_v2() ? "max" : "-1";
   if (cpu.is_v2()) return cpu.write("cpu.max", text(quota, " ", kCpuPeriodMicroseconds));
-  return cpu.write("cpu.cfs_quota_us", text(quota));
+  return cpu.write("cpu.cfs_quota_us", quota);
 }
 
 // Each nice level is worth a quarter more than the next.
@@ -49,7 +50,8 @@ Result<> apply_limits(const Placement& placement, const Limits& limits) {
   if (limits.memory_bytes != 0)
     TRY(limit_memory(TRY(own_controller(placement, "memory")), limits.memory_bytes));
   if (limits.millicpus != 0) TRY(limit_cpu(TRY(own_controller(placement, "cpu")), limits.millicpus));
-  if (limits.pids != 0) TRY(TRY(own_controller(placement, "pids")).write("pids.max", text(limits.pids)));
+  const std::string pids = limits.pids == kLifted.pids ? "max" : text(limits.pids);
+  if (limits.pids != 0) TRY(TRY(own_controller(placement, "pids")).write("pids.max", pids));
   return {};
 }
 

@@ -18,4 +18,7 @@ struct Limits {
   BOBBIN_FIELDS(memory_bytes, millicpus, pids)
 };
 
+// Each of these takes away a limit that a cgroup has.
+constexpr Limits kLifted{UINT64_MAX, UINT32_MAX, UINT32_MAX};
+
 }  // namespace bobbin

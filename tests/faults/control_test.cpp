@@ -119,8 +119,28 @@ FAULT_TEST(set_allocation, "SetAllocation") {
   });
 }
 
+// A job that has had a memory limit stays barred from swap while it runs.
+FAULT_TEST(set_first_limits, "SetAllocation") {
+  const auto limits = [](long pid) {
+    Words lines = confinement_of(pid, cgroup_of("job"));
+    std::erase_if(lines, [](const std::string& line) { return contains(line, "swap"); });
+    return lines;
+  };
+  sweep.each([&](Trial& trial) {
+    expect_ok(run(job({"/bin/sh", "-c", kSleeperScript}, {"-d", "--id", "job"})));
+    const long pid = await_sleeper();
+    const Words before = limits(pid);
+    const Outcome updated =
+        trial.run_armed(order("update", {"--memory", "96M", "--cpus", "0.5", "--pids", "60"}));
+    if (!trial.succeeded(updated)) EXPECT_EQ(limits(pid), before);
+    end_sleeper(pid);
+    remove_job();
+  });
+}
+
 // The update cannot lock the job's record, and its undoing then waits for that lock.
 HOST_TEST(injection, a_failed_update_is_undone_before_the_next_begins) {
+  configure_bobbin("capacity.cpus=3");
   start_sleeper();
   const Descriptor record = open_path(state_path("helper/job"), O_RDONLY);
   must(flock(record.get(), LOCK_EX), "lock the record");
@@ -128,7 +148,7 @@ HOST_TEST(injection, a_failed_update_is_undone_before_the_next_begins) {
   const auto is_waiter = [&](const std::string& line) {
     return contains(line, "->") && contains(line, inode);
   };
-  const Command update = order("update", {"--pids", "60"});
+  const Command update = order("update", {"--cpus", "2", "--pids", "60"});
   Sweep sweep("SetAllocation", 0);
   Trial trial(sweep, "fail", "1.1:flock:1");
   trial.arm();
@@ -136,8 +156,11 @@ HOST_TEST(injection, a_failed_update_is_undone_before_the_next_begins) {
   EVENTUALLY(std::ranges::any_of(split(read_file("/proc/locks"), '\n'), is_waiter));
   trial.disarm();
   expect_refusal(run(update), {"another update is under way"});
+  submit("neighbour", guaranteed("2"));
+  EVENTUALLY_EQ(states(), "job:RUNNING neighbour:RUNNING");
   must(flock(record.get(), LOCK_UN), "unlock the record");
   expect_refusal(failing.finish(), {"Input/output error"});
+  end_job("neighbour");
   expect_ok(run(update));
   EXPECT_EQ(read_file(cgroup_of("job", "pids") + "/pids.max"), "60\n");
 }

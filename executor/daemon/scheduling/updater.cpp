@@ -16,6 +16,15 @@ api::Limits merged(api::Limits limits, const api::Limits& changes) {
   return limits;
 }
 
+Limits limits_to_restore(const Container& container, const Update& failed) {
+  if (!container.terms.has_own_limits) return {};
+  Limits former = to_limits(container.spec.limits);
+  if (former.memory_bytes == 0 && failed.limits.memory_bytes) former.memory_bytes = kLifted.memory_bytes;
+  if (former.millicpus == 0 && failed.limits.cpus) former.millicpus = kLifted.millicpus;
+  if (former.pids == 0 && failed.limits.pids) former.pids = kLifted.pids;
+  return former;
+}
+
 bool promotes(const Container& container, const Update& update) {
   return container.is_opportunistic() && update.execution_type == ExecutionType::kGuaranteed;
 }
@@ -109,12 +118,15 @@ void Updater::apply(const ContainerPtr& container) {
 // Part of a failed update may have reached the kernel. It stays under way until that is undone, since the
 // helper could serve a later one first.
 void Updater::undo(const ContainerPtr& container, const Result<>& failure) {
-  const api::Spec& former = container->spec;
-  container->update->execution_type = former.execution_type;  // for a thaw in the meantime
-  op::SetAllocation request{container->id,
-                            container->terms.has_own_limits ? to_limits(former.limits) : Limits{},
-                            former.execution_type};
-  core_.helper.perform(std::move(request), [this, container, failure](const Result<>& /*undone*/) {
+  Update& update = *container->update;
+  const Limits limits = limits_to_restore(*container, update);
+  // From here on, the scheduler and a thaw go by what the container was.
+  update.limits = container->spec.limits;
+  update.execution_type = container->spec.execution_type;
+  const op::SetAllocation request{container->id, limits, update.execution_type};
+  core_.helper.perform(request, [this, container, failure](const Result<>& undone) {
+    if (!undone && !container->record.has_no_process())
+      log_about(container->id, "undo a failed update: " + undone.error().message);
     finish(container, failure);
     scheduler_.reconsider(container);
   });
