@@ -18,7 +18,7 @@ Result<> forbid_swap(const Cgroup& memory) {
 // A running job may not exceed its limit by swapping.
 Result<> limit_memory(const Cgroup& memory, uint64_t bytes) {
   TRY(memory.write(memory.is_v2() ? "memory.max" : "memory.limit_in_bytes", text(bytes)));
-  return forbid_swap(memory);
+  return bytes == kLifted.memory_bytes ? Result<>() : forbid_swap(memory);
 }
 
 Result<> limit_cpu(const Cgroup& cpu, uint32_t millicpus) {

@@ -119,6 +119,20 @@ FAULT_TEST(set_allocation, "SetAllocation") {
   });
 }
 
+long start_unlimited_sleeper() {
+  expect_ok(run(job({"/bin/sh", "-c", kSleeperScript}, {"-d", "--id", "job"})));
+  return await_sleeper();
+}
+
+HOST_TEST(injection, an_update_that_never_reached_the_kernel_leaves_the_job_its_swap) {
+  const long pid = start_unlimited_sleeper();
+  const Words before = confinement_of(pid, cgroup_of("job"));
+  Sweep sweep("SetAllocation", 0);
+  Trial trial(sweep, "fail", "1.1:flock:1");
+  expect_refusal(trial.run_armed(order("update", {"--memory", "96M"})), {"Input/output error"});
+  EXPECT_EQ(confinement_of(pid, cgroup_of("job")), before);
+}
+
 // A job that has had a memory limit stays barred from swap while it runs.
 FAULT_TEST(set_first_limits, "SetAllocation") {
   const auto limits = [](long pid) {
@@ -127,8 +141,7 @@ FAULT_TEST(set_first_limits, "SetAllocation") {
     return lines;
   };
   sweep.each([&](Trial& trial) {
-    expect_ok(run(job({"/bin/sh", "-c", kSleeperScript}, {"-d", "--id", "job"})));
-    const long pid = await_sleeper();
+    const long pid = start_unlimited_sleeper();
     const Words before = limits(pid);
     const Outcome updated =
         trial.run_armed(order("update", {"--memory", "96M", "--cpus", "0.5", "--pids", "60"}));
