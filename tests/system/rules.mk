@@ -48,6 +48,8 @@ test-system: stage
 	@tests/system/fetch-promtool
 	tests/lab/sandbox $(STAGE) $(SYSTEM_TESTS) '$(T)'
 
-SOAK_PARTS += soak-system
+SOAK_PARTS += soak-system soak-faults
 soak-system: stage
-	tests/lab/sandbox $(STAGE) $(SYSTEM_TESTS) --soak '$(T)'
+	tests/lab/sandbox $(STAGE) $(SYSTEM_TESTS) --soak --except=injection_sweep. '$(T)'
+soak-faults: stage
+	tests/lab/sandbox $(STAGE) $(SYSTEM_TESTS) --soak 'injection_sweep.$(T)'
