@@ -20,6 +20,8 @@ namespace {
 constexpr size_t kAtOnce = 8;
 constexpr int kFullForMs = 200;  // at most: what waits for room would otherwise wait for ever
 constexpr long kMostGrowthKiB = 128;
+// Twice history.max. The database, and SQLite's cache of it, grow until the history is full and reuses pages.
+constexpr int kLivesToSettle = 2000;
 
 // The state directory, on a tmpfs that only this test sees.
 class SmallDisk {
@@ -203,7 +205,7 @@ SOAK_TEST(mixed_lives, ten_thousand_survive_crashes_and_a_full_disk) {
 // A crash gives back whatever had leaked, so memory and descriptors are measured without any.
 SOAK_TEST(mixed_lives, three_thousand_leave_memory_and_descriptors_flat) {
   Mixer mixer(3);
-  mixer.live(lives_or(3000) / 3, false);
+  mixer.live(kLivesToSettle, false);
   const Words files = Mixer::holdings();
   const Servers servers = running_servers();
   const Footprint daemon = footprint_of(servers.daemon);
