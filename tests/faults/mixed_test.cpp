@@ -79,7 +79,8 @@ class Mixer {
     EVENTUALLY((cli({"cache", "prune"}), cache_directories().empty()));
     EVENTUALLY_EQ(leftovers(servers), Words{});
     Words files = tree_of(state_path(""));
-    std::erase_if(files, [](const std::string& file) { return file.starts_with(state_path("audit/")); });
+    for (const char* rotated : {"audit/", "daemon/bobbind.log."})
+      std::erase_if(files, [&](const std::string& file) { return file.starts_with(state_path(rotated)); });
     return files;
   }
 
