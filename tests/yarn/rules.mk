@@ -44,7 +44,7 @@ $(GUIDE_OPT)/made: $(addprefix $(YARN_BUILD)/,jre/release hadoop-3.4.3/fetched s
 demo-spark: URGENT := short
 demo-spark:
 	@tools/install-packages packages.txt plugin/packages.txt tests/yarn/packages.txt
-	@$(MAKE) compare-spark URGENT=$(URGENT)
+	@$(MAKE) compare-spark URGENT='$(URGENT)'
 
 compare-spark: $(addprefix $(STAGE)/,$(PROGRAMS) share/bobbin/bobbin-yarn.jar) \
   $(addprefix $(YARN_BUILD)/,yarn-tests.jar hadoop-3.4.3/fetched spark-for-3.4.3/RELEASE)
